@@ -1,0 +1,3 @@
+//! newsstand's core.
+pub mod web;
+pub const BUILD: &str = env!("NEWSSTAND_BUILD");

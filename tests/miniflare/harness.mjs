@@ -1,0 +1,192 @@
+// Runs the built Worker on workerd, with the bindings of wrangler.toml. Nothing it starts can reach past loopback,
+// and it refuses a build that is older than the sources.
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, readFileSync, readdirSync } from "node:fs";
+import http from "node:http";
+import { delimiter, join, relative, resolve, sep } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Miniflare, convertV4MiniflareOptions } from "miniflare";
+import { unstable_getMiniflareWorkerOptions } from "wrangler";
+import { Client } from "../../scripts/client.mjs";
+
+export { eachOf, encodePath, manifest, sha256 } from "../../scripts/client.mjs";
+export { sleep };
+
+/** @typedef {{ after: (cleanup: () => unknown) => void }} Scope A test, or anything else that cleans up. */
+/**
+ * @typedef {object} Options
+ * @property {Record<string, string | undefined>} [secrets] Laid over `SECRETS`; `undefined` removes one.
+ * @property {(request: import("miniflare").Request) => unknown} [outbound] Answers the Worker's outgoing fetches.
+ * @property {string} [entry] An ES module that wraps `./index.js`, and exports its classes too.
+ * @property {object[]} [workers] More Miniflare workers.
+ * @property {number} [others] How many more isolates run the Worker, on the same KV and Durable Objects.
+ */
+
+export const ROOT = resolve(import.meta.dirname, "../..");
+export const BUILD = resolve(ROOT, process.env.NEWSSTAND_BUILD_DIR ?? "build");
+export const CLI = process.env.NEWSSTAND_CLI ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/newsstand");
+
+export const SECRETS = {
+  ADMIN_TOKEN: "admin-0123456789abcdef0123456789abcdef",
+  PUBLISH_TOKEN: "publish-0123456789abcdef0123456789abcdef",
+  APP_TOKEN: "app-0123456789abcdef0123456789abcdef",
+  SESSION_SECRET: "session-0123456789abcdef0123456789abcdef",
+};
+
+const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"));
+
+/** Carries outgoing fetches, to loopback addresses alone. */
+const LOOPBACK = {
+  name: "loopback",
+  compatibilityDate: workerOptions.compatibilityDate,
+  modules: true,
+  script: "export default { fetch: (request, env) => env.NETWORK.fetch(request) };",
+  serviceBindings: { NETWORK: { network: { allow: ["local"] } } },
+};
+
+/** One isolate of the Worker. */
+export class Site extends Client {
+  /** @type {Site[]} Isolates that are cold until they are first asked. */
+  others = [];
+
+  /**
+   * @param {URL} url
+   * @param {string | undefined} token
+   * @param {Miniflare} miniflare
+   * @param {string[]} logs What the Worker has logged.
+   */
+  constructor(url, token, miniflare, logs) {
+    super(url, token);
+    this.miniflare = miniflare;
+    this.logs = logs;
+  }
+
+  /** The namespace itself, as wrangler or another Worker would see it. */
+  kv() {
+    return this.miniflare.getKVNamespace("KV", "newsstand");
+  }
+}
+
+/** @type {Promise<void> | undefined} */
+let freshness;
+
+/**
+ * Starts the Worker, named `newsstand`, on an empty namespace. `NEWSSTAND_LOGS=1` shows what it logs.
+ * @param {Scope} t
+ * @param {Options} [options]
+ */
+export async function startWorker(t, options = {}) {
+  if (!process.env.NEWSSTAND_BUILD_DIR) await (freshness ??= refuseStaleBuild());
+  const site = await start(options);
+  t.after(() => site.miniflare.dispose());
+  return site;
+}
+
+/** @param {Options} options */
+async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
+  if (!existsSync(join(BUILD, "index.js"))) throw new Error(`There is no Worker in ${BUILD}. Run: npm run build`);
+  const bindings = Object.fromEntries(Object.entries({ ...SECRETS, ...secrets }).filter(([, value]) => value !== undefined));
+  const modules = [
+    ...(entry ? [{ type: "ESModule", path: join(BUILD, "entry.js"), contents: entry }] : []),
+    { type: "ESModule", path: join(BUILD, "index.js") },
+    { type: "CompiledWasm", path: join(BUILD, "index_bg.wasm") },
+  ];
+  const objects = Object.entries(workerOptions.durableObjects ?? {});
+  const names = ["newsstand", ...Array.from({ length: others }, (_, n) => `newsstand-${n + 2}`)];
+  const isolates = names.map((name) => ({
+    ...workerOptions,
+    name,
+    modules,
+    modulesRoot: BUILD,
+    bindings: { ...workerOptions.bindings, ...bindings },
+    durableObjects: Object.fromEntries(objects.map(([binding, object]) => [binding, { ...Object(object), scriptName: "newsstand" }])),
+    outboundService: outbound ?? LOOPBACK.name,
+    // A socket of its own, because Miniflare's front door rewrites requests and compresses responses.
+    unsafeDirectSockets: [{ host: "127.0.0.1" }],
+  }));
+
+  /** @type {string[]} */
+  const logs = [];
+  const handleStructuredLogs = (/** @type {{ message: string }} */ { message }) => {
+    logs.push(message);
+    if (process.env.NEWSSTAND_LOGS) console.error(message);
+  };
+  /** @type {any} */
+  const all = [...isolates, LOOPBACK, ...workers];
+  const miniflare = new Miniflare(convertV4MiniflareOptions({ cf: false, host: "127.0.0.1", handleStructuredLogs, workers: all }));
+  const urls = await Promise.all(names.map((name) => miniflare.unsafeGetDirectURL(name)));
+  const [site, ...rest] = urls.map((url) => new Site(url, bindings.ADMIN_TOKEN, miniflare, logs));
+  site.others = rest;
+  return site;
+}
+
+/** Asks a Worker of its own, so that the one under test stays cold. */
+async function refuseStaleBuild() {
+  const site = await start({});
+  const { build } = await site.must("GET", "status").finally(() => site.miniflare.dispose());
+  if (!build.endsWith(`+${sourceDigest()}`)) throw new Error(`The build ${build} is older than src/. Run: npm run build`);
+}
+
+/** The digest that build.rs puts in the build id. */
+function sourceDigest() {
+  const files = readdirSync(join(ROOT, "src"), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(ROOT, join(entry.parentPath, entry.name)).replaceAll(sep, "/"))
+    .filter((file) => !file.includes("/."));
+  const digest = createHash("sha256");
+  for (const file of files.sort()) digest.update(`${file}\0`).update(readFileSync(join(ROOT, file)));
+  return digest.digest("hex").slice(0, 12);
+}
+
+/**
+ * Serves `handler` on loopback. `origin` is what the `origin` setting takes, and `requests` is what has arrived.
+ * @param {Scope} t
+ * @param {http.RequestListener} handler
+ */
+export async function startOrigin(t, handler) {
+  /** @type {http.IncomingMessage[]} */
+  const requests = [];
+  const server = http.createServer(handler).prependListener("request", (request) => requests.push(request));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const close = () => server.close().closeAllConnections();
+  t.after(close);
+  const url = new URL(`http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`);
+  return { url, origin: url.origin, requests, server, close };
+}
+
+const CHROMIUM =
+  process.env.CHROMIUM ??
+  ["chromium", "chromium-browser", "google-chrome"]
+    .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
+    .find((path) => existsSync(path));
+
+/** The options of a test that calls `launchBrowser`: `test(name, NEEDS_BROWSER, ...)`. */
+export const NEEDS_BROWSER = { skip: !CHROMIUM && "needs Chromium: put `chromium` on PATH, or set CHROMIUM to its path" };
+
+/**
+ * Starts a Chromium that can look up no host but loopback.
+ * @param {Scope} t
+ */
+export async function launchBrowser(t) {
+  if (NEEDS_BROWSER.skip) throw new Error(`This ${NEEDS_BROWSER.skip}.`);
+  const { chromium } = await import("playwright-core");
+  const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"];
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args });
+  t.after(() => browser.close());
+  return browser;
+}
+
+/**
+ * Waits until `predicate` gives something truthy, and gives that.
+ * @template T
+ * @param {() => T | Promise<T>} predicate
+ * @returns {Promise<T>}
+ */
+export async function until(predicate, timeoutMs = 30_000) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(50)) {
+    const result = await predicate();
+    if (result) return result;
+  }
+  throw new Error(`Still false after ${timeoutMs} ms: ${predicate}`);
+}

@@ -1,17 +1,18 @@
 // Runs the built Worker on workerd, with the bindings of wrangler.toml. Nothing it starts can reach past loopback,
 // and it refuses a build that is older than the sources.
-import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readFileSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import http from "node:http";
-import { delimiter, join, relative, resolve, sep } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Miniflare, convertV4MiniflareOptions } from "miniflare";
 import { unstable_getMiniflareWorkerOptions } from "wrangler";
 import { Client } from "../../scripts/client.mjs";
+import { digest } from "../../scripts/digest.mjs";
+import { ROOT } from "../../scripts/setup.mjs";
 
 export { eachOf, encodePath, manifest, sha256 } from "../../scripts/client.mjs";
-export { sleep };
+export { ROOT, sleep };
 
 /** @typedef {{ after: (cleanup: () => unknown) => void }} Scope A test, or anything else that cleans up. */
 /**
@@ -23,7 +24,6 @@ export { sleep };
  * @property {number} [others] How many more isolates run the Worker, on the same KV and Durable Objects.
  */
 
-export const ROOT = resolve(import.meta.dirname, "../..");
 export const BUILD = resolve(ROOT, process.env.NEWSSTAND_BUILD_DIR ?? "build");
 export const CLI = process.env.NEWSSTAND_CLI ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/newsstand");
 
@@ -125,18 +125,7 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
 async function refuseStaleBuild() {
   const site = await start({});
   const { build } = await site.must("GET", "status").finally(() => site.miniflare.dispose());
-  if (!build.endsWith(`+${sourceDigest()}`)) throw new Error(`The build ${build} is older than src/. Run: npm run build`);
-}
-
-/** The digest that build.rs puts in the build id. */
-function sourceDigest() {
-  const files = readdirSync(join(ROOT, "src"), { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => relative(ROOT, join(entry.parentPath, entry.name)).replaceAll(sep, "/"))
-    .filter((file) => !file.includes("/."));
-  const digest = createHash("sha256");
-  for (const file of files.sort()) digest.update(`${file}\0`).update(readFileSync(join(ROOT, file)));
-  return digest.digest("hex").slice(0, 12);
+  if (!build.endsWith(`+${digest("src")}`)) throw new Error(`The build ${build} is older than src/. Run: npm run build`);
 }
 
 /**

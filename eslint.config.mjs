@@ -1,0 +1,12 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["**/build/", "**/target/", ".toolchain/", ".wrangler/"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", "no-unused-vars": ["error", { argsIgnorePattern: "^_" }] } },
+  { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["src/cloudflare/**/*.js", "bench/**/*.js"], languageOptions: { globals: globals.serviceworker } },
+  // Tests hand functions to Chromium.
+  { files: ["src/console/**/*.js", "examples/**/*.js", "tests/**/*.mjs"], languageOptions: { globals: globals.browser } },
+];

@@ -1,6 +1,7 @@
 //! `_redirects`, as Cloudflare's Static Assets reads it: the first rule that fits applies.
 //! Only the file chooses where a visitor is sent: captured text is escaped for the part of the URL that it fills.
 
+use super::html::HtmlHandling;
 use super::path;
 use super::rule::{Captures, Pattern, RuleError, placeholder, read_lines, split_before};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -12,10 +13,26 @@ const DYNAMIC_RULES: usize = 100;
 /// What cannot stand in a URL. Escapes that are already there stay.
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\');
 
-/// Exact rules come first, sorted by path, and then patterns in the file's order. An exact rule that an
-/// earlier line hides is left out, so this order gives the file's answer.
+/// The rules before the first pattern are sorted by path, and the rest are in the file's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Redirects(Vec<Rule>);
+#[serde(from = "Vec<Rule>", into = "Vec<Rule>")]
+pub struct Redirects {
+    sorted: Vec<Rule>,
+    rest: Vec<Rule>,
+}
+
+impl From<Vec<Rule>> for Redirects {
+    fn from(mut sorted: Vec<Rule>) -> Self {
+        let rest = sorted.split_off(sorted.iter().take_while(|rule| rule.from.exact().is_some()).count());
+        Self { sorted, rest }
+    }
+}
+
+impl From<Redirects> for Vec<Rule> {
+    fn from(redirects: Redirects) -> Self {
+        [redirects.sorted, redirects.rest].concat()
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Rule {
@@ -34,47 +51,43 @@ pub enum Redirect {
 
 impl Redirects {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
-        let (mut exact, mut patterns) = (Vec::<Rule>::new(), Vec::<Rule>::new());
-        let (mut statics, mut dynamics) = (0, 0);
+        let (mut sorted, mut rest) = (Vec::<Rule>::new(), Vec::new());
         read_lines(text, &mut |line| {
             let rule = Rule::parse(line)?;
-            *(if dynamics == 0 && rule.from.exact().is_some() { &mut statics } else { &mut dynamics }) += 1;
-            if statics > STATIC_RULES || dynamics > DYNAMIC_RULES {
+            if rest.is_empty() && rule.from.exact().is_some() {
+                sorted.insert(sorted.partition_point(|other| other.from.exact() <= rule.from.exact()), rule);
+            } else {
+                rest.push(rule);
+            }
+            if sorted.len() > STATIC_RULES || rest.len() > DYNAMIC_RULES {
                 return Err(format!(
                     "The limit is {STATIC_RULES} plain rules, and then {DYNAMIC_RULES} rules from the first * or \
                      :placeholder on. Put plain rules first, or remove some."
                 ));
             }
-            match rule.from.exact() {
-                _ if rule.loops() => {}
-                None => patterns.push(rule),
-                Some(path) if patterns.iter().any(|earlier| earlier.from.captures(path).is_some()) => {}
-                Some(path) => {
-                    if let Err(at) = search(&exact, path) {
-                        exact.insert(at, rule);
-                    }
-                }
-            }
             Ok(())
         })?;
-        exact.append(&mut patterns);
-        Ok(Self(exact))
+        Ok(Self { sorted, rest })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.sorted.is_empty() && self.rest.is_empty()
+    }
+
+    /// As `find_under`, with the default HTML handling.
+    pub fn find(&self, path: &str, query: &str) -> Option<Redirect> {
+        self.find_under(HtmlHandling::default(), path, query)
     }
 
     /// What to do with a request for `path`, in normal form, whose raw query is `query`.
-    pub fn find(&self, path: &str, query: &str) -> Option<Redirect> {
-        let (exact, patterns) = self.0.split_at_checked(self.0.partition_point(|rule| rule.from.exact().is_some()))?;
-        let exact = search(exact, path).ok().and_then(|at| exact.get(at));
-        exact.into_iter().chain(patterns).find_map(|rule| rule.follow(&rule.from.captures(path)?, query))
+    pub fn find_under(&self, html: HtmlHandling, path: &str, query: &str) -> Option<Redirect> {
+        let first = self.sorted.partition_point(|rule| rule.from.exact() < Some(path));
+        let exact = self.sorted.get(first..)?.iter().take_while(|rule| rule.from.exact() == Some(path));
+        exact.chain(&self.rest).find_map(|rule| {
+            let captures = rule.from.captures(path).filter(|_| !rule.loops(html))?;
+            rule.follow(&captures, query)
+        })
     }
-}
-
-fn search(exact: &[Rule], path: &str) -> Result<usize, usize> {
-    exact.binary_search_by(|rule| rule.from.exact().cmp(&Some(path)))
 }
 
 /// Splits a destination after its host. The first half is empty for a path on this site.
@@ -117,10 +130,10 @@ impl Rule {
 
     /// Whether the rule would bring a visitor back to itself. Many sites carry `/* /index.html 200` from another
     /// host, and Cloudflare passes over it.
-    fn loops(&self) -> bool {
+    fn loops(&self, html: HtmlHandling) -> bool {
         let from = self.from.source();
         let to_index = self.to.starts_with('/') && (self.to.ends_with("/index") || self.to.ends_with("/index.html"));
-        (to_index && (from.ends_with("/*") || from.ends_with('/')))
+        (to_index && (from.ends_with("/*") || (from.ends_with('/') && html != HtmlHandling::None)))
             || (self.status != 200 && self.to.starts_with('/') && self.from.exact() == Some(&path::normalise(&self.to)))
     }
 
@@ -194,6 +207,9 @@ mod tests {
     #[test]
     fn rules_that_loop_are_passed_over() {
         assert_eq!(follow("/* /index.html 200", "/app.js"), "none");
+        assert_eq!(follow("/ /index.html 200", "/"), "none");
+        let home = Redirects::parse("/ /index.html 200").unwrap().find_under(HtmlHandling::None, "/", "");
+        assert_eq!(home, Some(Redirect::Rewrite("/index.html".into())));
         assert_eq!(follow("/%7Eann /~ann", "/~ann"), "none");
     }
 
@@ -217,7 +233,7 @@ mod tests {
     #[test]
     fn the_stored_form_is_pinned() {
         let stored = r#"[{"from":"/a%20b","to":"/c","status":301},{"from":"/d/*","to":"/:splat","status":302}]"#;
-        let rules = Redirects::parse("/d/* /:splat\n/a%20b /c 301").unwrap();
+        let rules = Redirects::parse("/a%20b /c 301\n/d/* /:splat").unwrap();
         assert_eq!(serde_json::to_string(&rules).unwrap(), stored);
         assert_eq!(serde_json::from_str::<Redirects>(stored).unwrap(), rules);
     }

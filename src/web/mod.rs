@@ -1,6 +1,13 @@
+//! The rules of HTTP and of Cloudflare's Static Assets, as pure functions.
+
+pub mod conditional;
 pub mod header_rules;
+pub mod headers;
 pub mod html;
+pub mod media;
 pub mod path;
 pub mod redirects;
+pub mod representation;
 pub mod rule;
 pub mod signature;
+pub mod url;

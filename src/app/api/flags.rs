@@ -1,0 +1,65 @@
+//! The OFREP routes: decides what the caller may see, and lets any page ask.
+
+use super::{Api, auth::Scope};
+use crate::app::respond::Response;
+use crate::error::{Code, Result};
+use crate::flags::{Config, REQUEST_BYTES, ofrep};
+use crate::format::{Record, keys};
+use crate::ports::{Blob, Body, Fault, Incoming, Platform};
+use crate::web::headers::Headers;
+
+impl Record for Config {
+    fn absent() -> Self {
+        Self::default()
+    }
+
+    fn parse(value: &[u8], _: Option<&str>) -> Result<Self, Fault> {
+        Self::parse(value).map_err(Fault)
+    }
+}
+
+/// Any origin may read the answer, because none is given on a cookie's strength: `*` admits no credentials.
+fn cross_origin<P: Platform>(response: Response<P>) -> Response<P> {
+    response.with("access-control-allow-origin", "*").with("access-control-expose-headers", "ETag")
+}
+
+pub fn preflight<P: Platform>() -> Response<P> {
+    cross_origin(Response { status: 204, headers: Headers::default(), body: Body::Empty })
+        .with("access-control-allow-methods", "POST")
+        .with("access-control-allow-headers", "Authorization, Content-Type, If-None-Match")
+        .with("access-control-max-age", "86400")
+}
+
+impl<P: Platform> Api<'_, P> {
+    pub(super) async fn evaluate(&self, key: Option<String>) -> Response<P> {
+        cross_origin(self.evaluation(key.as_deref()).await.unwrap_or_else(Response::from))
+    }
+
+    async fn evaluation(&self, key: Option<&str>) -> Result<Response<P>> {
+        let token = self.request.header("authorization").map(|_| self.authorise(Scope::App));
+        let trusted = matches!(token, Some(Ok(_)));
+        let visitor = match self.app.sessions.visitor(self.cx, self.request, false).await {
+            Err(problem) if problem.code == Code::Unconfigured => None,
+            visitor => visitor?,
+        };
+        // A bearer that is neither a token nor a session is a mistake, and public flags alone would hide it.
+        if let (Some(Err(problem)), None) = (token, &visitor) {
+            return Err(problem);
+        }
+        let body = self.body(REQUEST_BYTES).await?.to_vec();
+        let config = self.app.config.get(self.cx, keys::CONFIG).await?;
+        let if_none_match = self.request.header("if-none-match");
+        let ask = ofrep::Ask {
+            key,
+            body: &body,
+            trusted,
+            session: visitor.as_ref().map(|visitor| (visitor.session.subject.as_str(), &visitor.session.claims)),
+            if_none_match: if_none_match.as_deref(),
+            now_s: self.cx.began / 1000,
+        };
+        let ofrep::Answer { status, etag, body } = ofrep::evaluate(&config, &ask);
+        let mut response = Response::json(status, Body::text(&body));
+        response.headers.0.extend(etag.map(|etag| ("etag".into(), etag)));
+        Ok(response)
+    }
+}

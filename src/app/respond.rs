@@ -1,0 +1,201 @@
+//! Makes responses. Every one passes through here, so each has an explicit `Cache-Control`, and none has a
+//! body where HTTP allows none.
+
+use super::access::Access;
+use crate::error::{Code, Problem};
+use crate::format::index::Index;
+use crate::isolate::context::Context;
+use crate::limits::DAY;
+use crate::ports::{Blob, Body, Incoming, Platform, Stream};
+use crate::site::plan::Visit;
+use crate::web::conditional::{self, Validators, Verdict};
+use crate::web::headers::{Headers, REVALIDATE, format_date};
+use crate::web::representation::{Bypass, Found, Prepared, Provenance, Representation};
+
+const FRONT: &str = "cloudflare-cdn-cache-control";
+
+/// What the platform sends.
+pub struct Reply<P: Platform> {
+    pub head: P::Head,
+    pub body: Body<P>,
+}
+
+/// A response that is for one request alone: the API's, or a refusal.
+pub struct Response<P: Platform> {
+    pub status: u16,
+    pub headers: Headers,
+    pub body: Body<P>,
+}
+
+impl<P: Platform> Response<P> {
+    pub fn json(status: u16, body: Body<P>) -> Self {
+        Self { status, headers: Headers::default().with("content-type", "application/json"), body }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.set(name, value);
+        self
+    }
+
+    pub fn wrong_method(allowed: &str) -> Self {
+        Self::from(Code::Method.because(format!("This path takes {allowed}."))).with("allow", allowed)
+    }
+
+    pub fn send(mut self, cx: &Context<P>, request: &P::Request) -> Reply<P> {
+        match self.status {
+            401 => self.headers.set("www-authenticate", "Bearer"),
+            429 => self.headers.set("retry-after", (DAY - cx.began % DAY).div_ceil(1000).to_string()),
+            503 => self.headers.set("retry-after", "1"),
+            _ => {}
+        }
+        self.headers.set_default("cache-control", "no-store");
+        self.headers.set_default("cache-status", "newsstand; fwd=bypass");
+        self.headers.set("x-content-type-options", "nosniff");
+        self.headers.set("server-timing", cx.server_timing());
+        Reply { head: P::prepare(self.status, &self.headers), body: allowed(self.body, self.status, request) }
+    }
+}
+
+impl<P: Platform> From<Problem> for Response<P> {
+    fn from(problem: Problem) -> Self {
+        let (status, _) = problem.code.status_line();
+        Self::json(status, Body::text(&problem.to_json())).with("content-type", "application/problem+json")
+    }
+}
+
+fn allowed<P: Platform>(body: Body<P>, status: u16, request: &P::Request) -> Body<P> {
+    if matches!(status, 204 | 205 | 304) || request.method() == "HEAD" { Body::Empty } else { body }
+}
+
+/// The response to a visitor. Building headers is most of a warm request's cost, so the head is kept with the
+/// representation, and used again for as long as everything that went into it is the same.
+pub fn present<P: Platform>(
+    cx: &Context<P>,
+    visit: &Visit<P::Request>,
+    index: &Index,
+    access: &Access,
+    Found { representation, body, provenance }: Found<P>,
+) -> Reply<P> {
+    let (status, modified) = match provenance {
+        Provenance::Published { status, since, .. } => (status, since),
+        Provenance::Previous { status } => (status, None),
+        _ => (representation.status, representation.modified),
+    };
+    let is_get = visit.request.method() == "GET";
+    let verdict = if status == 200 && !matches!(provenance, Provenance::Passed(_)) {
+        let (etag, size) = (representation.headers.get("etag"), representation.size.filter(|_| is_get));
+        conditional::evaluate(|name| visit.request.header(name), Validators { etag, modified, size })
+    } else {
+        Verdict::Whole
+    };
+    let [whole, not_modified] = &representation.prepared;
+    let (status, body, slot) = match (verdict, body) {
+        (Verdict::Whole, body) => (status, body, Some(whole)),
+        (Verdict::NotModified, _) => (304, Body::Empty, Some(not_modified)),
+        (Verdict::Part { start, length }, Body::Whole(blob)) => (206, Body::Whole(blob.slice(start, length)), None),
+        (Verdict::Part { start, length }, Body::Streamed(rest)) => {
+            (206, Body::Streamed(rest.window(start, length)), None)
+        }
+        (Verdict::Part { .. } | Verdict::Unsatisfiable, _) => (416, Body::Empty, None),
+        (Verdict::Failed, _) => (412, Body::Empty, None),
+    };
+
+    let prepare = || {
+        let mut headers = describe(&representation, provenance, visit, index);
+        fit(&mut headers, verdict, representation.size, is_get);
+        restrict(&mut headers, status, provenance, access, index);
+        headers.append("cache-status", &provenance.to_string());
+        headers.append("server-timing", &cx.server_timing());
+        P::prepare(status, &headers)
+    };
+    let head = match slot.filter(|_| is_get && cx.is_quiet() && !access.is_private()) {
+        None => prepare(),
+        Some(slot) => {
+            let (revision, host, path) = (index.revision, visit.url.host, visit.path);
+            let mut slot = slot.borrow_mut();
+            slot.take_if(|was| {
+                (was.revision, was.provenance, &*was.host, &*was.path) != (revision, provenance, host, path)
+            });
+            let fresh = || Prepared { revision, provenance, host: host.into(), path: path.into(), head: prepare() };
+            slot.get_or_insert_with(fresh).head.clone()
+        }
+    };
+    Reply { head, body: allowed(body, status, visit.request) }
+}
+
+/// The content's own headers: stored ones and `_headers` for what is published, the origin's for the rest.
+fn describe<P: Platform>(
+    representation: &Representation<P>,
+    provenance: Provenance,
+    visit: &Visit<P::Request>,
+    index: &Index,
+) -> Headers {
+    let mut headers = representation.headers.clone();
+    match provenance {
+        Provenance::Cached { age, .. } => headers.set("age", age.to_string()),
+        Provenance::Passed(_) => {}
+        Provenance::Made | Provenance::Published { .. } | Provenance::Previous { .. } => {
+            if let Provenance::Published { since: Some(since), .. } = provenance {
+                headers.set("last-modified", format_date(since));
+            }
+            index.headers.apply(visit.url.host, visit.path, &mut headers.0);
+        }
+    }
+    headers.remove(&["surrogate-control"]);
+    headers
+}
+
+/// The headers that describe the bytes being sent, which may be a part or nothing.
+fn fit(headers: &mut Headers, verdict: Verdict, size: Option<u64>, is_get: bool) {
+    headers.remove(&["content-length"]);
+    match (verdict, size) {
+        (Verdict::Whole, Some(size)) if !is_get => headers.set("content-length", size.to_string()),
+        (Verdict::Whole, _) => {}
+        (Verdict::Part { start, length }, Some(size)) => {
+            headers.set("content-range", format!("bytes {start}-{}/{size}", start + length - 1));
+        }
+        _ => headers.remove(&[
+            "accept-ranges",
+            "content-disposition",
+            "content-encoding",
+            "content-language",
+            "content-type",
+        ]),
+    }
+    if let (Verdict::Unsatisfiable, Some(size)) = (verdict, size) {
+        headers.set("content-range", format!("bytes */{size}"));
+    }
+}
+
+/// Has the last word on what caches downstream may keep. Neither `_headers` nor the origin can overrule it.
+fn restrict(headers: &mut Headers, status: u16, provenance: Provenance, access: &Access, index: &Index) {
+    let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
+    let imposed = match provenance {
+        _ if access.is_private() => Some("private, no-store"),
+        _ if access.strict => Some("no-store"),
+        Provenance::Previous { .. } => Some("no-store"),
+        Provenance::Passed(_) => None,
+        _ if matches!(status, 412 | 416) => Some("no-store"),
+        // A long lifetime meant for `/assets/*` would keep a file missing after it is published.
+        _ if status == 404 && !from_origin => Some(REVALIDATE),
+        _ => None,
+    };
+    if let Some(imposed) = imposed {
+        headers.remove(&[FRONT, "cdn-cache-control", "expires"]);
+        headers.set("cache-control", imposed);
+    }
+    let personal = matches!(provenance, Provenance::Passed(reason) if reason != Bypass::TooLarge);
+    let default = match (personal, headers.has("expires")) {
+        (true, _) => "private, no-cache",
+        (false, true) => "public",
+        (false, false) => REVALIDATE,
+    };
+    headers.set_default("cache-control", default);
+    if from_origin && index.settings.edge.workers_cache {
+        // Workers Cache keys on neither of the headers that make a request personal.
+        headers.append("vary", "Cookie, Authorization");
+    }
+    if personal {
+        headers.set(FRONT, "no-store");
+    }
+}

@@ -1,0 +1,36 @@
+//! The origin cache: a shared HTTP cache (RFC 9111) whose first tier is the isolate and whose second is KV,
+//! so that one render serves every location, and outlives deploys and outages.
+
+mod directives;
+mod entry;
+mod fill;
+mod memory;
+pub mod policy;
+pub mod proxy;
+mod revalidate;
+mod store;
+mod target;
+
+pub use target::Target;
+
+use crate::isolate::flights::Flights;
+use crate::ports::Platform;
+
+/// An isolate's share of the cache.
+pub struct OriginCache<P: Platform> {
+    memory: memory::Memory<P>,
+    fills: Flights,
+    refusals: store::Refusals,
+}
+
+impl<P: Platform> Default for OriginCache<P> {
+    fn default() -> Self {
+        Self { memory: Default::default(), fills: Flights::default(), refusals: Default::default() }
+    }
+}
+
+impl<P: Platform> OriginCache<P> {
+    pub fn bytes(&self) -> u64 {
+        self.memory.bytes()
+    }
+}

@@ -1,0 +1,88 @@
+//! Bodies as JavaScript buffers and streams. wasm memory never shrinks, so they stay out of it.
+
+use super::js;
+use crate::ports::{self, Fault, Millis};
+use wasm_bindgen::prelude::*;
+use worker::js_sys::{Array, Uint8Array, global};
+
+#[wasm_bindgen(module = "/src/cloudflare/streams.js")]
+extern "C" {
+    fn concat(chunks: &Array) -> Uint8Array;
+    #[wasm_bindgen(catch)]
+    fn gather(stream: JsValue, limit: f64, patience: f64) -> Result<JsValue, JsValue>;
+    fn split(stream: JsValue, length: f64) -> JsValue;
+    fn cut(stream: JsValue, start: f64, length: f64) -> JsValue;
+    fn discard(stream: &JsValue);
+}
+
+#[derive(Clone)]
+pub struct Blob(pub Uint8Array);
+
+impl ports::Blob for Blob {
+    fn copy_of(bytes: &[u8]) -> Self {
+        Self(bytes.into())
+    }
+
+    fn size(&self) -> u64 {
+        self.0.length().into()
+    }
+
+    fn to_vec(&self) -> Vec<u8> {
+        self.0.to_vec()
+    }
+
+    fn slice(&self, start: u64, length: u64) -> Self {
+        Self(self.0.subarray(start as u32, (start + length) as u32))
+    }
+
+    fn behind(&self, front: &[u8]) -> Self {
+        Self(concat(&Array::of2(&Uint8Array::from(front), &self.0)))
+    }
+
+    async fn sha256(&self) -> Result<[u8; 32], Fault> {
+        let subtle = js::required(&js::required(&global(), "crypto")?, "subtle")?;
+        let digest = js::call_async(&subtle, "digest", &[&"SHA-256".into(), &self.0]).await?;
+        Uint8Array::new(&digest).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
+    }
+}
+
+/// A `ReadableStream` that nothing has read from, or undefined once it is handed on.
+pub struct Stream(JsValue);
+
+impl Stream {
+    /// The stream in a member of an object, such as a response's `body`.
+    pub fn member(object: &JsValue, name: &str) -> Option<Self> {
+        js::member(object, name).map(Self)
+    }
+
+    pub fn into_js(mut self) -> JsValue {
+        std::mem::replace(&mut self.0, JsValue::UNDEFINED)
+    }
+}
+
+/// A body that is left unread holds one of the request's six connections.
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if !self.0.is_undefined() {
+            discard(&self.0);
+        }
+    }
+}
+
+impl ports::Stream for Stream {
+    type Blob = Blob;
+
+    async fn gather(self, limit: u64, patience: Millis) -> Result<Result<Blob, Self>, Fault> {
+        let gathered = js::settled(gather(self.into_js(), limit as f64, patience as f64)?).await?;
+        Ok(gathered.dyn_into().map(Blob).map_err(Self))
+    }
+
+    async fn split(self, length: u64) -> Result<(Blob, Self), Fault> {
+        let parts: Array = js::settled(split(self.into_js(), length as f64)).await?.unchecked_into();
+        Ok((Blob(parts.get(0).unchecked_into()), Self(parts.get(1))))
+    }
+
+    fn window(self, start: u64, length: u64) -> Self {
+        Self(cut(self.into_js(), start as f64, length as f64))
+    }
+}

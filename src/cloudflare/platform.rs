@@ -1,0 +1,128 @@
+//! The platform of one request, or of one Durable Object.
+
+use super::bytes::{Blob, Stream};
+use super::kv::Kv;
+use super::{http, js, objects};
+use crate::ports::{Fault, Fetched, Listing, Millis, Object, Outgoing, Platform, Stored};
+use crate::web::headers::Headers;
+use std::time::Duration;
+use wasm_bindgen::prelude::*;
+use worker::js_sys::{Date, global};
+use worker::wasm_bindgen_futures::future_to_promise;
+use worker::{Context, Delay, Env, State, worker_sys};
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = crypto, js_name = getRandomValues)]
+    fn fill_randomly(bytes: &mut [u8]);
+}
+
+#[derive(Clone)]
+pub struct Workerd {
+    env: JsValue,
+    /// A request's `ctx`, or an object's. Both have `waitUntil` and `exports`.
+    ctx: JsValue,
+}
+
+impl Workerd {
+    pub fn for_request(env: Env, ctx: Context) -> Self {
+        Self { env: env.into(), ctx: AsRef::<worker_sys::Context>::as_ref(&ctx).into() }
+    }
+
+    pub fn for_object(env: Env, state: &State) -> Self {
+        Self { env: env.into(), ctx: state.as_raw().into() }
+    }
+}
+
+impl Platform for Workerd {
+    type Blob = Blob;
+    type Stream = Stream;
+    type Request = http::Request;
+    type Head = Option<JsValue>;
+
+    fn prepare(status: u16, headers: &Headers) -> Self::Head {
+        http::prepare(status, headers)
+    }
+
+    fn now(&self) -> Millis {
+        Date::now() as Millis
+    }
+
+    async fn sleep(&self, duration: Millis) {
+        Delay::from(Duration::from_millis(duration)).await;
+    }
+
+    fn background(&self, work: impl Future<Output = ()> + 'static) {
+        self.wait_until(Box::pin(work));
+    }
+
+    fn random(&self) -> [u8; 16] {
+        let mut bytes = [0; 16];
+        fill_randomly(&mut bytes);
+        bytes
+    }
+
+    fn secret(&self, name: &str) -> Option<String> {
+        js::member(&self.env, name)?.as_string().filter(|secret| !secret.trim().is_empty())
+    }
+
+    fn log(&self, message: &str) {
+        worker::console_warn!("newsstand: {message}");
+    }
+
+    fn wasm_bytes(&self) -> u64 {
+        (core::arch::wasm32::memory_size::<0>() as u64) << 16
+    }
+
+    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Self>>, Fault> {
+        Kv::of(&self.env)?.get(key, cache_ttl_s).await
+    }
+
+    async fn kv_put(&self, key: &str, value: Blob, metadata: &str, expires_s: Option<u64>) -> Result<(), Fault> {
+        Kv::of(&self.env)?.put(key, value, metadata, expires_s).await
+    }
+
+    async fn kv_delete(&self, key: &str) -> Result<(), Fault> {
+        Kv::of(&self.env)?.delete(key).await
+    }
+
+    async fn kv_list(&self, cursor: Option<&str>) -> Result<Listing, Fault> {
+        Kv::of(&self.env)?.list(cursor).await
+    }
+
+    async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
+        // The zone's CDN stands behind a Worker, and would hold what it fetches past our purges.
+        http::send(&global(), request, Some("no-store")).await
+    }
+
+    async fn fetch_self(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
+        http::send(&js::required(&js::required(&self.ctx, "exports")?, "default")?, request, None).await
+    }
+
+    async fn call(
+        &self,
+        object: Object,
+        message: &str,
+        attachment: Option<Blob>,
+    ) -> Result<(String, Option<Stream>), Fault> {
+        objects::call(&self.env, object, message, attachment).await
+    }
+
+    async fn purge_workers_cache(&self, options: &str) -> Result<String, Fault> {
+        let off = || Fault("it is not on. Enable [cache] in wrangler.toml, or unset edge.workers_cache".into());
+        let cache = js::member(&self.ctx, "cache").ok_or_else(off)?;
+        js::to_json(&js::call_async(&cache, "purge", &[&js::from_json(options)?]).await?)
+    }
+}
+
+impl Workerd {
+    fn wait_until(&self, work: std::pin::Pin<Box<dyn Future<Output = ()>>>) {
+        let promise = future_to_promise(async {
+            work.await;
+            Ok(JsValue::UNDEFINED)
+        });
+        if let Err(Fault(cause)) = js::call(&self.ctx, "waitUntil", &[&promise]) {
+            self.log(&format!("background work may be dropped: {cause}"));
+        }
+    }
+}

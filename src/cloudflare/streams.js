@@ -1,0 +1,123 @@
+// The loops over a stream's chunks. They are JavaScript so that no chunk has to cross into wasm.
+
+/** @typedef {ReadableStream<Uint8Array>} Bytes */
+/** @typedef {ReadableStreamDefaultReader<Uint8Array>} Reader */
+/** @typedef {ReturnType<Reader["read"]>} Read */
+
+const ignore = () => {};
+
+/** @param {Uint8Array[]} chunks */
+export function concat(chunks) {
+  const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
+  let offset = 0;
+  for (const chunk of chunks) {
+    bytes.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return bytes;
+}
+
+/**
+ * A stream of `chunks`, then of whatever `reader` has left.
+ * @param {Uint8Array[]} chunks
+ * @param {Reader} reader
+ * @param {Read} [pending] a read that has begun
+ * @returns {Bytes}
+ */
+function resume(chunks, reader, pending) {
+  return new ReadableStream({
+    start: (controller) => chunks.splice(0).forEach((chunk) => chunk.length && controller.enqueue(chunk)),
+    async pull(controller) {
+      const { value } = await (pending ?? reader.read());
+      pending = undefined;
+      if (value) controller.enqueue(value);
+      else controller.close();
+    },
+    cancel: (reason) => reader.cancel(reason),
+  });
+}
+
+/**
+ * All the bytes, or the stream again if they pass `limit` or take longer than `patience` ms.
+ * @param {Bytes} stream
+ * @param {number} limit
+ * @param {number} patience
+ * @returns {Promise<Uint8Array | Bytes>}
+ */
+export function gather(stream, limit, patience) {
+  const reader = stream.getReader();
+  /** @type {Uint8Array[]} */
+  const chunks = [];
+  return new Promise((resolve, reject) => {
+    let late = false;
+    let pending = reader.read();
+    const timer = setTimeout(() => {
+      late = true;
+      resolve(resume(chunks, reader, pending));
+    }, patience);
+    const drain = async () => {
+      for (let size = 0; ; pending = reader.read()) {
+        const { value } = await pending;
+        if (late) return;
+        if (!value) return resolve(concat(chunks));
+        chunks.push(value);
+        size += value.length;
+        if (size > limit) return resolve(resume(chunks, reader));
+      }
+    };
+    drain()
+      .catch(reject)
+      .finally(() => clearTimeout(timer));
+  });
+}
+
+/**
+ * The first `length` bytes, and the rest.
+ * @param {Bytes} stream
+ * @param {number} length
+ * @returns {Promise<[Uint8Array, Bytes]>}
+ */
+export async function split(stream, length) {
+  const reader = stream.getReader();
+  const chunks = [];
+  for (let size = 0; size < length; ) {
+    const { value } = await reader.read();
+    if (!value) throw new Error("a value ended within its headers");
+    chunks.push(value);
+    size += value.length;
+  }
+  const bytes = concat(chunks);
+  return [bytes.subarray(0, length), resume([bytes.subarray(length)], reader)];
+}
+
+/**
+ * `length` bytes from `start`. Only a FixedLengthStream gives a response its Content-Length.
+ * @param {Bytes} stream
+ * @param {number} start
+ * @param {number} length
+ * @returns {Bytes}
+ */
+export function cut(stream, start, length) {
+  /** @type {TransformStream<Uint8Array, Uint8Array>} */
+  const { readable, writable } = new (Reflect.get(globalThis, "FixedLengthStream"))(length);
+  const [reader, writer] = [stream.getReader(), writable.getWriter()];
+  const copy = async () => {
+    for (let offset = 0; offset < start + length; ) {
+      const { value } = await reader.read();
+      if (!value) break;
+      if (offset + value.length > start) await writer.write(value.subarray(Math.max(start - offset, 0), start + length - offset));
+      offset += value.length;
+    }
+    await writer.close();
+  };
+  copy()
+    .catch((error) => writer.abort(error))
+    .finally(() => reader.cancel())
+    .catch(ignore);
+  return readable;
+}
+
+/** @param {Bytes} stream */
+export function discard(stream) {
+  stream.cancel().catch(ignore);
+}

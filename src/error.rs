@@ -1,0 +1,87 @@
+//! Errors as RFC 9457 problems. Each names its cause and its remedy, and none holds a secret.
+
+use crate::ports::Fault;
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    // The caller's doing.
+    Invalid,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    Method,
+    Conflict,
+    Precondition,
+    TooLarge,
+    // The operator's.
+    Quota,
+    Unconfigured,
+    Loop,
+    // The platform's, or the origin's.
+    Unavailable,
+    Origin,
+    OriginTimeout,
+}
+
+impl Code {
+    pub fn because(self, detail: impl Into<String>) -> Problem {
+        Problem { code: self, detail: detail.into() }
+    }
+
+    pub fn status_line(self) -> (u16, &'static str) {
+        match self {
+            Self::Invalid => (400, "Bad Request"),
+            Self::Unauthorized => (401, "Unauthorized"),
+            Self::Forbidden => (403, "Forbidden"),
+            Self::NotFound => (404, "Not Found"),
+            Self::Method => (405, "Method Not Allowed"),
+            Self::Conflict => (409, "Conflict"),
+            Self::Precondition => (412, "Precondition Failed"),
+            Self::TooLarge => (413, "Content Too Large"),
+            Self::Quota => (429, "Too Many Requests"),
+            Self::Origin => (502, "Bad Gateway"),
+            Self::Unconfigured | Self::Unavailable => (503, "Service Unavailable"),
+            Self::OriginTimeout => (504, "Gateway Timeout"),
+            Self::Loop => (508, "Loop Detected"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Problem {
+    pub code: Code,
+    pub detail: String,
+}
+
+impl Problem {
+    pub fn invalid(detail: impl Into<String>) -> Self {
+        Code::Invalid.because(detail)
+    }
+
+    pub fn missing_secret(name: &str) -> Self {
+        Code::Unconfigured.because(format!(
+            "The secret {name} is not set. Set it with `wrangler secret put {name}`, or locally in .dev.vars."
+        ))
+    }
+
+    pub fn to_json(&self) -> String {
+        let (status, title) = self.code.status_line();
+        let Self { code, detail } = self;
+        serde_json::json!({ "type": "about:blank", "title": title, "status": status, "code": code, "detail": detail })
+            .to_string()
+    }
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        if fault.is_quota() {
+            Code::Quota.because("The account's KV quota for today is spent. Wait for 00:00 UTC, or use the paid plan.")
+        } else {
+            Code::Unavailable.because(format!("Storage failed ({}). Try again.", fault.0))
+        }
+    }
+}

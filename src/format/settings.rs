@@ -1,0 +1,190 @@
+//! The settings. They live in the index, so a location never sees new files under old rules.
+
+use super::{keys, routes::Routes};
+use crate::error::{Problem, Result};
+use crate::json;
+use crate::limits::FREE_WRITES;
+use crate::web::html::{HtmlHandling, NotFoundHandling};
+use crate::web::url::{Url, is_local};
+use crate::web::{path, signature::Scheme};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+/// On the free plan, the budgets must leave publishing this many writes a day.
+const PUBLISHING_FLOOR: u64 = 100;
+const MOST_REFRESHES: usize = 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub plan: Plan,
+    pub budget: Budget,
+    pub origin: Option<String>,
+    pub ignore_query: Vec<String>,
+    pub ignore_cookies: Vec<String>,
+    pub html_handling: HtmlHandling,
+    pub not_found_handling: NotFoundHandling,
+    pub login_page: Option<String>,
+    pub routes: Routes,
+    pub edge: Edge,
+    pub hooks: BTreeMap<String, Hook>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Plan {
+    #[default]
+    Free,
+    Paid,
+}
+
+/// KV writes a day.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Budget {
+    cache: Option<u32>,
+    sessions: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Edge {
+    pub site_url: Option<String>,
+    pub zone_id: Option<String>,
+    pub workers_cache: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hook {
+    pub scheme: Scheme,
+    /// The name of a Worker secret.
+    pub secret: String,
+    #[serde(default)]
+    pub refresh: Vec<String>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            plan: Plan::Free,
+            budget: Budget::default(),
+            origin: None,
+            ignore_query: ["utm_*", "fbclid", "gclid"].map(String::from).into(),
+            ignore_cookies: ["_ga*", "_gid", "__cf*"].map(String::from).into(),
+            html_handling: HtmlHandling::default(),
+            not_found_handling: NotFoundHandling::default(),
+            login_page: None,
+            routes: Routes::default(),
+            edge: Edge::default(),
+            hooks: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The paid plan's defaults fill about the million writes a month that it includes.
+    pub fn cache_budget(&self) -> u64 {
+        self.budget.cache.unwrap_or(if self.plan == Plan::Free { 300 } else { 20_000 }).into()
+    }
+
+    pub fn sessions_budget(&self) -> u64 {
+        self.budget.sessions.unwrap_or(if self.plan == Plan::Free { 200 } else { 10_000 }).into()
+    }
+
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref().map(|origin| origin.trim_end_matches('/'))
+    }
+
+    /// Reads settings that someone put. Unlike a stored copy, they may have no unknown field.
+    pub fn from_document(bytes: &[u8]) -> Result<Self> {
+        let given: Value = json::document(bytes)?;
+        if !given.is_object() {
+            return Err(Problem::invalid("The settings must be a JSON object."));
+        }
+        let settings: Self = json::document(bytes)?;
+        refuse_unknown(&given, &json::read(json::write(&settings))?, "").map_err(Problem::invalid)?;
+        settings.check().map_err(Problem::invalid)?;
+        Ok(settings)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        for (field, url) in [("origin", &self.origin), ("edge.site_url", &self.edge.site_url)] {
+            if url.as_deref().is_some_and(|url| !is_origin(url)) {
+                return Err(format!("{field} must be a scheme and a host alone, such as https://example.com."));
+            }
+        }
+        if self.plan == Plan::Free && self.cache_budget() + self.sessions_budget() > FREE_WRITES - PUBLISHING_FLOOR {
+            return Err(format!(
+                "budget.cache and budget.sessions must leave {PUBLISHING_FLOOR} of the free plan's {FREE_WRITES} \
+                 writes for publishing. Lower them, or set plan to paid."
+            ));
+        }
+        if self.edge.zone_id.as_deref().is_some_and(|id| id.is_empty() || !id.bytes().all(|b| b.is_ascii_hexdigit())) {
+            return Err("edge.zone_id must be the zone's hexadecimal id, from its overview page.".into());
+        }
+        if let Some(page) = &self.login_page {
+            if !page.bytes().all(|byte| byte.is_ascii_graphic()) || !(is_local(page) || Url::split(page).is_some()) {
+                return Err("login_page must be a percent-encoded URL, or a path that starts with /.".into());
+            }
+            let path = path::normalise(page.split(['?', '#']).next().unwrap_or_default());
+            if is_local(page) && !self.routes.demands(&[&path], Vec::new).is_empty() {
+                return Err("login_page is under a private route, so nobody could reach it. Move it.".into());
+            }
+        }
+        self.hooks.iter().try_for_each(|(name, hook)| hook.check(name))?;
+        self.routes.check()
+    }
+}
+
+impl Hook {
+    fn check(&self, name: &str) -> Result<(), String> {
+        keys::check_name(name)?;
+        // The value is not echoed: it may be the secret itself, put here by mistake.
+        if self.secret.is_empty() || !self.secret.bytes().all(|b| matches!(b, b'A'..=b'Z' | b'0'..=b'9' | b'_')) {
+            return Err(format!("hooks.{name}.secret must be the name of a Worker secret, such as HOOK_SECRET."));
+        }
+        if self.refresh.len() > MOST_REFRESHES || !self.refresh.iter().all(|path| is_local(path)) {
+            return Err(format!("hooks.{name}.refresh takes up to {MOST_REFRESHES} paths that start with /."));
+        }
+        self.tags.iter().try_for_each(|tag| check_tag(tag))
+    }
+}
+
+/// Cloudflare's rule for cache tags.
+pub fn check_tag(tag: &str) -> Result<(), String> {
+    if (1..=1024).contains(&tag.len()) && tag.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',') {
+        return Ok(());
+    }
+    Err(format!("The tag {tag:?} must be up to 1,024 printable ASCII characters, with no space or comma."))
+}
+
+fn is_origin(text: &str) -> bool {
+    Url::split(text).is_some_and(|url| {
+        url.origin == text.trim_end_matches('/')
+            && url.host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte))
+    })
+}
+
+/// `known` is `given` after a round trip through [`Settings`], which drops what it does not know.
+fn refuse_unknown(given: &Value, known: &Value, at: &str) -> Result<(), String> {
+    match (given, known) {
+        (Value::Object(given), Value::Object(known)) => {
+            given.iter().try_for_each(|(name, value)| match known.get(name) {
+                Some(known) => refuse_unknown(value, known, &format!("{at}{name}.")),
+                None if at.is_empty() && name == "$schema" => Ok(()),
+                None => {
+                    let expected: Vec<_> = known.keys().map(|name| format!("`{name}`")).collect();
+                    Err(format!("There is no setting `{at}{name}`: expected one of {}.", expected.join(", ")))
+                }
+            })
+        }
+        (Value::Array(given), Value::Array(known)) => {
+            let mut members = given.iter().zip(known).enumerate();
+            members.try_for_each(|(n, (given, known))| refuse_unknown(given, known, &format!("{at}{n}.")))
+        }
+        (Value::Array(_), Value::Object(_)) => Err(format!("`{}` must be an object.", at.trim_end_matches('.'))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,43 @@
+//! The numbers that the promises and the documented limits rest on.
+
+use crate::ports::Millis;
+
+pub const MINUTE: Millis = 60_000;
+pub const HOUR: Millis = 60 * MINUTE;
+pub const DAY: Millis = 24 * HOUR;
+
+/// How long KV usually needs to show a write everywhere, its own caches included.
+pub const KV_LAG: Millis = MINUTE;
+/// A change holds everywhere this long after KV accepts it: [`KV_LAG`], an isolate's copy, and a margin.
+pub const WINDOW: Millis = 90_000;
+/// How far two machines' clocks may differ.
+pub const SKEW: Millis = 2_000;
+/// How long one KV operation may take.
+pub const KV_PATIENCE: Millis = 10_000;
+/// The shortest `cacheTtl` that KV allows, for keys that change.
+pub const SHORT_TTL_S: u32 = 30;
+/// The `cacheTtl` of keys that never change.
+pub const LONG_TTL_S: u32 = 7 * 86_400;
+
+/// The free plan's daily writes. It allows as many deletes, and as many lists.
+pub const FREE_WRITES: u64 = 1_000;
+/// The last writes of a free day, held for rollback, purge, settings, config and logout.
+pub const RESERVED_WRITES: u64 = 20;
+
+pub const FILE_BYTES: u64 = 25 << 20;
+pub const FILES: usize = 25_000;
+/// `_headers` and `_redirects`, each.
+pub const RULES_BYTES: u64 = 512 << 10;
+/// The index, and a draft's list of files. An isolate must hold either, parsed, beside its caches.
+pub const INDEX_BYTES: u64 = 16 << 20;
+/// The stored headers of one file, together.
+pub const HEADER_BYTES: usize = 4 << 10;
+pub const SETTINGS_BYTES: u64 = 64 << 10;
+/// A purge, a webhook, or any other request that has no limit of its own.
+pub const DOCUMENT_BYTES: u64 = 2 << 20;
+pub const VERSIONED_NAMES: u64 = 500;
+
+/// Releases of each source, and versions of each name, that can be rolled back to.
+pub const KEPT: u64 = 10;
+/// The longest that an origin's response is used, so the longest that a purge mark is needed.
+pub const PAGE_LIFE: Millis = 7 * DAY;

@@ -1,0 +1,147 @@
+//! What a request resolved to, before conditions, ranges and access shape it into a response.
+
+use super::headers::Headers;
+use crate::ports::{Blob, Body, Platform};
+use std::{cell::RefCell, fmt, rc::Rc};
+
+/// A status and headers that many requests may share.
+pub struct Representation<P: Platform> {
+    pub status: u16,
+    pub headers: Headers,
+    pub size: Option<u64>,
+    /// The last modification, in Unix seconds.
+    pub modified: Option<u64>,
+    /// The heads last made from this, for a whole response and for a 304.
+    pub prepared: [RefCell<Option<Prepared<P>>>; 2],
+}
+
+/// A head, and everything beside the representation that went into it.
+pub struct Prepared<P: Platform> {
+    pub revision: u64,
+    pub host: String,
+    pub path: String,
+    pub provenance: Provenance,
+    pub head: P::Head,
+}
+
+impl<P: Platform> Representation<P> {
+    pub fn new(status: u16, headers: Headers, size: Option<u64>) -> Rc<Self> {
+        let modified = headers.date("last-modified").or_else(|| headers.date("date"));
+        Rc::new(Self { status, headers, size, modified, prepared: Default::default() })
+    }
+}
+
+pub struct Found<P: Platform> {
+    pub representation: Rc<Representation<P>>,
+    pub body: Body<P>,
+    pub provenance: Provenance,
+}
+
+impl<P: Platform> Found<P> {
+    /// A response that newsstand writes itself.
+    pub fn made(status: u16, headers: Headers, text: &str) -> Self {
+        let body = Body::Whole(Blob::copy_of(text.as_bytes()));
+        Self { representation: Representation::new(status, headers, None), body, provenance: Provenance::Made }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Provenance {
+    /// A redirect or a bare 404, worked out from the index.
+    Made,
+    /// A file or a versioned value, live `since` that second, to be sent with this status.
+    Published { status: u16, since: Option<u64>, tier: Tier },
+    /// An earlier version, because the live one has not arrived.
+    Previous { status: u16 },
+    /// An origin's response from the cache: `age` seconds old, and fresh for `ttl` more.
+    Cached { age: u64, ttl: i64, how: How },
+    /// An origin's response that the cache did not keep.
+    Passed(Bypass),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tier {
+    Memory,
+    Kv,
+    Writer,
+}
+
+/// How the origin cache came by a response.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum How {
+    Memory,
+    Kv,
+    Fetched,
+    Revalidated,
+    /// Another request's fetch.
+    Collapsed,
+    OriginFailed,
+}
+
+/// Why the origin cache stood aside.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bypass {
+    // Seen in the request.
+    Method,
+    Route,
+    Strict,
+    PrivateRoute,
+    Cookie,
+    Authorization,
+    Uncacheable,
+    // Seen in the response.
+    SetCookie,
+    Private,
+    NoStore,
+    Vary,
+    Status,
+    NoLifetime,
+    Streaming,
+    TooLarge,
+}
+
+impl Bypass {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Method => "method",
+            Self::Route => "route",
+            Self::Strict => "strict",
+            Self::PrivateRoute => "private-route",
+            Self::Cookie => "cookie",
+            Self::Authorization => "authorization",
+            Self::Uncacheable => "uncacheable",
+            Self::SetCookie => "set-cookie",
+            Self::Private => "private",
+            Self::NoStore => "no-store",
+            Self::Vary => "vary",
+            Self::Status => "status",
+            Self::NoLifetime => "no-lifetime",
+            Self::Streaming => "streaming",
+            Self::TooLarge => "too-large",
+        }
+    }
+}
+
+/// Our member of `Cache-Status` (RFC 9211).
+impl fmt::Display for Provenance {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("newsstand; ")?;
+        match *self {
+            Self::Made => out.write_str("hit; detail=index"),
+            Self::Published { tier: Tier::Memory, .. } => out.write_str("hit; detail=memory"),
+            Self::Published { tier: Tier::Kv, .. } => out.write_str("hit; detail=kv"),
+            Self::Published { tier: Tier::Writer, .. } => out.write_str("fwd=miss; detail=writer"),
+            Self::Previous { .. } => out.write_str("hit; detail=previous-version"),
+            Self::Cached { ttl, how, .. } => match how {
+                How::Memory => write!(out, "hit; ttl={ttl}; detail=memory"),
+                How::Kv => write!(out, "hit; ttl={ttl}; detail=kv"),
+                How::Fetched => write!(out, "fwd=miss; stored; ttl={ttl}"),
+                How::Revalidated => write!(out, "fwd=stale; fwd-status=304; ttl={ttl}"),
+                How::Collapsed => write!(out, "fwd=miss; collapsed; ttl={ttl}"),
+                How::OriginFailed => write!(out, "fwd=stale; ttl={ttl}; detail=origin-failed"),
+            },
+            Self::Passed(Bypass::Method) => out.write_str("fwd=method; detail=method"),
+            Self::Passed(reason) => write!(out, "fwd=bypass; detail={}", reason.name()),
+        }
+    }
+}

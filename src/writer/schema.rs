@@ -1,0 +1,35 @@
+//! The Writer's tables. They are the truth, and each key that changes in KV is rendered from them.
+//!
+//! A released migration is never edited: a change to the schema is a new one at the end. Most tables have no
+//! row id, because the free plan counts a write to an index as another row written.
+
+pub const MIGRATIONS: &[&[&str]] = &[&[
+    // Every immutable key. `name` is a path, or a versioned name. `stamp` digests what is stored beside the
+    // bytes, and `detail` is a `Detail`. `touched` is when it was last wanted, or, once doomed, when it may go.
+    "CREATE TABLE bodies (name TEXT, version INTEGER, sha256 TEXT, size INTEGER, stamp TEXT NOT NULL,
+       detail TEXT NOT NULL, state TEXT NOT NULL, touched INTEGER NOT NULL, PRIMARY KEY (name, version))
+     WITHOUT ROWID",
+    // The index's entries, each a `File`.
+    "CREATE TABLE files (path TEXT PRIMARY KEY, entry TEXT NOT NULL) WITHOUT ROWID",
+    // Versioned names, each a `Name`.
+    "CREATE TABLE names (name TEXT PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID",
+    // History, as differences: `before` is the `File` that a release replaced, if any.
+    "CREATE TABLE releases (id INTEGER PRIMARY KEY, source TEXT NOT NULL, summary TEXT NOT NULL)",
+    "CREATE TABLE changes (release INTEGER, path TEXT, before TEXT, PRIMARY KEY (release, path)) WITHOUT ROWID",
+    // A draft's list of files is JSON, in parts that fit a row. `answer` is its commit's.
+    "CREATE TABLE drafts (id TEXT PRIMARY KEY, opened INTEGER NOT NULL, answer TEXT) WITHOUT ROWID",
+    "CREATE TABLE manifests (draft TEXT, part INTEGER, json TEXT NOT NULL, PRIMARY KEY (draft, part))",
+    "CREATE TABLE configs (revision INTEGER PRIMARY KEY, json TEXT NOT NULL)",
+    // `ticket` is the token less its signature, until the login link is used.
+    "CREATE TABLE sessions (id TEXT PRIMARY KEY, subject TEXT NOT NULL, record TEXT NOT NULL, ticket TEXT,
+       revoked INTEGER NOT NULL, written INTEGER NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID",
+    "CREATE INDEX sessions_by_subject ON sessions (subject)",
+    // Each key that changes, with a `Progress`. `due` is null while KV needs nothing.
+    "CREATE TABLE outbox (key TEXT PRIMARY KEY, progress TEXT NOT NULL, due INTEGER) WITHOUT ROWID",
+    "CREATE INDEX outbox_by_due ON outbox (due) WHERE due IS NOT NULL",
+    // Purges of a cache in front, each a `Scope`. `due` is null until `key` is in KV at `revision`.
+    "CREATE TABLE edge (id INTEGER PRIMARY KEY, target TEXT NOT NULL, scope TEXT NOT NULL, key TEXT NOT NULL,
+       revision INTEGER NOT NULL, due INTEGER)",
+    // Webhook deliveries already acted on.
+    "CREATE TABLE deliveries (id TEXT PRIMARY KEY, at INTEGER NOT NULL) WITHOUT ROWID",
+]];

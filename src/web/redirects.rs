@@ -74,11 +74,6 @@ impl Redirects {
         self.sorted.is_empty() && self.rest.is_empty()
     }
 
-    /// As `find_under`, with the default HTML handling.
-    pub fn find(&self, path: &str, query: &str) -> Option<Redirect> {
-        self.find_under(HtmlHandling::default(), path, query)
-    }
-
     /// What to do with a request for `path`, in normal form, whose raw query is `query`.
     pub fn find_under(&self, html: HtmlHandling, path: &str, query: &str) -> Option<Redirect> {
         let first = self.sorted.partition_point(|rule| rule.from.exact() < Some(path));
@@ -171,7 +166,7 @@ mod tests {
 
     fn follow(rules: &str, url: &str) -> String {
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
-        match Redirects::parse(rules).unwrap().find(&path::normalise(path), query) {
+        match Redirects::parse(rules).unwrap().find_under(HtmlHandling::default(), &path::normalise(path), query) {
             Some(Redirect::To { status, location }) => format!("{status} {location}"),
             Some(Redirect::Rewrite(path)) => format!("200 {path}"),
             None => "none".into(),

@@ -23,12 +23,13 @@ impl fmt::Display for RuleError {
 /// Hands `read` each line that says something, trimmed, and puts the line's number on a refusal.
 pub(super) fn read_lines(text: &str, read: &mut dyn FnMut(&str) -> Result<(), String>) -> Result<(), RuleError> {
     for (line, text) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
-        let outcome = if text.is_empty() || text.starts_with('#') {
+        // Comments are checked too: with CR alone for line ends, the first would hide the whole file.
+        let outcome = if text.contains(|c: char| c.is_control() && c != '\t') {
+            Err("The line holds a control character. Save the file as UTF-8 with LF or CRLF line ends.".into())
+        } else if text.is_empty() || text.starts_with('#') {
             Ok(())
         } else if text.chars().nth(LINE_CHARS).is_some() {
             Err(format!("The line is over the limit of {LINE_CHARS} characters."))
-        } else if text.contains(|c: char| c.is_control() && c != '\t') {
-            Err("The line holds a control character. Save the file as UTF-8 with LF or CRLF line ends.".into())
         } else {
             read(text)
         };
@@ -170,6 +171,11 @@ mod tests {
 
     fn fill(pattern: &str, text: &str, template: &str) -> Option<String> {
         Some(Pattern::parse(pattern).unwrap().captures(text)?.fill(template, &str::to_owned))
+    }
+
+    #[test]
+    fn a_comment_cannot_hide_lines_that_end_in_cr() {
+        assert!(read_lines("# moved\r/a /b\r", &mut |_| Ok(())).unwrap_err().reason.contains("line ends"));
     }
 
     #[test]

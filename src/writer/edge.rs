@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::format::purge::Scope;
 use crate::format::settings::Edge;
 use crate::json;
-use crate::limits::{KV_PATIENCE, SKEW, WINDOW};
+use crate::limits::{KV_PATIENCE, MINUTE, SKEW, WINDOW};
 use crate::ports::{Blob, Body, Fault, Millis, Outgoing, Platform, whole, within};
 use crate::web::{headers::Headers, path, url::Url};
 use futures::future::join_all;
@@ -22,16 +22,28 @@ const WORKERS_CACHE: &str = "workers_cache";
 pub const TARGETS: [&str; 2] = [ZONE, WORKERS_CACHE];
 
 /// Both take five calls a minute, of a hundred items each.
-const SPACING: Millis = 12_500;
+const CALLS_A_MINUTE: usize = 5;
 const MOST_ITEMS: usize = 100;
 
 /// How calls to one target are going.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pace {
-    pub not_before: Millis,
+    /// When the last few calls began, oldest first.
+    calls: Vec<Millis>,
+    retry: Millis,
     pub failures: u32,
     pub error: Option<String>,
+}
+
+impl Pace {
+    /// A quiet target is called at once. A busy one's calls are spread out, so that no purge waits a minute.
+    fn not_before(&self) -> Millis {
+        let Some(last) = self.calls.last() else { return self.retry };
+        let recent: Vec<_> = self.calls.iter().filter(|call| *call + MINUTE > *last).collect();
+        let allowed = recent.first().filter(|_| recent.len() >= CALLS_A_MINUTE).map_or(0, |first| *first + MINUTE + SKEW);
+        self.retry.max(allowed).max(last + 500 * (1 << recent.len().min(CALLS_A_MINUTE)))
+    }
 }
 
 /// One call, and the purges that it covers.
@@ -119,7 +131,7 @@ impl Tx<'_> {
     pub fn edge_due(&self, target: &str) -> Result<Option<Millis>> {
         let due =
             self.db.row("SELECT min(due) FROM edge WHERE target = ?", args![target])?.and_then(|row| row.maybe_int(0));
-        due.map(|due| Ok(due.max(self.pace(target)?.not_before))).transpose()
+        due.map(|due| Ok(due.max(self.pace(target)?.not_before()))).transpose()
     }
 
     pub fn next_edge_purge(&self) -> Result<Option<Millis>> {
@@ -138,17 +150,20 @@ impl Tx<'_> {
             .db
             .rows("SELECT id, scope FROM edge WHERE target = ? AND due <= ? ORDER BY due", args![target, self.now])?;
         let due = rows.iter().map(|row| Ok((row.int(0), row.json(1)?))).collect::<Result<Vec<(u64, Scope)>>>()?;
-        self.db.save(target, &Pace { not_before: self.now + SPACING, ..self.pace(target)? })?;
+        let mut pace = self.pace(target)?;
+        pace.calls.retain(|call| call + MINUTE > self.now);
+        pace.calls.push(self.now);
+        self.db.save(target, &pace)?;
         Ok(Some(batch(target, edge, &due)))
     }
 
     fn end_edge_purge(&self, batch: &Batch, called: Result<(), Fault>) -> Result<()> {
-        let mut pace = Pace { not_before: self.now + SPACING, ..Pace::default() };
+        let mut pace = Pace { calls: self.pace(batch.target)?.calls, ..Pace::default() };
         match called {
             Ok(()) => batch.ids.iter().try_for_each(|id| self.db.run("DELETE FROM edge WHERE id = ?", args![*id]))?,
             Err(Fault(cause)) => {
                 (pace.failures, pace.error) = (self.pace(batch.target)?.failures + 1, Some(cause));
-                pace.not_before = self.now + SPACING.max(backoff(pace.failures));
+                pace.retry = self.now + backoff(pace.failures + 2);
             }
         }
         self.db.save(batch.target, &pace)

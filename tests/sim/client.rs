@@ -1,0 +1,142 @@
+//! Requests, as visitors and editors make them.
+
+use crate::node::{Bytes, Node, Request};
+use crate::plain;
+use crate::world::{ISOLATES, World};
+use futures::channel::oneshot;
+use newsstand::format::keys::Digest;
+use newsstand::ports::{Blob, Millis};
+use newsstand::web::headers::Headers;
+use serde_json::{Value, json};
+use std::rc::Rc;
+
+pub const SITE: &str = "https://site.test";
+
+/// A response, with when and where it was made.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub status: u16,
+    pub headers: Headers,
+    pub text: String,
+    pub began: Millis,
+    pub location: usize,
+    pub isolate: u64,
+}
+
+impl Seen {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.status / 100 == 2
+    }
+}
+
+impl Request {
+    pub fn new(method: &'static str, path: &str) -> Self {
+        Self { method, url: format!("{SITE}{path}"), headers: Headers::default(), body: None }
+    }
+
+    pub fn get(path: &str) -> Self {
+        Self::new("GET", path)
+    }
+
+    pub fn api(method: &'static str, route: &str, body: impl ToString) -> Self {
+        let body = Some(Bytes::copy_of(body.to_string().as_bytes()));
+        Self { body, ..Self::new(method, &format!("/_newsstand/{route}")) }.bearer("ADMIN_TOKEN")
+    }
+
+    pub fn with(self, name: &str, value: &str) -> Self {
+        Self { headers: self.headers.with(name, value), ..self }
+    }
+
+    pub fn bearer(self, token: &str) -> Self {
+        self.with("authorization", &format!("Bearer {token}"))
+    }
+}
+
+pub fn manifest(files: &[(String, String)], source: &str) -> Value {
+    let entry = |(path, text): &(String, String)| (path.clone(), json!({ "sha256": Digest::of(text), "size": text.len() }));
+    json!({ "source": source, "files": files.iter().map(entry).collect::<Value>() })
+}
+
+impl World {
+    pub fn any_isolate(&self) -> usize {
+        self.pick(0..=ISOLATES as u64 - 1) as usize
+    }
+
+    /// Starts a request in an isolate. Its response comes by the channel, unless its group is killed.
+    fn begin(self: &Rc<Self>, slot: usize, request: Request) -> ([u64; 2], oneshot::Receiver<Seen>) {
+        if self.chance(self.odds().eviction) {
+            self.isolates.borrow_mut()[slot] = None;
+        }
+        let (isolate, app) = self.isolates.borrow_mut()[slot].get_or_insert_with(|| (self.executor.serial(), Rc::default())).clone();
+        let groups @ [own, background] = [self.executor.serial(), self.executor.serial()];
+        let (node, began) = (Node { world: self.clone(), location: slot / 2, background }, self.now());
+        let (sender, receiver) = oneshot::channel();
+        self.executor.spawn(own, async move {
+            let (world, location) = (node.world.clone(), node.location);
+            let (status, headers, body) = if world.plain.get() {
+                plain::fetch(&node, &request).await
+            } else {
+                let reply = app.fetch(node, &request).await;
+                (reply.head.0, reply.head.1.clone(), Bytes::of(reply.body))
+            };
+            let text = body.map(|body| body.text()).unwrap_or_default();
+            world.trace(|| {
+                let (took, path) = (world.now() - began, &request.url[SITE.len()..]);
+                format!("{} {path:.60} in isolate {isolate} at {location}, {took} ms: {status} {text:.100}", request.method)
+            });
+            drop(sender.send(Seen { status, headers, text, began, location, isolate }));
+        });
+        (groups, receiver)
+    }
+
+    /// Sooner or later, the platform may drop what a finished request left running.
+    fn abandon(self: &Rc<Self>, background: u64) {
+        if self.chance(self.odds().work_dropped) {
+            let world = self.clone();
+            self.executor.spawn(crate::executor::WORLD, async move {
+                world.sleep(world.pick(0..=100)).await;
+                world.executor.kill(background);
+            });
+        }
+    }
+
+    pub async fn send_to(self: &Rc<Self>, slot: usize, request: Request) -> Seen {
+        let ([_, background], response) = self.begin(slot, request);
+        let seen = response.await.unwrap();
+        self.abandon(background);
+        seen
+    }
+
+    /// Sends a request to any isolate, perhaps just behind a twin whose visitor hangs up.
+    pub async fn send(self: &Rc<Self>, request: Request) -> Seen {
+        let slot = self.any_isolate();
+        if request.method == "GET" && !request.url.contains("/login") && self.chance(self.odds().hang_up) {
+            let ([own, background], _) = self.begin(slot, request.clone());
+            self.sleep(self.pick(0..=10)).await;
+            self.executor.kill(own);
+            self.abandon(background);
+        }
+        self.send_to(slot, request).await
+    }
+
+    /// For stories without faults.
+    pub async fn must(self: &Rc<Self>, method: &'static str, route: &str, body: impl ToString) -> Value {
+        let seen = self.send_to(0, Request::api(method, route, body)).await;
+        assert!(seen.is_success(), "{method} {route}: {seen:?}");
+        seen.json()
+    }
+
+    /// Likewise: publishes these paths and texts as one release.
+    pub async fn must_publish(self: &Rc<Self>, files: &[(&str, &str)]) -> Value {
+        let files: Vec<_> = files.iter().map(|&(path, text)| (path.to_owned(), text.to_owned())).collect();
+        let draft = self.must("POST", "drafts", manifest(&files, "site")).await["draft"].as_str().unwrap().to_owned();
+        for (path, text) in files {
+            self.must("PUT", &format!("drafts/{draft}/files{}", newsstand::web::path::encode(&path)), text).await;
+        }
+        self.must("POST", &format!("drafts/{draft}/commit"), "").await
+    }
+}

@@ -1,0 +1,224 @@
+//! The editors. Each owns some subjects and changes them one at a time, while all the others change theirs.
+
+use crate::client::{Seen, manifest};
+use crate::node::Request;
+use crate::oracle::{Oracle, Promise};
+use crate::outside::{ORIGIN, tag_of};
+use crate::weather::Spell;
+use crate::world::World;
+use futures::future::join_all;
+use newsstand::limits::KEPT;
+use serde_json::{Value, json};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+pub const CACHE_BUDGET: usize = 30;
+pub const SESSIONS_BUDGET: usize = 8;
+const TRIES: usize = 8;
+
+pub struct Editors {
+    pub oracle: Oracle,
+    pub world: Rc<World>,
+    pub with_origin: bool,
+    /// The site's releases, each with its homepage. Unanswered changes leave gaps.
+    releases: RefCell<Vec<Option<(u64, String)>>>,
+    /// Each version of the report, with its text.
+    reports: RefCell<Vec<(String, String)>>,
+}
+
+/// A body's `Content-Language` is made from its text, so that a visitor can tell if they belong together.
+pub fn language_of(text: &str) -> String {
+    text.replace(' ', "-")
+}
+
+pub fn script_of(page: &str) -> String {
+    format!("/app.{}.js", language_of(page))
+}
+
+impl Editors {
+    pub fn new(world: Rc<World>, with_origin: bool) -> Self {
+        Self { oracle: Oracle::new(world.clone()), world, with_origin, releases: RefCell::default(), reports: RefCell::default() }
+    }
+
+    pub fn fresh(&self, kind: &str) -> String {
+        format!("{kind} {}", self.world.executor.serial())
+    }
+
+    pub fn settings(&self, vault_locked: bool) -> Value {
+        json!({
+            "origin": self.with_origin.then_some(ORIGIN),
+            "budget": { "cache": CACHE_BUDGET, "sessions": SESSIONS_BUDGET },
+            "edge": { "site_url": crate::client::SITE, "zone_id": "ab" },
+            "routes": [
+                { "path": "/*", "ttl": 20, "stale": 86_400 },
+                { "path": "/blog/*", "ttl": 400_000 },
+                { "path": "/report", "versioned": "report" },
+                { "path": "/vault/brief", "versioned": "brief" },
+                { "path": "/vault/*", "private": vault_locked },
+                { "path": "/members/*", "private": true },
+                { "path": "/prices/*", "strict": true },
+                { "path": "/members/strict/*", "strict": true },
+            ],
+        })
+    }
+
+    /// Repeats a request until it is answered. Also says whether any try may have had an effect.
+    pub async fn insist(&self, request: Request) -> (Seen, bool) {
+        for attempt in 1.. {
+            let seen = self.world.send(request.clone()).await;
+            if seen.status == 429 && !seen.text.contains("session writes") {
+                let excused = self.world.had(Spell::QuotaSpent, seen.began);
+                self.oracle.require(Promise::Frugal, excused, || format!("an editor was refused a write: {seen:?}"));
+            }
+            if seen.status < 500 || attempt == TRIES {
+                let doubtful = attempt > 1 || seen.status >= 500;
+                return (seen, doubtful);
+            }
+            self.world.sleep(self.world.pick(500..=6_000)).await;
+        }
+        unreachable!()
+    }
+
+    /// Makes a change that gives `subject` a value, and is carried by the KV key `key`.
+    pub async fn change(&self, subject: &str, value: Option<&str>, key: &str, request: Request) -> Option<Seen> {
+        self.oracle.begin(subject, value);
+        let (seen, doubtful) = self.insist(request).await;
+        match (seen.is_success(), doubtful) {
+            (true, _) => self.oracle.acknowledged(subject, key, &seen, !self.world.plain.get()),
+            (false, false) => self.oracle.refused(subject),
+            (false, true) => {}
+        }
+        seen.is_success().then_some(seen)
+    }
+
+    fn upload(route: &str, text: &str) -> Request {
+        Request::api("PUT", route, text).with("content-language", &language_of(text))
+    }
+
+    pub async fn put(&self, path: &str) {
+        let text = self.fresh(if path.starts_with("/members/") { "secret" } else { "text" });
+        self.change(path, Some(&text), "index", Self::upload(&format!("files{path}"), &text)).await;
+    }
+
+    pub async fn put_or_delete(&self, path: &str) {
+        if self.world.chance(0.6) {
+            return self.put(path).await;
+        }
+        self.change(path, None, "index", Request::api("DELETE", &format!("files{path}"), "")).await;
+    }
+
+    /// Many new files at the same instant.
+    pub async fn burst(&self) {
+        let paths: Vec<_> = (0..6).map(|_| format!("/burst/{}.txt", self.world.executor.serial())).collect();
+        join_all(paths.iter().map(|path| self.put(path))).await;
+    }
+
+    pub async fn report(&self) {
+        let key = if self.world.plain.get() { "/report-version" } else { "report-version" };
+        let earlier = self.reports.borrow().iter().rev().nth(1).cloned();
+        if let Some((version, text)) = earlier.filter(|_| self.world.chance(0.2)) {
+            let request = Request::api("POST", "rollback", json!({ "versioned": "report", "version": version }));
+            self.change("/report", Some(&text), key, request).await;
+            return;
+        }
+        let text = self.fresh("report");
+        let seen = self.change("/report", Some(&text), key, Self::upload("versioned/report", &text)).await;
+        if let Some(version) = seen.and_then(|seen| seen.json()["version"].as_str().map(String::from)) {
+            self.reports.borrow_mut().push((version, text));
+        }
+    }
+
+    /// Opens a draft and uploads what it lacks. Gives the request that would commit it.
+    pub async fn draft(&self, files: &[(String, String)], source: &str) -> Option<Request> {
+        let (opened, _) = self.insist(Request::api("POST", "drafts", manifest(files, source))).await;
+        let opened = opened.is_success().then(|| opened.json())?;
+        let draft = format!("drafts/{}", opened["draft"].as_str().unwrap());
+        for (path, text) in files.iter().filter(|(path, _)| opened["missing"].as_array().unwrap().contains(&json!(path))) {
+            self.insist(Request::api("PUT", &format!("{draft}/files{path}"), text)).await.0.is_success().then_some(())?;
+        }
+        Some(Request::api("POST", &format!("{draft}/commit"), ""))
+    }
+
+    /// A draft of a new homepage and the script that it needs.
+    pub async fn draft_site(&self) -> Option<(String, Request)> {
+        let page = self.fresh("page");
+        let files = [
+            ("/index.html".into(), page.clone()),
+            (script_of(&page), "script".into()),
+            ("/_redirects".into(), "/peek /members/m.txt 200".into()),
+        ];
+        Some((page, self.draft(&files, "site").await?))
+    }
+
+    /// Commits or rolls back. Either is within what is kept, so only a fault may stop it.
+    pub async fn release(&self, page: String, request: Request) {
+        self.oracle.begin("/", Some(&page));
+        let (seen, _) = self.insist(request).await;
+        self.oracle.require(Promise::Kept, !matches!(seen.status, 400..429), || format!("{page} was not released: {seen:?}"));
+        if seen.is_success() {
+            self.oracle.acknowledged("/", "index", &seen, true);
+        }
+        let made = seen.is_success().then(|| seen.json()["release"].as_u64().unwrap());
+        // A rollback that changes nothing answers with the current release, which may be another source's.
+        let is_own = |release: &u64| {
+            let sql = "SELECT 1 FROM releases WHERE id = ? AND source = 'site'";
+            !self.world.writer_disk.borrow().exec(sql, &[json!(release)]).unwrap().is_empty()
+        };
+        self.releases.borrow_mut().push(made.filter(is_own).map(|release| (release, page)));
+    }
+
+    pub async fn site(&self) {
+        let kept: Vec<_> = self.releases.borrow().iter().rev().take(KEPT as usize).flatten().cloned().collect();
+        if !kept.is_empty() && self.world.chance(0.3) {
+            let (release, page) = self.world.one_of(&[kept.last().unwrap(), &kept[kept.len() / 2]]).clone();
+            self.release(page, Request::api("POST", "rollback", json!({ "release": release }))).await;
+        } else if let Some((page, commit)) = self.draft_site().await.filter(|_| self.world.chance(0.9)) {
+            self.release(page, commit).await;
+        }
+    }
+
+    /// The same site, one file at a time, which is all that the plain recipe has.
+    pub async fn site_by_files(&self) {
+        let page = self.fresh("page");
+        if self.insist(Request::api("PUT", &format!("files{}", script_of(&page)), "script")).await.0.is_success() {
+            self.change("/", Some(&page), "index", Request::api("PUT", "files/index.html", &page)).await;
+        }
+    }
+
+    /// Locks the vault, puts secrets in it, replaces them, and unlocks it, as fast as it is answered.
+    pub async fn vault(&self) -> Option<()> {
+        let done = async |request| self.insist(request).await.0.is_success().then_some(());
+        done(Request::api("PUT", "settings", self.settings(true))).await?;
+        for kind in ["secret", "text"] {
+            let text = self.fresh(kind);
+            done(Request::api("PUT", "versioned/brief", &text)).await?;
+            let files = [("/vault/page.txt".into(), text.clone()), (format!("/vault/{kind}.json"), text)];
+            done(self.draft(&files, "vault").await?).await?;
+            self.world.sleep(self.world.one_of(&[0, 20_000])).await;
+        }
+        done(Request::api("PUT", "settings", self.settings(false))).await
+    }
+
+    pub async fn flag(&self) {
+        let text = self.fresh("flag");
+        self.change("flag", Some(&text), "config", Request::api("PUT", "config", json!({ "banner": text }))).await;
+    }
+
+    /// Edits a post at the origin, and purges it.
+    pub async fn post(&self, path: &str) {
+        let text = self.fresh("post");
+        self.oracle.begin(path, Some(&text));
+        self.world.outside.posts.borrow_mut().insert(path.into(), text);
+        let soft = self.world.chance(0.3);
+        let purge = match self.world.pick(0..=6) {
+            0 => json!({ "everything": true, "soft": soft }),
+            1 | 2 => json!({ "prefixes": ["/blog/"], "soft": soft }),
+            3 | 4 => json!({ "tags": [tag_of(path)], "soft": soft }),
+            _ => json!({ "paths": [path], "soft": soft }),
+        };
+        let (seen, _) = self.insist(Request::api("POST", "purge", purge)).await;
+        if seen.is_success() {
+            self.oracle.acknowledged(path, "index", &seen, !soft);
+        }
+    }
+}

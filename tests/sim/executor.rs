@@ -1,0 +1,95 @@
+//! Runs futures on one thread in virtual time. The same seed gives the same order of everything.
+
+use futures::task::{ArcWake, waker};
+use newsstand::ports::Millis;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+
+/// Tasks that die together: a request's, or those of one life of a Durable Object.
+pub type Group = u64;
+/// The world's own tasks, which nothing kills.
+pub const WORLD: Group = 0;
+
+type Task = (Group, Pin<Box<dyn Future<Output = ()>>>);
+type Queue = Arc<Mutex<VecDeque<u64>>>;
+
+struct Wake(u64, Queue);
+
+impl ArcWake for Wake {
+    fn wake_by_ref(this: &Arc<Self>) {
+        this.1.lock().unwrap().push_back(this.0);
+    }
+}
+
+#[derive(Default)]
+pub struct Executor {
+    pub now: Cell<Millis>,
+    serial: Cell<u64>,
+    tasks: RefCell<BTreeMap<u64, Task>>,
+    dead: RefCell<BTreeSet<Group>>,
+    timers: RefCell<BTreeMap<(Millis, u64), Waker>>,
+    ready: Queue,
+}
+
+impl Executor {
+    pub fn serial(&self) -> u64 {
+        self.serial.update(|serial| serial + 1);
+        self.serial.get()
+    }
+
+    pub fn spawn(&self, group: Group, task: impl Future<Output = ()> + 'static) {
+        let id = self.serial();
+        self.tasks.borrow_mut().insert(id, (group, Box::pin(task)));
+        self.ready.lock().unwrap().push_back(id);
+    }
+
+    /// Stops a group's tasks at whatever they are awaiting.
+    pub fn kill(&self, group: Group) {
+        self.dead.borrow_mut().insert(group);
+        let killed: Vec<_> = self.tasks.borrow_mut().extract_if(.., |_, (own, _)| *own == group).collect();
+        drop(killed);
+    }
+
+    pub async fn sleep(&self, duration: Millis) {
+        let (timer, mut set) = ((self.now.get() + duration, self.serial()), false);
+        poll_fn(|cx| {
+            if set && self.now.get() >= timer.0 {
+                return Poll::Ready(());
+            }
+            set = true;
+            self.timers.borrow_mut().insert(timer, cx.waker().clone());
+            Poll::Pending
+        })
+        .await;
+    }
+
+    pub fn run_until(&self, done: impl Fn() -> bool) {
+        let mut steps_at_this_time = 0;
+        while !done() {
+            let next = self.ready.lock().unwrap().pop_front();
+            let Some(id) = next else {
+                let ((time, _), waker) = self.timers.borrow_mut().pop_first().expect("every task waits for ever");
+                steps_at_this_time = if time > self.now.get() { 0 } else { steps_at_this_time + 1 };
+                assert!(steps_at_this_time < 100_000, "something spins without letting time pass");
+                self.now.set(time);
+                waker.wake();
+                continue;
+            };
+            let Some((group, mut task)) = self.tasks.borrow_mut().remove(&id) else { continue };
+            let waker = waker(Arc::new(Wake(id, self.ready.clone())));
+            let alive = || !self.dead.borrow().contains(&group);
+            if alive() && task.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() && alive() {
+                self.tasks.borrow_mut().insert(id, (group, task));
+            }
+        }
+    }
+
+    /// Tasks hold the world and the world holds them, so they must be dropped by hand.
+    pub fn clear(&self) {
+        drop(self.tasks.take());
+    }
+}

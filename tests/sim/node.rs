@@ -1,0 +1,185 @@
+//! The ports, on the simulated world.
+
+use crate::executor::Group;
+use crate::world::World;
+use newsstand::format::keys::Digest;
+use newsstand::ports::{self, Body, Fault, Fetched, Incoming, Listing, Millis, Object, Outgoing, Platform, Stored};
+use newsstand::web::headers::Headers;
+use std::rc::Rc;
+
+/// Stands for both a buffer and a stream.
+#[derive(Clone)]
+pub struct Bytes(pub Rc<[u8]>);
+
+impl Bytes {
+    pub fn of(body: Body<Node>) -> Option<Self> {
+        match body {
+            Body::Empty => None,
+            Body::Whole(bytes) | Body::Streamed(bytes) => Some(bytes),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0).into()
+    }
+}
+
+impl ports::Blob for Bytes {
+    fn copy_of(bytes: &[u8]) -> Self {
+        Self(bytes.into())
+    }
+
+    fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn to_vec(&self) -> Vec<u8> {
+        self.0.to_vec()
+    }
+
+    fn slice(&self, start: u64, length: u64) -> Self {
+        Self(self.0[start as usize..][..length as usize].into())
+    }
+
+    fn behind(&self, front: &[u8]) -> Self {
+        Self([front, &self.0].concat().into())
+    }
+
+    async fn sha256(&self) -> Result<[u8; 32], Fault> {
+        Ok(Digest::of(&self.0).0)
+    }
+}
+
+impl ports::Stream for Bytes {
+    type Blob = Self;
+
+    async fn gather(self, limit: u64, _: Millis) -> Result<Result<Self, Self>, Fault> {
+        Ok(if self.0.len() as u64 <= limit { Ok(self) } else { Err(self) })
+    }
+
+    async fn split(self, length: u64) -> Result<(Self, Self), Fault> {
+        let (front, rest) = self.0.split_at_checked(length as usize).ok_or(Fault("too short".into()))?;
+        Ok((Self(front.into()), Self(rest.into())))
+    }
+
+    fn window(self, start: u64, length: u64) -> Self {
+        ports::Blob::slice(&self, start, length)
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub method: &'static str,
+    pub url: String,
+    pub headers: Headers,
+    pub body: Option<Bytes>,
+}
+
+impl Incoming for Request {
+    type Stream = Bytes;
+
+    fn method(&self) -> &str {
+        self.method
+    }
+
+    fn url(&self) -> &str {
+        &self.url
+    }
+
+    fn header(&self, name: &'static str) -> Option<String> {
+        self.headers.get(name).map(String::from)
+    }
+
+    fn headers(&self) -> Headers {
+        self.headers.clone()
+    }
+
+    fn body(&self) -> Option<Bytes> {
+        self.body.clone()
+    }
+}
+
+/// Where some code runs, and which tasks die with it.
+#[derive(Clone)]
+pub struct Node {
+    pub world: Rc<World>,
+    pub location: usize,
+    pub background: Group,
+}
+
+impl Platform for Node {
+    type Blob = Bytes;
+    type Stream = Bytes;
+    type Request = Request;
+    type Head = Rc<(u16, Headers)>;
+
+    fn prepare(status: u16, headers: &Headers) -> Self::Head {
+        Rc::new((status, headers.clone()))
+    }
+
+    fn now(&self) -> Millis {
+        self.world.clock(self.location)
+    }
+
+    async fn sleep(&self, duration: Millis) {
+        self.world.sleep(duration).await;
+    }
+
+    fn background(&self, work: impl Future<Output = ()> + 'static) {
+        self.world.executor.spawn(self.background, work);
+    }
+
+    fn random(&self) -> [u8; 16] {
+        self.world.random.borrow_mut().u128(..).to_le_bytes()
+    }
+
+    /// Every secret is its own name.
+    fn secret(&self, name: &str) -> Option<String> {
+        Some(name.into())
+    }
+
+    fn log(&self, message: &str) {
+        self.world.trace(|| format!("log at {}: {message}", self.location));
+    }
+
+    fn wasm_bytes(&self) -> u64 {
+        0
+    }
+
+    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Self>>, Fault> {
+        let write = self.world.read(self.location, key, cache_ttl_s).await?;
+        Ok(write.and_then(|write| Some(Stored { metadata: write.metadata, value: Bytes(write.value?) })))
+    }
+
+    async fn kv_put(&self, key: &str, value: Bytes, metadata: &str, expires_s: Option<u64>) -> Result<(), Fault> {
+        self.world.write(self.location, key, Some(value.0), Some(metadata.into()), expires_s).await
+    }
+
+    async fn kv_delete(&self, key: &str) -> Result<(), Fault> {
+        self.world.write(self.location, key, None, None, None).await
+    }
+
+    async fn kv_list(&self, cursor: Option<&str>) -> Result<Listing, Fault> {
+        self.world.latency().await;
+        Ok(self.world.kv.borrow_mut().list(self.location, cursor, self.world.now()))
+    }
+
+    async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
+        self.world.outside.fetch(&self.world, request).await
+    }
+
+    async fn fetch_self(&self, _: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
+        Err(Fault("the simulated cache in front is the zone's".into()))
+    }
+
+    async fn call(&self, object: Object, message: &str, attachment: Option<Bytes>) -> Result<(String, Option<Bytes>), Fault> {
+        match object {
+            Object::Writer => self.world.call_writer(message, attachment).await,
+            Object::Ledger => Ok((self.world.call_ledger(message).await?, None)),
+        }
+    }
+
+    async fn purge_workers_cache(&self, _: &str) -> Result<String, Fault> {
+        Err(Fault("the simulated cache in front is the zone's".into()))
+    }
+}

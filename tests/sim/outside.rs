@@ -1,0 +1,89 @@
+//! What lies beyond the Worker: an origin, and a cache in front with its purge API.
+
+use crate::node::{Bytes, Node};
+use crate::weather::Spell;
+use crate::world::World;
+use newsstand::limits::MINUTE;
+use newsstand::ports::{Blob, Fault, Fetched, Millis, Outgoing};
+use newsstand::web::{headers::Headers, url::Url};
+use serde_json::Value;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+pub const ORIGIN: &str = "https://origin.test";
+
+#[derive(Default)]
+pub struct Outside {
+    /// The text of each of the origin's posts.
+    pub posts: RefCell<BTreeMap<String, String>>,
+    pub fetches: Cell<usize>,
+    /// The cache in front, which keeps each path's text until it is purged.
+    pub front: RefCell<BTreeMap<String, String>>,
+    /// When it accepted each purge.
+    pub purges: RefCell<Vec<Millis>>,
+    pub purges_over_limit: Cell<usize>,
+}
+
+pub fn tag_of(path: &str) -> String {
+    path.replace('/', "-")
+}
+
+fn answer(status: u16, headers: Headers, text: &str) -> Fetched<Node> {
+    Fetched { status, headers: headers.with("content-type", "text/html"), body: Some(Bytes::copy_of(text.as_bytes())) }
+}
+
+impl Outside {
+    pub async fn fetch(&self, world: &World, request: Outgoing<Node>) -> Result<Fetched<Node>, Fault> {
+        world.latency().await;
+        let url = Url::split(&request.url).unwrap();
+        if url.origin != ORIGIN {
+            return Ok(self.purge(world, serde_json::from_str(&Bytes::of(request.body).unwrap().text()).unwrap()));
+        }
+        if world.has(Spell::OriginDown) {
+            return if world.chance(0.5) { Ok(answer(503, Headers::default(), "down")) } else { Err(Fault("refused".into())) };
+        }
+        self.fetches.update(|fetches| fetches + 1);
+        // It renders first and is slow afterwards, which is the worst order for a purge.
+        let rendered = self.render(world, url.path, &request.headers);
+        world.sleep(world.one_of(&[20, 300, 4_000])).await;
+        Ok(rendered)
+    }
+
+    fn render(&self, world: &World, path: &str, request: &Headers) -> Fetched<Node> {
+        let who = |name| format!("for {}", request.get(name).unwrap_or("anyone"));
+        let plain = Headers::default();
+        match (path, self.posts.borrow().get(path)) {
+            (_, Some(text)) => answer(200, plain.with("cache-tag", tag_of(path)), text),
+            ("/still", _) => answer(200, plain, "still"),
+            ("/clock", _) => answer(200, plain, &world.now().to_string()),
+            // As WordPress does, it says nothing about the cookie in its headers.
+            ("/me/cookie", _) => answer(200, plain, &who("cookie")),
+            ("/me/vary", _) => answer(200, plain.with("vary", "X-User"), &who("x-user")),
+            ("/me/set", _) => answer(200, plain.with("set-cookie", "a=1"), &who("x-user")),
+            ("/me/private", _) => answer(200, plain.with("cache-control", "private"), &who("x-user")),
+            ("/members/feed", _) => answer(200, plain, "secret feed"),
+            _ if path.starts_with("/tag/") => answer(200, plain, path),
+            _ => answer(404, plain, "not here"),
+        }
+    }
+
+    fn purge(&self, world: &World, what: Value) -> Fetched<Node> {
+        let reply = |status, success| answer(status, Headers::default(), &format!(r#"{{"success":{success}}}"#));
+        if self.purges.borrow().iter().filter(|at| **at + MINUTE > world.now()).count() >= 5 {
+            self.purges_over_limit.update(|count| count + 1);
+            return reply(429, false);
+        }
+        if world.has(Spell::PurgeApiDown) {
+            return reply(world.one_of(&[200, 500]), false);
+        }
+        world.trace(|| format!("the cache in front is purged of {what}"));
+        self.purges.borrow_mut().push(world.now());
+        let listed = |kind: &str| what[kind].as_array().into_iter().flatten().map(|item| item.as_str().unwrap());
+        self.front.borrow_mut().retain(|path, _| {
+            what["purge_everything"] != true
+                && !listed("tags").any(|tag| tag == tag_of(path))
+                && !listed("prefixes").any(|prefix| format!("site.test{path}").starts_with(prefix))
+        });
+        reply(200, true)
+    }
+}

@@ -1,0 +1,232 @@
+//! One seed's story: storms in which everyone acts at once under faults, each followed by a calm in which
+//! nothing may be found missing, and by hours or days for clean-up to work in.
+
+use crate::editors::{CACHE_BUDGET, Editors, SESSIONS_BUDGET};
+use crate::kv::{LOCATIONS, LONGEST_LAG};
+use crate::oracle::Promise;
+use crate::outside::ORIGIN;
+use crate::sql::Disk;
+use crate::weather::{Odds, Spell};
+use crate::world::World;
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, join_all};
+use newsstand::format::keys;
+use newsstand::limits::{DAY, HOUR, MINUTE, WINDOW};
+use newsstand::ports::Millis;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+const STORMS: usize = 3;
+const STORM: Millis = 240_000;
+/// The longest backoff, twice, and the window after each.
+const CALM: Millis = 15 * MINUTE;
+const POSTS: [&str; 2] = ["/blog/1", "/blog/2"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cast {
+    /// newsstand, with every feature.
+    Full,
+    /// newsstand, with only what the plain recipe can do too.
+    Basic,
+    Plain,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Outcome {
+    pub violations: Vec<(Promise, String)>,
+    pub checks: BTreeMap<Promise, usize>,
+    pub ended: Millis,
+}
+
+pub fn tell(seed: u64, cast: Cast, tracing: bool) -> Outcome {
+    World::run(seed, async move |world| {
+        world.plain.set(cast == Cast::Plain);
+        world.tracing.set(tracing);
+        world.sleep(world.pick(0..=DAY)).await;
+        let story = Story { editors: Editors::new(world.clone(), cast == Cast::Full && world.chance(0.7)), world, cast };
+        story.run().await;
+        let oracle = story.editors.oracle;
+        Outcome { violations: oracle.violations.take(), checks: oracle.checks.take(), ended: story.world.now() }
+    })
+}
+
+struct Story {
+    world: Rc<World>,
+    editors: Editors,
+    cast: Cast,
+}
+
+impl Story {
+    async fn run(&self) {
+        let (world, editors, full) = (&self.world, &self.editors, self.cast == Cast::Full);
+        let odds = Odds::draw(&mut world.random.borrow_mut());
+        world.trace(|| format!("{odds:?}"));
+        self.set_up().await;
+        for _ in 0..STORMS {
+            // A draft that stays open through the clean-up to come.
+            let open_draft = if full { editors.draft_site().await } else { None };
+            self.wait().await;
+            let open_tab = editors.look("/").await;
+            if let Some((page, commit)) = open_draft.filter(|_| world.chance(0.5)) {
+                editors.release(page, commit).await;
+            }
+            world.weather.borrow_mut().odds = odds;
+            self.storm().await;
+            world.weather.borrow_mut().odds = Odds { longest_lag: LONGEST_LAG, ..Odds::default() };
+            world.sleep(CALM).await;
+            if let Some(page) = open_tab {
+                editors.follow(&page).await;
+            }
+            self.audit().await;
+        }
+        if full {
+            self.audit_writes(odds);
+            // The object is lost, and a new one must carry on from KV.
+            world.restart_writer();
+            world.writer_disk.replace(Disk::new());
+            editors.put("/a.txt").await;
+            world.sleep(CALM).await;
+            self.audit().await;
+        }
+    }
+
+    async fn set_up(&self) {
+        let editors = &self.editors;
+        if self.cast != Cast::Plain {
+            self.world.must("PUT", "settings", editors.settings(false)).await;
+        }
+        for path in ["/a.txt", "/prices/p.txt", "/members/m.txt", "/members/strict/s.txt"] {
+            editors.put(path).await;
+        }
+        editors.report().await;
+        for path in POSTS.into_iter().filter(|_| editors.with_origin) {
+            editors.post(path).await;
+        }
+        self.world.sleep(WINDOW).await;
+    }
+
+    /// Lets time pass: often until just before the Writer's alarm, so that clean-up runs into the storm.
+    async fn wait(&self) {
+        for _ in 0..self.world.pick(1..=2) {
+            let alarm = self.world.writer_disk.borrow().alarm.get().unwrap_or(0).saturating_sub(self.world.now());
+            let until_alarm = alarm.saturating_sub(self.world.pick(0..=STORM));
+            self.world.sleep(self.world.one_of(&[until_alarm, until_alarm, 2 * HOUR, 30 * HOUR])).await;
+        }
+    }
+
+    fn cast_spells(&self) {
+        let world = &self.world;
+        let anywhere = Spell::ReadsFail(world.pick(0..=LOCATIONS as u64 - 1) as usize);
+        use Spell::*;
+        for spell in [anywhere, WritesFail, QuotaSpent, HomeLags, WriterUnreachable, WriterUnreachable, LedgerUnreachable, OriginDown, PurgeApiDown] {
+            if world.chance(0.3) {
+                let from = world.now() + world.pick(0..=STORM);
+                let until = from + world.pick(1_000..=80_000);
+                world.trace(|| format!("{spell:?} in {} s, for {} s", (from - world.now()) / 1000, (until - from) / 1000));
+                world.weather.borrow_mut().add(spell, from, until);
+            }
+        }
+    }
+
+    /// Does something about `times` times over `span`: in fits and starts, so that changes overlap.
+    fn repeat<'a, T>(&'a self, times: u64, span: Millis, act: impl AsyncFn() -> T + 'a) -> LocalBoxFuture<'a, ()> {
+        async move {
+            for _ in 0..times {
+                self.world.sleep(if self.world.chance(0.3) { 0 } else { self.world.pick(0..=3 * span / times) }).await;
+                act().await;
+            }
+        }
+        .boxed_local()
+    }
+
+    async fn storm(&self) {
+        self.cast_spells();
+        let (world, e) = (&self.world, &self.editors);
+        // Visitors outlast editors, so that they see each window end.
+        let (edit, visit) = (STORM / 2, STORM);
+        let mut actors = vec![
+            self.repeat(4, edit, async || e.put("/a.txt").await),
+            self.repeat(2, edit, async || e.put_or_delete("/b.txt").await),
+            self.repeat(4, edit, async || e.report().await),
+            self.repeat(1, edit, async || e.burst().await),
+            self.repeat(50, visit, async || e.look(world.one_of(&["/a.txt", "/a.txt", "/report", "/report", "/b.txt"])).await),
+            self.repeat(3, visit, async || e.crowd(world.one_of(&["/a.txt", "/report"])).await),
+            self.repeat(20, visit, async || e.browse().await),
+        ];
+        if self.cast != Cast::Full {
+            actors.push(self.repeat(4, edit, async || e.site_by_files().await));
+        } else {
+            actors.extend([
+                self.repeat(4, edit, async || e.site().await),
+                self.repeat(2, edit, async || e.put("/prices/p.txt").await),
+                self.repeat(2, edit, async || e.flag().await),
+                self.repeat(1, edit, async || e.vault().await),
+                self.repeat(1, edit / 2, async || e.member().await),
+                self.repeat(1, edit / 2, async || e.member().await),
+                self.repeat(16, visit, async || e.look(world.one_of(&["/prices/p.txt", "flag"])).await),
+                self.repeat(10, visit, async || e.look_from_afar("/a.txt").await),
+                self.repeat(40, visit, async || e.pry().await),
+            ]);
+        }
+        if e.with_origin {
+            actors.extend([
+                self.repeat(2, edit, async || e.post(POSTS[0]).await),
+                self.repeat(1, edit, async || e.post(POSTS[1]).await),
+                self.repeat(25, visit, async || e.look_from_afar(world.one_of(&POSTS)).await),
+                self.repeat(2, visit, async || e.crowd(POSTS[0]).await),
+                self.repeat(12, visit, async || e.be_someone().await),
+                self.repeat(30, visit, async || e.crawl().await),
+            ]);
+        }
+        join_all(actors).await;
+    }
+
+    /// *Kept*: with the Writer out of reach, cold isolates and the cache in front have every change.
+    async fn audit(&self) {
+        let (world, editors) = (&self.world, &self.editors);
+        editors.oracle.calm.set(true);
+        world.isolates.take();
+        editors.look("/prices/p.txt").await;
+        world.weather.borrow_mut().add(Spell::WriterUnreachable, world.now(), world.now() + MINUTE);
+        let open = |subject: &String| !["session ", "/members/", "/prices/"].iter().any(|start| subject.starts_with(start));
+        let subjects: Vec<_> = editors.oracle.subjects().into_iter().filter(open).collect();
+        join_all(subjects.iter().map(|subject| editors.look(subject))).await;
+        let in_front = world.outside.front.borrow().clone();
+        for path in in_front.keys() {
+            editors.look_from_afar(path).await;
+        }
+        world.sleep(MINUTE + 1_000).await;
+        editors.oracle.calm.set(false);
+    }
+
+    /// *Frugal*, and the rules for keys, over everything that KV was asked to do.
+    fn audit_writes(&self, odds: Odds) {
+        let (kv, oracle) = (self.world.kv.borrow(), &self.editors.oracle);
+        let at_most = |most: usize, what: &str, wanted: &dyn Fn(&str, u64) -> bool| {
+            let mut days = BTreeMap::<u64, usize>::new();
+            for (key, write) in kv.writes.iter().flat_map(|(key, writes)| writes.iter().map(move |write| (key, write))) {
+                // Clocks differ and writes land late, so one near midnight may count toward either day.
+                if wanted(key, write.revision()) && (2 * MINUTE..DAY - MINUTE).contains(&(write.at % DAY)) {
+                    *days.entry(write.at / DAY).or_default() += 1;
+                }
+            }
+            oracle.require(Promise::Frugal, days.values().all(|count| *count <= most), || format!("{what}, by day: {days:?}"));
+        };
+        let page_key = |path: &str| keys::cache(&format!("{ORIGIN} {}{path}", crate::client::SITE), "");
+        let is_one_off = |key: &str| kv.writes[key][0].value.as_ref().is_some_and(|body| body.starts_with(b"/tag/"));
+        at_most(CACHE_BUDGET, "the cache's writes", &|key, _| key.starts_with("cache:"));
+        at_most(CACHE_BUDGET / 10, "one page's writes", &|key, _| key == page_key("/clock"));
+        at_most(SESSIONS_BUDGET, "logins", &|key, revision| key.starts_with("session:") && revision == 1);
+        // A visitor who hangs up and asks again has asked twice.
+        if odds.hang_up == 0.0 {
+            at_most(CACHE_BUDGET / 2, "a crawl's writes", &|key, _| key.starts_with("cache:") && is_one_off(key));
+        }
+        let over = self.world.outside.purges_over_limit.get();
+        oracle.require(Promise::Frugal, kv.lists == 0 && over == 0, || format!("{} lists, {over} purges over the limit", kv.lists));
+
+        for (key, writes) in kv.writes.iter().filter(|(key, _)| key.starts_with("file:") || key.starts_with("report-v")) {
+            let once = key == "report-version" || writes.iter().skip(1).all(|write| write.value.is_none());
+            oracle.require(Promise::Whole, once, || format!("{key} was written again"));
+        }
+    }
+}

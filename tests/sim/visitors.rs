@@ -1,0 +1,153 @@
+//! The visitors, and what each has a right to expect.
+
+use crate::client::Seen;
+use crate::editors::{Editors, language_of, script_of};
+use crate::node::Request;
+use crate::oracle::Promise;
+use crate::weather::Spell;
+use futures::future::join_all;
+use newsstand::limits::WINDOW;
+use serde_json::json;
+
+/// Ways to ask for what is, or was, private.
+const PRYING: [&str; 10] = [
+    "/members/m.txt",
+    "/%6Dembers//m.txt",
+    "/open/..%2Fmembers/m.txt",
+    "/peek",
+    "/members/feed",
+    "/vault/page.txt",
+    "/vault/page.txt",
+    "/vault/secret.json",
+    "/vault/brief",
+    "/vault/brief",
+];
+
+/// Visitors look at what the editors' oracle knows.
+impl Editors {
+    pub async fn look(&self, subject: &str) -> Option<String> {
+        let request = match subject {
+            "flag" => Request::api("POST", "ofrep/v1/evaluate/flags/banner", r#"{"context":{}}"#),
+            path => Request::get(path),
+        };
+        let seen = self.world.send(request).await;
+        self.judge(subject, &seen)
+    }
+
+    /// Gives the text, if there was one.
+    fn judge(&self, subject: &str, seen: &Seen) -> Option<String> {
+        let oracle = &self.oracle;
+        let strict = subject.starts_with("/prices/") && !self.world.plain.get();
+        let from_origin = subject.starts_with("/blog/");
+        let value = match seen.status {
+            200 if subject == "flag" => seen.json()["value"].as_str().map(String::from),
+            200 => Some(seen.text.clone()),
+            404 => None,
+            _ => {
+                let excused = !oracle.could_read(seen)
+                    || (strict && !oracle.had_writer(seen))
+                    || (!oracle.must_exist(subject, seen) && !oracle.calm.get())
+                    || (from_origin && self.world.had(Spell::OriginDown, seen.began - 5_000));
+                oracle.require(Promise::Whole, excused, || format!("{subject} was not served: {seen:?}"));
+                return None;
+            }
+        };
+        if let Some(text) = value.as_deref().filter(|text| text.starts_with("text") || text.starts_with("report")) {
+            let matching = seen.headers.get("content-language") == Some(&language_of(text));
+            oracle.require(Promise::Whole, matching, || format!("{subject} had another version's headers: {seen:?}"));
+        }
+        oracle.shown(subject, value.as_deref(), seen, strict);
+        value
+    }
+
+    /// Several requests for one thing, in one isolate, at the same instant.
+    pub async fn crowd(&self, path: &str) {
+        let slot = self.world.any_isolate();
+        for seen in join_all((0..4).map(|_| self.world.send_to(slot, Request::get(path)))).await {
+            self.judge(path, &seen);
+        }
+    }
+
+    /// Asks for a page's script, at any location.
+    pub async fn follow(&self, page: &str) {
+        let seen = self.world.send(Request::get(&script_of(page)).with("sec-fetch-site", "same-origin")).await;
+        let excused = !self.oracle.could_read(&seen) || !self.oracle.had_writer(&seen);
+        self.oracle.require(Promise::Linked, seen.status == 200 || excused, || format!("{page} lost its script: {seen:?}"));
+    }
+
+    pub async fn browse(&self) {
+        // A last good copy can be of any age, and its page's assets are only kept for a day.
+        let seen = self.world.send(Request::get("/")).await;
+        if let Some(page) = self.judge("/", &seen).filter(|_| self.oracle.could_read(&seen)) {
+            self.world.sleep(self.world.one_of(&[0, 0, 2_000])).await;
+            self.follow(&page).await;
+        }
+    }
+
+    /// Looks through the cache in front, which keeps whatever it is allowed to until it is purged.
+    pub async fn look_from_afar(&self, path: &str) {
+        let outside = &self.world.outside;
+        let (purges, cached) = (outside.purges.borrow().len(), outside.front.borrow().get(path).cloned());
+        let seen = self.world.send(Request::get(path)).await;
+        if let Some(text) = cached.filter(|_| self.oracle.calm.get()) {
+            self.oracle.shown(path, Some(&text), &seen, false);
+        }
+        let keepable = seen.headers.get("cache-control") != Some("no-store") && self.oracle.could_read(&seen);
+        if let Some(text) = self.judge(path, &seen).filter(|_| keepable && purges == outside.purges.borrow().len()) {
+            outside.front.borrow_mut().entry(path.into()).or_insert(text);
+        }
+    }
+
+    pub async fn pry(&self) {
+        let seen = self.world.send(Request::get(self.world.one_of(&PRYING))).await;
+        self.oracle.require(Promise::Private, !seen.text.starts_with("secret"), || format!("a secret got out: {seen:?}"));
+    }
+
+    /// Asks for a page that the origin makes for each visitor.
+    pub async fn be_someone(&self) {
+        let (path, user) = (self.world.one_of(&["/me/cookie", "/me/vary", "/me/set", "/me/private"]), self.world.one_of(&["a=1", "b=1", "anyone"]));
+        let header = if path == "/me/cookie" { "cookie" } else { "x-user" };
+        let request = if user == "anyone" { Request::get(path) } else { Request::get(path).with(header, user) };
+        let seen = self.world.send(request).await;
+        let own = seen.status != 200 || seen.text == format!("for {user}");
+        self.oracle.require(Promise::Private, own, || format!("{user} got another's {path}: {seen:?}"));
+    }
+
+    pub async fn crawl(&self) {
+        let one_off = format!("/tag/{}", self.world.executor.serial());
+        self.world.send(Request::get(self.world.one_of(&[&one_off, &one_off, "/still", "/clock"]))).await;
+    }
+
+    /// Logs in, reads, logs out and tries again.
+    pub async fn member(&self) -> Option<()> {
+        let name = self.fresh("member");
+        let (login, _) = self.insist(Request::api("POST", "sessions", json!({ "subject": name, "ttl": 3600 }))).await;
+        let login = login.is_success().then(|| login.json())?;
+        let (id, token) = (login["id"].as_str()?, login["token"].as_str()?);
+        let (subject, key) = (format!("session {id}"), format!("session:{id}"));
+        // The subject is the refusal: absent while logged in, there once logged out.
+        let read = async || {
+            let path = self.world.one_of(&["/members/m.txt", "/members/strict/s.txt"]);
+            let (seen, strict) = (self.world.send(Request::get(path).bearer(token)).await, path.contains("strict"));
+            if seen.status == 503 {
+                let excused = !self.oracle.could_read(&seen) || !self.oracle.had_writer(&seen);
+                return self.oracle.require(Promise::Whole, excused, || format!("a member was kept out: {seen:?}"));
+            }
+            self.oracle.shown(&subject, (seen.status != 200).then_some("logged out"), &seen, strict);
+        };
+        read().await;
+        self.world.sleep(self.world.one_of(&[0, 100_000])).await;
+        read().await;
+        let logout = match self.world.pick(0..=2) {
+            0 => Request::api("DELETE", &format!("sessions/{id}"), ""),
+            1 => Request::api("DELETE", &format!("sessions?subject={}", name.replace(' ', "+")), ""),
+            _ => Request::api("DELETE", "session", "").bearer(token),
+        };
+        self.change(&subject, Some("logged out"), &key, logout).await;
+        for pause in [0, 0, 0, WINDOW - 20_000, 20_000, 0] {
+            self.world.sleep(pause).await;
+            read().await;
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,70 @@
+//! The fault model. Each seed has its own odds of the small faults, and its own spells of the lasting ones.
+
+use crate::kv::LONGEST_LAG;
+use fastrand::Rng;
+use newsstand::ports::Millis;
+
+/// A fault that lasts for a while. The invariants excuse only what the documented limits do, by these.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spell {
+    ReadsFail(usize),
+    WritesFail,
+    /// Something else in the account has spent the quota.
+    QuotaSpent,
+    /// The Writer's location does not see its own writes at once.
+    HomeLags,
+    WriterUnreachable,
+    LedgerUnreachable,
+    OriginDown,
+    PurgeApiDown,
+}
+
+/// Chances, out of one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Odds {
+    /// A write is reported as failed. It may land all the same, at once or up to a minute late.
+    pub write_fails: f64,
+    /// The Writer restarts during one of its own awaits.
+    pub restart: f64,
+    /// The Writer did the work, and its answer was lost.
+    pub answer_lost: f64,
+    /// `wait_until` work is dropped once the response has gone.
+    pub work_dropped: f64,
+    pub hang_up: f64,
+    /// An isolate is evicted before a request.
+    pub eviction: f64,
+    pub longest_lag: Millis,
+}
+
+impl Odds {
+    /// Many seeds have none of a given fault, so that the others are not drowned out.
+    pub fn draw(random: &mut Rng) -> Self {
+        let mut up_to = |most: f64| if random.bool() { 0.0 } else { random.f64() * most };
+        Self {
+            write_fails: up_to(0.3),
+            restart: up_to(0.1),
+            answer_lost: up_to(0.1),
+            work_dropped: up_to(0.3),
+            hang_up: up_to(0.1),
+            eviction: up_to(0.2),
+            longest_lag: LONGEST_LAG,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Weather {
+    pub odds: Odds,
+    spells: Vec<(Spell, Millis, Millis)>,
+}
+
+impl Weather {
+    pub fn add(&mut self, spell: Spell, from: Millis, until: Millis) {
+        self.spells.push((spell, from, until));
+    }
+
+    /// Whether the spell held at any time between these.
+    pub fn had(&self, spell: Spell, from: Millis, until: Millis) -> bool {
+        self.spells.iter().any(|&(known, began, ended)| known == spell && began <= until && from <= ended)
+    }
+}

@@ -1,0 +1,174 @@
+// The Worker as a proxy: what the origin is sent, and what reaches the visitor.
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import http from "node:http";
+import { buffer } from "node:stream/consumers";
+import test from "node:test";
+import zlib from "node:zlib";
+import { sha256, startOrigin, startWorker, until } from "./harness.mjs";
+import { startShield } from "./rig.mjs";
+
+const CACHED = { routes: [{ path: "/*", ttl: 600 }] };
+
+async function proxy(t, handler, options) {
+  const [site, origin] = await Promise.all([startWorker(t, options), startOrigin(t, handler)]);
+  await site.must("PUT", "settings", { origin: origin.origin, ...CACHED });
+  return { site, origin };
+}
+
+test("every other method reaches the origin with its body, and is never answered from the cache", async (t) => {
+  const { site, origin } = await proxy(t, async (request, response) => {
+    response.end(`${request.method} ${request.url} ${sha256(await buffer(request))}`);
+  });
+  await site.get("/form?a=%2F&b");
+  const methods = ["POST", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "PROPFIND"];
+  for (const method of methods) {
+    const body = randomBytes(100_000);
+    const reply = await site.send(method, "/form?a=%2F&b", { body });
+    assert.equal(reply.text, `${method} /form?a=%2F&b ${sha256(body)}`);
+    assert.match(reply.headers["cache-status"], /fwd=method/);
+  }
+  assert.equal(origin.requests.length, 1 + methods.length);
+});
+
+test("an upload and its reply stream: each side sees bytes before the other has finished", async (t) => {
+  const { site } = await proxy(t, (request, response) => request.pipe(response.setHeader("content-type", "application/octet-stream")));
+  const upload = http.request(new URL("/echo", site.url), { method: "POST", agent: false });
+  upload.write("first ");
+  const [reply] = await once(upload, "response", { signal: AbortSignal.timeout(20_000) });
+  let received = "";
+  reply.on("data", (chunk) => (received += chunk));
+  await until(() => received === "first ");
+  upload.end("last");
+  await once(reply, "end");
+  assert.equal(received, "first last");
+});
+
+test("an event stream reaches the visitor while the origin holds it open", async (t) => {
+  const { site } = await proxy(t, (_, response) => response.writeHead(200, { "content-type": "text/event-stream" }).write("data: 1\n\n"));
+  const signal = AbortSignal.timeout(20_000);
+  const reply = await fetch(new URL("/events", site.url), { signal, headers: { "accept-encoding": "identity" } });
+  const reader = reply.body.getReader();
+  assert.equal(Buffer.from((await reader.read()).value).toString(), "data: 1\n\n");
+  await reader.cancel();
+});
+
+test("the origin learns who asked from the Worker, and not from the visitor's own headers", async (t) => {
+  const { site, origin } = await proxy(t, (_, response) => response.end(), { secrets: { ORIGIN_SECRET: "between-us" } });
+  const own = ["x-forwarded-host", "x-forwarded-proto", "x-forwarded-for", "newsstand-secret", "newsstand-subject", "newsstand-claims"];
+  // Cloudflare sets CF-Connecting-IP; here the test does.
+  const headers = { host: "site.test", "cf-connecting-ip": "192.0.2.7", ...Object.fromEntries(own.map((name) => [name, "made-up"])) };
+  for (const method of ["GET", "POST"]) {
+    const reply = await site.send(method, "/page", { headers });
+    const sent = origin.requests.at(-1).headers;
+    assert.deepEqual(own.map((name) => sent[name]), ["site.test", "http", "192.0.2.7", "between-us", undefined, undefined], method);
+    assert.equal(sent.host, origin.url.host);
+    assert.doesNotMatch(JSON.stringify(reply.headers), /between-us/);
+  }
+});
+
+test("a redirect is passed on, and the origin's host in it becomes ours", async (t) => {
+  const { site, origin } = await proxy(t, (request, response) => {
+    response.writeHead(302, { location: new URL(request.url, origin.url).searchParams.get("to") }).end();
+  });
+  const cases = [
+    [`${origin.origin}/next?a=1#b`, "http://site.test/next?a=1#b"],
+    ["/relative", "http://site.test/relative"],
+    ["https://elsewhere.test/", "https://elsewhere.test/"],
+    [`${origin.origin}@elsewhere.test/`, `${origin.origin}@elsewhere.test/`],
+  ];
+  for (const [to, expected] of cases) {
+    const reply = await site.get(`/go?to=${encodeURIComponent(to)}`, { host: "site.test" });
+    assert.equal(reply.status, 302);
+    assert.equal(new URL(reply.headers.location, "http://site.test").href, expected);
+  }
+  assert.equal(origin.requests.length, cases.length, "none was followed");
+});
+
+test("each of several cookies reaches the visitor", async (t) => {
+  const cookies = ["a=1; Expires=Wed, 01 Jan 2031 00:00:00 GMT", "b=2; HttpOnly"];
+  const { site } = await proxy(t, (_, response) => response.setHeader("set-cookie", cookies).end());
+  for (const method of ["GET", "POST"]) assert.deepEqual((await site.send(method, "/login")).headers["set-cookie"], cookies);
+});
+
+test("a compressed reply is readable by every visitor, from the origin, memory and KV", async (t) => {
+  const page = "<p>Grüße</p>".repeat(500);
+  const encode = { gzip: zlib.gzipSync, br: zlib.brotliCompressSync };
+  const decode = { gzip: zlib.gunzipSync, br: zlib.brotliDecompressSync, identity: (bytes) => bytes };
+  const respond = ({ url }) => {
+    const [, coding, cacheControl] = url.split("/");
+    return { headers: { "content-encoding": coding, vary: "accept-encoding", "cache-control": cacheControl }, body: encode[coding](page) };
+  };
+  const { site, fetches } = await startShield(t, CACHED, respond, { others: 1 });
+  for (const path of ["/gzip/public", "/br/public", "/gzip/private", "/br/private"]) {
+    for (const isolate of [site, ...site.others]) {
+      for (const accepted of ["gzip", "br", "identity"]) {
+        const reply = await isolate.get(path, { "accept-encoding": accepted });
+        const coding = reply.headers["content-encoding"] ?? "identity";
+        assert.ok([accepted, "identity"].includes(coding), `${path}: ${coding} to a visitor who takes ${accepted}`);
+        assert.equal(decode[coding](reply.bytes).toString(), page, `${path} as ${accepted}`);
+        await site.settle();
+      }
+    }
+    assert.equal(fetches(path), path.endsWith("public") ? 1 : 6, path);
+  }
+});
+
+test("a response too large to keep arrives whole, with or without a length, and is not stored", async (t) => {
+  const body = randomBytes(2 * 1024 * 1024 + 1);
+  const respond = ({ url }) => ({ body, headers: url === "/sized" && { "content-length": body.length } });
+  const { site, fetches } = await startShield(t, CACHED, respond);
+  for (const path of ["/sized", "/chunked"]) {
+    for (let n = 0; n < 2; n++) assert.equal(sha256((await site.get(path)).bytes), sha256(body), path);
+    assert.equal(fetches(path), 2);
+  }
+  assert.equal(await site.kvCalls(/^put cache:/), 0);
+});
+
+test("a body that the origin cuts short is not kept", async (t) => {
+  let whole = false;
+  const { site } = await proxy(t, (_, response) => {
+    response.writeHead(200, { "content-length": 10 }).write("half ", () => (whole ? response.end("whole") : response.destroy()));
+  });
+  const first = await site.get("/page").catch(() => ({ status: "cut short" }));
+  assert.notEqual(first.status, 200);
+  whole = true;
+  assert.equal((await site.get("/page")).text, "half whole");
+});
+
+test("an origin that is down, with nothing stored, is a 502 that no cache keeps", async (t) => {
+  const { site, origin } = await proxy(t, (_, response) => response.end());
+  origin.close();
+  for (const method of ["GET", "POST"]) {
+    const reply = await site.send(method, "/page");
+    assert.deepEqual([reply.status, reply.json().code, reply.headers["cache-control"]], [502, "origin", "no-store"]);
+  }
+});
+
+test("an origin that never answers is a 504", async (t) => {
+  const { site } = await startShield(t, CACHED, () => new Promise(() => {}));
+  await site.hasten(20);
+  const reply = await site.get("/page");
+  assert.deepEqual([reply.status, reply.json().code], [504, "origin-timeout"]);
+});
+
+test("no header by which a visitor could change a shared page reaches the fetch that fills it", async (t) => {
+  const { site, origin } = await proxy(t, (_, response) => response.end());
+  // CGI and PHP read `_` as `-`.
+  const names = ["forwarded", "x-forwarded-port", "x_forwarded_host", "x-original-url", "x-http-method-override", "x-http-method", "x-method-override"];
+  await site.get("/page", Object.fromEntries(names.map((name) => [name, "made-up"])));
+  assert.deepEqual(names.filter((name) => name in origin.requests[0].headers), []);
+});
+
+test("an origin that leads back to the Worker is refused", async (t) => {
+  const { site, origin } = await proxy(t, (request, response) => {
+    const onward = http.request(new URL(request.url, site.url), { method: request.method, headers: request.headers, agent: false });
+    request.pipe(onward.on("response", (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers))));
+  });
+  for (const method of ["GET", "POST"]) {
+    const reply = await site.send(method, "/page");
+    assert.deepEqual([reply.status, reply.json().code], [508, "loop"]);
+  }
+  assert.equal(origin.requests.length, 2, "each went round once");
+});

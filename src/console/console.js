@@ -14,6 +14,8 @@ let statusTimer;
 const $ = (id) => document.getElementById(id);
 /** @type {(n: number) => string} */
 const number = (n) => n.toLocaleString("en", { maximumFractionDigits: 1 });
+/** @type {(bytes: number) => string} */
+const size = (bytes) => (bytes < 1e6 ? `${number(bytes / 1e3)} kB` : bytes < 1e9 ? `${number(bytes / 1e6)} MB` : `${number(bytes / 1e9)} GB`);
 /** @type {(seconds: number) => string} */
 const date = (seconds) => new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -103,7 +105,7 @@ async function status() {
     if (jobs.length && elapsed && elapsed % POLL_S === 0 && !document.hidden) show("pending", status);
   };
   tick();
-  $("summary").textContent = `${number(now.files)} files · ${now.plan} plan · build ${now.build}`;
+  $("summary").textContent = `${number(now.files)} ${now.files === 1 ? "file" : "files"} · ${now.plan} plan · build ${now.build}`;
   return [...jobs, ...now.missing_secrets.map((/** @type {string} */ name) => h("li.failed", {}, `The secret ${name} is not set.`))];
 }
 
@@ -225,7 +227,7 @@ async function usage() {
       figure("Writes today", number(today.writes), against("writes")),
       figure("Reads today, estimated", number(today.reads), against("reads")),
       figure("Reads per write", totals.reads_per_write === null ? "–" : number(totals.reads_per_write), `the free plan has ${totals.free_reads_per_write}`),
-      figure("Stored", `${number(totals.storage_bytes / 1e6)} MB`, `of ${number(quota.storage_bytes / 1e9)} GB included`),
+      figure("Stored", size(totals.storage_bytes), `of ${size(quota.storage_bytes)} included`),
       figure("A month on the paid plan", `$${totals.paid_month_usd.toFixed(2)}`, "for KV, at this pace")),
     h("div.charts", {},
       chart("Writes a day", days, CAUSES, (day) => day.writes_by_cause, free ? quota.writes : 0),

@@ -2,6 +2,7 @@
 //! body where HTTP allows none.
 
 use super::access::Access;
+use crate::cache::policy;
 use crate::error::{Code, Problem};
 use crate::format::index::Index;
 use crate::isolate::context::Context;
@@ -48,7 +49,10 @@ impl<P: Platform> Response<P> {
             503 => self.headers.set("retry-after", "1"),
             _ => {}
         }
-        self.headers.set_default("cache-control", "no-store");
+        // A download's `Cache-Control` is the stored one, or none, and it has told caches in front by name.
+        if !self.headers.has(FRONT) {
+            self.headers.set("cache-control", "no-store");
+        }
         self.headers.set_default("cache-status", "newsstand; fwd=bypass");
         self.headers.set("x-content-type-options", "nosniff");
         self.headers.set("server-timing", cx.server_timing());
@@ -138,6 +142,7 @@ fn describe<P: Platform>(
             if let Provenance::Published { since: Some(since), .. } = provenance {
                 headers.set("last-modified", format_date(since));
             }
+            headers.set_default("cache-control", REVALIDATE);
             index.headers.apply(visit.url.host, visit.path, &mut headers.0);
         }
     }
@@ -194,6 +199,10 @@ fn restrict(headers: &mut Headers, status: u16, provenance: Provenance, access: 
     if from_origin && index.settings.edge.workers_cache {
         // Workers Cache keys on neither of the headers that make a request personal.
         headers.append("vary", "Cookie, Authorization");
+        // It reads tags from this header alone.
+        if headers.has("surrogate-key") {
+            headers.set("cache-tag", policy::tags(headers).join(","));
+        }
     }
     if personal {
         headers.set(FRONT, "no-store");

@@ -21,7 +21,7 @@ pub const PAGE_BYTES: u64 = 2 << 20;
 const BODY_PATIENCE: Millis = 5_000;
 pub const PATIENCE: Millis = proxy::PATIENCE + BODY_PATIENCE;
 
-/// The visitor's own conditions are answered from the stored response.
+/// What would make the answer one visitor's own. Their conditions are answered from the stored response.
 const PERSONAL: &[&str] = &[
     "cookie",
     "content-length",
@@ -31,7 +31,9 @@ const PERSONAL: &[&str] = &[
     "if-range",
     "if-unmodified-since",
     "range",
+    "x-http-method",
     "x-http-method-override",
+    "x-method-override",
 ];
 
 /// What is good enough to end a fill.
@@ -68,7 +70,7 @@ pub struct Fill<P: Platform> {
 impl<P: Platform> Fill<P> {
     pub fn new(cache: &Rc<OriginCache<P>>, cx: Context<P>, target: &Target, selecting: Headers) -> Result<Self> {
         let mut impersonal = selecting.clone();
-        impersonal.remove(PERSONAL);
+        impersonal.0.retain(|(name, _)| !PERSONAL.contains(&name.replace('_', "-").as_str()));
         Ok(Self {
             forwarded: proxy::forwarded(&cx.platform, target, impersonal)?,
             cache: cache.clone(),
@@ -159,7 +161,8 @@ impl<P: Platform> Fill<P> {
         let (body, sha256) = match kept {
             Ok(kept) => kept,
             Err(reason) => {
-                if !failed {
+                // These are about the request, such as a crawler's, and say nothing of the page.
+                if !failed && !matches!(fetched.status, 400 | 406 | 408 | 431) {
                     self.cache.memory.invalidate(&self.page, began);
                     self.cache.memory.note(&self.page, |notes| notes.passing_until = received + 2 * MINUTE);
                 }

@@ -34,10 +34,11 @@ const HOP_BY_HOP: &[&str] = &[
 
 /// Fields that origins trust a proxy to have written. From a visitor they would poison the cache.
 fn is_reserved(name: &str) -> bool {
-    name.starts_with("x-forwarded-")
-        || (name.starts_with("newsstand-") && name != VIA)
-        || name.starts_with("newsstand_")
-        || matches!(name, "host" | "expect" | "forwarded" | "x-original-url" | "x-rewrite-url")
+    // CGI and PHP read an underscore as a hyphen.
+    let read_as = name.replace('_', "-");
+    read_as.starts_with("x-forwarded-")
+        || (read_as.starts_with("newsstand-") && name != VIA)
+        || matches!(&*read_as, "host" | "expect" | "forwarded" | "x-original-url" | "x-rewrite-url")
 }
 
 /// The headers that the origin gets for a visitor's.
@@ -71,6 +72,10 @@ pub(super) async fn exchange<P: Platform>(cx: &Context<P>, request: Outgoing<P>,
     let answer = within(&cx.platform, patience, async { Ok(cx.platform.fetch(request).await) }).await;
     let late = |_| Code::OriginTimeout.because(format!("The origin gave no answer in {} s.", patience / 1000));
     let mut fetched = answer.map_err(late)?.map_err(|_| unreachable())?;
+    // On Cloudflare's network, a connection that fails is one of these statuses and not an exception.
+    if matches!(fetched.status, 521..=523 | 525 | 526 | 530) {
+        return Err(unreachable());
+    }
     let headers = &mut fetched.headers;
 
     let listed: Vec<_> = headers.list("connection").map(str::to_ascii_lowercase).collect();

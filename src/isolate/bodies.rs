@@ -7,7 +7,6 @@ use crate::format::envelope::{self, Envelope};
 use crate::format::keys;
 use crate::limits::{KV_PATIENCE, LONG_TTL_S, SHORT_TTL_S};
 use crate::ports::{Blob, Body, Fault, Platform, Stored, Stream};
-use crate::web::headers::REVALIDATE;
 use crate::web::media;
 use crate::web::representation::{Representation, Tier};
 use crate::wire::{self, Call};
@@ -41,7 +40,6 @@ impl<P: Platform> Content<P> {
         // A versioned value's key ends with its version, and one written by hand says so nowhere else.
         let version = key.rsplit('-').next().and_then(keys::version_number).unwrap_or(version);
         headers.set_default("content-type", content_type.as_deref().unwrap_or(media::HTML));
-        headers.set_default("cache-control", REVALIDATE);
         headers.set("etag", envelope::etag(version, sha256));
         headers.set("newsstand-version", format!("v{version}"));
         if size.is_some() {

@@ -41,7 +41,8 @@ impl Pace {
     fn not_before(&self) -> Millis {
         let Some(last) = self.calls.last() else { return self.retry };
         let recent: Vec<_> = self.calls.iter().filter(|call| *call + MINUTE > *last).collect();
-        let allowed = recent.first().filter(|_| recent.len() >= CALLS_A_MINUTE).map_or(0, |first| *first + MINUTE + SKEW);
+        let allowed =
+            recent.first().filter(|_| recent.len() >= CALLS_A_MINUTE).map_or(0, |first| *first + MINUTE + SKEW);
         self.retry.max(allowed).max(last + 500 * (1 << recent.len().min(CALLS_A_MINUTE)))
     }
 }

@@ -57,7 +57,8 @@ impl Request {
 }
 
 pub fn manifest(files: &[(String, String)], source: &str) -> Value {
-    let entry = |(path, text): &(String, String)| (path.clone(), json!({ "sha256": Digest::of(text), "size": text.len() }));
+    let entry =
+        |(path, text): &(String, String)| (path.clone(), json!({ "sha256": Digest::of(text), "size": text.len() }));
     json!({ "source": source, "files": files.iter().map(entry).collect::<Value>() })
 }
 
@@ -71,7 +72,8 @@ impl World {
         if self.chance(self.odds().eviction) {
             self.isolates.borrow_mut()[slot] = None;
         }
-        let (isolate, app) = self.isolates.borrow_mut()[slot].get_or_insert_with(|| (self.executor.serial(), Rc::default())).clone();
+        let (isolate, app) =
+            self.isolates.borrow_mut()[slot].get_or_insert_with(|| (self.executor.serial(), Rc::default())).clone();
         let groups @ [own, background] = [self.executor.serial(), self.executor.serial()];
         let (node, began) = (Node { world: self.clone(), location: slot / 2, background }, self.now());
         let (sender, receiver) = oneshot::channel();
@@ -86,7 +88,10 @@ impl World {
             let text = body.map(|body| body.text()).unwrap_or_default();
             world.trace(|| {
                 let (took, path) = (world.now() - began, &request.url[SITE.len()..]);
-                format!("{} {path:.60} in isolate {isolate} at {location}, {took} ms: {status} {text:.100}", request.method)
+                format!(
+                    "{} {path:.60} in isolate {isolate} at {location}, {took} ms: {status} {text:.100}",
+                    request.method
+                )
             });
             drop(sender.send(Seen { status, headers, text, began, location, isolate }));
         });

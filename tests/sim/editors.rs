@@ -37,7 +37,13 @@ pub fn script_of(page: &str) -> String {
 
 impl Editors {
     pub fn new(world: Rc<World>, with_origin: bool) -> Self {
-        Self { oracle: Oracle::new(world.clone()), world, with_origin, releases: RefCell::default(), reports: RefCell::default() }
+        Self {
+            oracle: Oracle::new(world.clone()),
+            world,
+            with_origin,
+            releases: RefCell::default(),
+            reports: RefCell::default(),
+        }
     }
 
     pub fn fresh(&self, kind: &str) -> String {
@@ -133,8 +139,14 @@ impl Editors {
         let (opened, _) = self.insist(Request::api("POST", "drafts", manifest(files, source))).await;
         let opened = opened.is_success().then(|| opened.json())?;
         let draft = format!("drafts/{}", opened["draft"].as_str().unwrap());
-        for (path, text) in files.iter().filter(|(path, _)| opened["missing"].as_array().unwrap().contains(&json!(path))) {
-            self.insist(Request::api("PUT", &format!("{draft}/files{path}"), text)).await.0.is_success().then_some(())?;
+        for (path, text) in
+            files.iter().filter(|(path, _)| opened["missing"].as_array().unwrap().contains(&json!(path)))
+        {
+            self.insist(Request::api("PUT", &format!("{draft}/files{path}"), text))
+                .await
+                .0
+                .is_success()
+                .then_some(())?;
         }
         Some(Request::api("POST", &format!("{draft}/commit"), ""))
     }
@@ -154,7 +166,8 @@ impl Editors {
     pub async fn release(&self, page: String, request: Request) {
         self.oracle.begin("/", Some(&page));
         let (seen, _) = self.insist(request).await;
-        self.oracle.require(Promise::Kept, !matches!(seen.status, 400..429), || format!("{page} was not released: {seen:?}"));
+        self.oracle
+            .require(Promise::Kept, !matches!(seen.status, 400..429), || format!("{page} was not released: {seen:?}"));
         if seen.is_success() {
             self.oracle.acknowledged("/", "index", &seen, true);
         }

@@ -74,7 +74,8 @@ impl Kv {
         let place = (location, key.to_owned());
         // A read with a lower `cacheTtl` shortens the cached copy.
         if self.copies.get(&place).is_none_or(|copy| now >= copy.at + u64::from(copy.ttl_s.min(ttl_s)) * 1000) {
-            self.copies.insert(place.clone(), Copy { at: now, ttl_s, write: self.arrived(location, key, now).cloned() });
+            self.copies
+                .insert(place.clone(), Copy { at: now, ttl_s, write: self.arrived(location, key, now).cloned() });
         }
         Ok(self.copies[&place].write.clone().filter(|write| write.is_live(now)))
     }

@@ -25,8 +25,12 @@ fn setting(name: &str) -> Option<u64> {
 /// Each seed's outcome, on every core.
 fn tell_all(seeds: u64, cast: Cast) -> Vec<(u64, Outcome)> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let one = move |seed| std::panic::catch_unwind(|| tell(seed, cast, false)).unwrap_or_else(|_| panic!("seed {seed} panicked"));
-    let share = |first| std::thread::spawn(move || (first..seeds).step_by(threads).map(|seed| (seed, one(seed))).collect::<Vec<_>>());
+    let one = move |seed| {
+        std::panic::catch_unwind(|| tell(seed, cast, false)).unwrap_or_else(|_| panic!("seed {seed} panicked"))
+    };
+    let share = |first| {
+        std::thread::spawn(move || (first..seeds).step_by(threads).map(|seed| (seed, one(seed))).collect::<Vec<_>>())
+    };
     let shares: Vec<_> = (0..threads as u64).map(share).collect();
     let mut outcomes: Vec<_> = shares.into_iter().flat_map(|share| share.join().unwrap()).collect();
     outcomes.sort_by_key(|(seed, _)| *seed);
@@ -45,10 +49,15 @@ fn the_promises_hold() {
     let outcomes = tell_all(setting("SEEDS").unwrap_or(500), Cast::Full);
     for promise in PROMISES {
         let checks: usize = outcomes.iter().filter_map(|(_, outcome)| outcome.checks.get(&promise)).sum();
-        println!("{promise:?}: {checks} checks, broken in {} of {} seeds", seeds_breaking(&outcomes, promise), outcomes.len());
+        println!(
+            "{promise:?}: {checks} checks, broken in {} of {} seeds",
+            seeds_breaking(&outcomes, promise),
+            outcomes.len()
+        );
         assert!(checks > 0, "nothing put {promise:?} to the test");
     }
-    let broken = outcomes.iter().filter_map(|(seed, outcome)| Some(format!("SEED={seed} {:?}", outcome.violations.first()?)));
+    let broken =
+        outcomes.iter().filter_map(|(seed, outcome)| Some(format!("SEED={seed} {:?}", outcome.violations.first()?)));
     let broken: Vec<_> = broken.take(8).collect();
     assert!(broken.is_empty(), "{}", broken.join("\n"));
 }

@@ -172,7 +172,12 @@ impl Platform for Node {
         Err(Fault("the simulated cache in front is the zone's".into()))
     }
 
-    async fn call(&self, object: Object, message: &str, attachment: Option<Bytes>) -> Result<(String, Option<Bytes>), Fault> {
+    async fn call(
+        &self,
+        object: Object,
+        message: &str,
+        attachment: Option<Bytes>,
+    ) -> Result<(String, Option<Bytes>), Fault> {
         match object {
             Object::Writer => self.world.call_writer(message, attachment).await,
             Object::Ledger => Ok((self.world.call_ledger(message).await?, None)),

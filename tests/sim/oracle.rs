@@ -57,7 +57,13 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn new(world: Rc<World>) -> Self {
-        Self { world, history: RefCell::default(), calm: false.into(), violations: RefCell::default(), checks: RefCell::default() }
+        Self {
+            world,
+            history: RefCell::default(),
+            calm: false.into(),
+            violations: RefCell::default(),
+            checks: RefCell::default(),
+        }
     }
 
     pub fn require(&self, promise: Promise, holds: bool, complaint: impl FnOnce() -> String) {
@@ -85,7 +91,8 @@ impl Oracle {
     }
 
     pub fn acknowledged(&self, subject: &str, key: &str, seen: &Seen, at_once: bool) {
-        let landed = || self.world.kv.borrow().writes.get(key).into_iter().flatten().map(|write| write.revision()).max();
+        let landed =
+            || self.world.kv.borrow().writes.get(key).into_iter().flatten().map(|write| write.revision()).max();
         let committed = || {
             let sql = "SELECT json_extract(progress, '$.revision') FROM outbox WHERE key = ?";
             self.world.writer_disk.borrow().exec(sql, &[key.into()]).unwrap().concat().first()?.as_u64()
@@ -115,10 +122,14 @@ impl Oracle {
     fn allowed(&self, subject: &str, seen: &Seen, at_once: bool, strict: bool) -> Vec<Option<String>> {
         let owed = |ack: &Ack| {
             let window_over = || {
-                ack.at + WINDOW <= seen.began && self.world.kv.borrow().has_held(&ack.key, ack.revision, seen.began - WINDOW)
+                ack.at + WINDOW <= seen.began
+                    && self.world.kv.borrow().has_held(&ack.key, ack.revision, seen.began - WINDOW)
             };
             ack.at <= seen.began
-                && (self.calm.get() || strict || (at_once && ack.isolate == Some(seen.isolate)) || (self.could_read(seen) && window_over()))
+                && (self.calm.get()
+                    || strict
+                    || (at_once && ack.isolate == Some(seen.isolate))
+                    || (self.could_read(seen) && window_over()))
         };
         let history = self.history.borrow();
         let Some(changes) = history.get(subject) else { return vec![None] };

@@ -40,7 +40,11 @@ impl Outside {
             return Ok(self.purge(world, serde_json::from_str(&Bytes::of(request.body).unwrap().text()).unwrap()));
         }
         if world.has(Spell::OriginDown) {
-            return if world.chance(0.5) { Ok(answer(503, Headers::default(), "down")) } else { Err(Fault("refused".into())) };
+            return if world.chance(0.5) {
+                Ok(answer(503, Headers::default(), "down"))
+            } else {
+                Err(Fault("refused".into()))
+            };
         }
         self.fetches.update(|fetches| fetches + 1);
         // It renders first and is slow afterwards, which is the worst order for a purge.

@@ -48,10 +48,12 @@ impl Disk {
 
     /// Statements that would make this database again.
     pub fn dump(&self) -> String {
-        let text = |sql: &str| self.exec(sql, &[]).unwrap().concat().into_iter().map(|cell| cell.as_str().unwrap().to_owned());
+        let text =
+            |sql: &str| self.exec(sql, &[]).unwrap().concat().into_iter().map(|cell| cell.as_str().unwrap().to_owned());
         let mut statements: Vec<_> = text("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL").collect();
         for table in text("SELECT name FROM sqlite_master WHERE type = 'table'") {
-            let columns: Vec<_> = text(&format!("SELECT 'quote(' || name || ')' FROM pragma_table_info('{table}')")).collect();
+            let columns: Vec<_> =
+                text(&format!("SELECT 'quote(' || name || ')' FROM pragma_table_info('{table}')")).collect();
             let values = columns.join(" || ', ' || ");
             statements.extend(text(&format!("SELECT 'INSERT INTO {table} VALUES (' || {values} || ')' FROM {table}")));
         }

@@ -43,7 +43,8 @@ pub fn tell(seed: u64, cast: Cast, tracing: bool) -> Outcome {
         world.plain.set(cast == Cast::Plain);
         world.tracing.set(tracing);
         world.sleep(world.pick(0..=DAY)).await;
-        let story = Story { editors: Editors::new(world.clone(), cast == Cast::Full && world.chance(0.7)), world, cast };
+        let story =
+            Story { editors: Editors::new(world.clone(), cast == Cast::Full && world.chance(0.7)), world, cast };
         story.run().await;
         let oracle = story.editors.oracle;
         Outcome { violations: oracle.violations.take(), checks: oracle.checks.take(), ended: story.world.now() }
@@ -118,11 +119,23 @@ impl Story {
         let world = &self.world;
         let anywhere = Spell::ReadsFail(world.pick(0..=LOCATIONS as u64 - 1) as usize);
         use Spell::*;
-        for spell in [anywhere, WritesFail, QuotaSpent, HomeLags, WriterUnreachable, WriterUnreachable, LedgerUnreachable, OriginDown, PurgeApiDown] {
+        for spell in [
+            anywhere,
+            WritesFail,
+            QuotaSpent,
+            HomeLags,
+            WriterUnreachable,
+            WriterUnreachable,
+            LedgerUnreachable,
+            OriginDown,
+            PurgeApiDown,
+        ] {
             if world.chance(0.3) {
                 let from = world.now() + world.pick(0..=STORM);
                 let until = from + world.pick(1_000..=80_000);
-                world.trace(|| format!("{spell:?} in {} s, for {} s", (from - world.now()) / 1000, (until - from) / 1000));
+                world.trace(|| {
+                    format!("{spell:?} in {} s, for {} s", (from - world.now()) / 1000, (until - from) / 1000)
+                });
                 world.weather.borrow_mut().add(spell, from, until);
             }
         }
@@ -149,7 +162,9 @@ impl Story {
             self.repeat(2, edit, async || e.put_or_delete("/b.txt").await),
             self.repeat(4, edit, async || e.report().await),
             self.repeat(1, edit, async || e.burst().await),
-            self.repeat(50, visit, async || e.look(world.one_of(&["/a.txt", "/a.txt", "/report", "/report", "/b.txt"])).await),
+            self.repeat(50, visit, async || {
+                e.look(world.one_of(&["/a.txt", "/a.txt", "/report", "/report", "/b.txt"])).await
+            }),
             self.repeat(3, visit, async || e.crowd(world.one_of(&["/a.txt", "/report"])).await),
             self.repeat(20, visit, async || e.browse().await),
         ];
@@ -188,7 +203,8 @@ impl Story {
         world.isolates.take();
         editors.look("/prices/p.txt").await;
         world.weather.borrow_mut().add(Spell::WriterUnreachable, world.now(), world.now() + MINUTE);
-        let open = |subject: &String| !["session ", "/members/", "/prices/"].iter().any(|start| subject.starts_with(start));
+        let open =
+            |subject: &String| !["session ", "/members/", "/prices/"].iter().any(|start| subject.starts_with(start));
         let subjects: Vec<_> = editors.oracle.subjects().into_iter().filter(open).collect();
         join_all(subjects.iter().map(|subject| editors.look(subject))).await;
         let in_front = world.outside.front.borrow().clone();
@@ -204,13 +220,16 @@ impl Story {
         let (kv, oracle) = (self.world.kv.borrow(), &self.editors.oracle);
         let at_most = |most: usize, what: &str, wanted: &dyn Fn(&str, u64) -> bool| {
             let mut days = BTreeMap::<u64, usize>::new();
-            for (key, write) in kv.writes.iter().flat_map(|(key, writes)| writes.iter().map(move |write| (key, write))) {
+            for (key, write) in kv.writes.iter().flat_map(|(key, writes)| writes.iter().map(move |write| (key, write)))
+            {
                 // Clocks differ and writes land late, so one near midnight may count toward either day.
                 if wanted(key, write.revision()) && (2 * MINUTE..DAY - MINUTE).contains(&(write.at % DAY)) {
                     *days.entry(write.at / DAY).or_default() += 1;
                 }
             }
-            oracle.require(Promise::Frugal, days.values().all(|count| *count <= most), || format!("{what}, by day: {days:?}"));
+            oracle.require(Promise::Frugal, days.values().all(|count| *count <= most), || {
+                format!("{what}, by day: {days:?}")
+            });
         };
         let page_key = |path: &str| keys::cache(&format!("{ORIGIN} {}{path}", crate::client::SITE), "");
         let is_one_off = |key: &str| kv.writes[key][0].value.as_ref().is_some_and(|body| body.starts_with(b"/tag/"));
@@ -222,9 +241,12 @@ impl Story {
             at_most(CACHE_BUDGET / 2, "a crawl's writes", &|key, _| key.starts_with("cache:") && is_one_off(key));
         }
         let over = self.world.outside.purges_over_limit.get();
-        oracle.require(Promise::Frugal, kv.lists == 0 && over == 0, || format!("{} lists, {over} purges over the limit", kv.lists));
+        oracle.require(Promise::Frugal, kv.lists == 0 && over == 0, || {
+            format!("{} lists, {over} purges over the limit", kv.lists)
+        });
 
-        for (key, writes) in kv.writes.iter().filter(|(key, _)| key.starts_with("file:") || key.starts_with("report-v")) {
+        for (key, writes) in kv.writes.iter().filter(|(key, _)| key.starts_with("file:") || key.starts_with("report-v"))
+        {
             let once = key == "report-version" || writes.iter().skip(1).all(|write| write.value.is_none());
             oracle.require(Promise::Whole, once, || format!("{key} was written again"));
         }

@@ -72,7 +72,8 @@ impl Editors {
     pub async fn follow(&self, page: &str) {
         let seen = self.world.send(Request::get(&script_of(page)).with("sec-fetch-site", "same-origin")).await;
         let excused = !self.oracle.could_read(&seen) || !self.oracle.had_writer(&seen);
-        self.oracle.require(Promise::Linked, seen.status == 200 || excused, || format!("{page} lost its script: {seen:?}"));
+        self.oracle
+            .require(Promise::Linked, seen.status == 200 || excused, || format!("{page} lost its script: {seen:?}"));
     }
 
     pub async fn browse(&self) {
@@ -100,12 +101,16 @@ impl Editors {
 
     pub async fn pry(&self) {
         let seen = self.world.send(Request::get(self.world.one_of(&PRYING))).await;
-        self.oracle.require(Promise::Private, !seen.text.starts_with("secret"), || format!("a secret got out: {seen:?}"));
+        self.oracle
+            .require(Promise::Private, !seen.text.starts_with("secret"), || format!("a secret got out: {seen:?}"));
     }
 
     /// Asks for a page that the origin makes for each visitor.
     pub async fn be_someone(&self) {
-        let (path, user) = (self.world.one_of(&["/me/cookie", "/me/vary", "/me/set", "/me/private"]), self.world.one_of(&["a=1", "b=1", "anyone"]));
+        let (path, user) = (
+            self.world.one_of(&["/me/cookie", "/me/vary", "/me/set", "/me/private"]),
+            self.world.one_of(&["a=1", "b=1", "anyone"]),
+        );
         let header = if path == "/me/cookie" { "cookie" } else { "x-user" };
         let request = if user == "anyone" { Request::get(path) } else { Request::get(path).with(header, user) };
         let seen = self.world.send(request).await;

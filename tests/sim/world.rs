@@ -131,7 +131,12 @@ impl World {
             true => Err(kv::refusal("GET", "500 Internal Server Error")),
             false => self.kv.borrow_mut().get(location, key, ttl_s, self.now()),
         };
-        self.trace(|| format!("  read {key:.48} at {location}: {:?}", read.as_ref().map(|found| found.as_ref().map(Write::revision))));
+        self.trace(|| {
+            format!(
+                "  read {key:.48} at {location}: {:?}",
+                read.as_ref().map(|found| found.as_ref().map(Write::revision))
+            )
+        });
         self.way_back(location).await;
         read
     }
@@ -157,7 +162,12 @@ impl World {
             true => Err(kv::quota_spent()),
             false => self.kv.borrow_mut().admit(key, &write),
         };
-        self.trace(|| format!("  write {key:.48} r{}: {admitted:?}, failed {failed}, lands in {lands_in:?}, lag {lag:?}", write.revision()));
+        self.trace(|| {
+            format!(
+                "  write {key:.48} r{}: {admitted:?}, failed {failed}, lands in {lands_in:?}, lag {lag:?}",
+                write.revision()
+            )
+        });
         let (world, key) = (self.clone(), key.to_owned());
         match lands_in.filter(|_| admitted.is_ok()) {
             None => {}
@@ -175,8 +185,12 @@ impl World {
     fn writer(self: &Rc<Self>) -> (Group, Rc<Writer<Node>>) {
         let start = || {
             let (life, world) = (self.executor.serial(), Rc::downgrade(self));
-            let storage = Handle(self.writer_disk.borrow().clone(), Rc::new(move |at| world.upgrade().unwrap().ring(at)));
-            (life, Rc::new(Writer::new(Node { world: self.clone(), location: HOME, background: life }, Box::new(storage))))
+            let storage =
+                Handle(self.writer_disk.borrow().clone(), Rc::new(move |at| world.upgrade().unwrap().ring(at)));
+            (
+                life,
+                Rc::new(Writer::new(Node { world: self.clone(), location: HOME, background: life }, Box::new(storage))),
+            )
         };
         self.writer.borrow_mut().get_or_insert_with(start).clone()
     }
@@ -190,7 +204,10 @@ impl World {
     }
 
     /// Runs something in the Writer, and gives `None` if it restarts first.
-    async fn in_writer<T: 'static>(self: &Rc<Self>, work: impl AsyncFnOnce(Rc<Writer<Node>>) -> T + 'static) -> Option<T> {
+    async fn in_writer<T: 'static>(
+        self: &Rc<Self>,
+        work: impl AsyncFnOnce(Rc<Writer<Node>>) -> T + 'static,
+    ) -> Option<T> {
         let ((life, writer), (sender, receiver)) = (self.writer(), oneshot::channel());
         self.executor.spawn(life, async { drop(sender.send(work(writer).await)) });
         receiver.await.ok()
@@ -211,7 +228,11 @@ impl World {
         });
     }
 
-    pub async fn call_writer(self: &Rc<Self>, message: &str, attachment: Option<Bytes>) -> Result<(String, Option<Bytes>), Fault> {
+    pub async fn call_writer(
+        self: &Rc<Self>,
+        message: &str,
+        attachment: Option<Bytes>,
+    ) -> Result<(String, Option<Bytes>), Fault> {
         let unreachable = || Fault("Durable Object is overloaded.".into());
         self.latency().await;
         if self.has(Spell::WriterUnreachable) {

@@ -1,0 +1,119 @@
+//! `settings` and `config`. JSON is sent as it was written, so the Worker's line numbers are the file's.
+
+use crate::api::{Api, Body, Headers, Reply};
+use crate::json::{Json, Object};
+use crate::report::{Report, table};
+use crate::{local, time};
+use anyhow::{Context, Result, ensure};
+use indicatif::HumanBytes;
+use newsstand::limits::FILE_BYTES;
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Subcommand)]
+pub enum Settings {
+    /// Print the settings
+    Get,
+    /// Replace the settings
+    Set {
+        /// A JSON file, a .toml file, or - for JSON on standard input
+        file: PathBuf,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum Config {
+    /// Print the config
+    Get {
+        /// Print this earlier one instead
+        revision: Option<u64>,
+    },
+    /// Replace the config
+    Set {
+        /// A JSON file, a .toml file, or - for JSON on standard input
+        file: PathBuf,
+    },
+    /// List the earlier configs
+    History,
+    /// Make an earlier config the live one
+    Restore {
+        /// A number from `newsstand config history`
+        revision: u64,
+    },
+}
+
+#[derive(Deserialize)]
+struct History {
+    configs: Vec<Earlier>,
+}
+
+#[derive(Deserialize)]
+struct Earlier {
+    revision: u64,
+    date: u64,
+    size: u64,
+}
+
+impl Settings {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        match self {
+            Self::Get => show(api, "settings"),
+            Self::Set { file } => replace(api, "settings", &file),
+        }
+    }
+}
+
+impl Config {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        match self {
+            Self::Get { revision: None } => show(api, "config"),
+            Self::Get { revision: Some(revision) } => show(api, &format!("config/{revision}")),
+            Self::Set { file } => replace(api, "config", &file),
+            Self::History => {
+                let reply = api.get("config/history")?;
+                let rows = reply.parse::<History>()?.configs.into_iter();
+                let rows =
+                    rows.map(|it| [it.revision.to_string(), time::date(it.date), HumanBytes(it.size).to_string()]);
+                reply.report(table(["REVISION", "DATE", "SIZE"], rows))
+            }
+            Self::Restore { revision } => api
+                .post("rollback", &serde_json::json!({ "config": revision }))?
+                .report(format!("Restored the config of revision {revision}.")),
+        }
+    }
+}
+
+fn show(api: &Api, route: &str) -> Result<Report> {
+    let reply = api.get(route)?;
+    reply.report(reply.json.get())
+}
+
+fn replace(api: &Api, route: &str, file: &Path) -> Result<Report> {
+    let sent = format!("{}{}", file.display(), if is_toml(file) { ", converted to JSON" } else { "" });
+    let reply = store(api, route, &read(file)?, None).context(sent)?;
+    reply.report(format!("Saved the {route}."))
+}
+
+fn is_toml(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+/// A file as the text of a JSON object.
+pub fn read(file: &Path) -> Result<String> {
+    let text = local::read_text(file, FILE_BYTES)?;
+    if is_toml(file) {
+        // Valid TOML, but more often a failed copy, and as settings it would make every private route public.
+        ensure!(!text.trim().is_empty(), "{} is empty. To clear everything, give the JSON {{}}.", file.display());
+        let table = text.parse().with_context(|| file.display().to_string())?;
+        return Ok(serde_json::to_string_pretty(&Json::from(toml::Value::Table(table)))?);
+    }
+    serde_json::from_str::<Object>(&text).with_context(|| format!("{} is not a JSON object", file.display()))?;
+    Ok(text)
+}
+
+/// Replaces the document at `route`: with an `etag`, only if it is still the one that had it.
+pub fn store(api: &Api, route: &str, text: &str, etag: Option<String>) -> Result<Reply> {
+    let mut headers = Headers::from([("content-type".into(), "application/json".into())]);
+    headers.extend(etag.map(|etag| ("if-match".into(), etag)));
+    api.put(route, &headers, Body::Bytes(text.as_bytes()))
+}

@@ -1,0 +1,53 @@
+//! Why a request failed. The `code` alone decides what the tool does next.
+
+use serde::Deserialize;
+use std::fmt;
+use ureq::{Body, http::Response};
+
+/// The Worker's problem document, or the tool's own account of an answer that was not one.
+#[derive(Debug, Deserialize)]
+pub struct Problem {
+    // OFREP's errors have the same two parts under other names.
+    #[serde(alias = "errorCode")]
+    pub code: String,
+    #[serde(alias = "errorDetails", default)]
+    detail: String,
+}
+
+impl Problem {
+    pub fn new(code: &str, detail: String) -> Self {
+        Self { code: code.into(), detail }
+    }
+
+    pub fn from_response(origin: &str, mut response: Response<Body>) -> Self {
+        let status = response.status();
+        if let Some(location) = response.headers().get("location") {
+            let detail = format!("{origin} redirects to {location:?}. Give the address that the Worker answers at.");
+            return Self::new("not-newsstand", detail);
+        }
+        match serde_json::from_reader(response.body_mut().as_reader()) {
+            Ok(problem) => problem,
+            // A gateway's error page: the request was lost on the way, as with a dropped connection.
+            Err(_) if status.is_server_error() => Self::new("unreachable", format!("{origin} answered {status}.")),
+            Err(_) => Self::new("not-newsstand", format!("{origin} answered {status}, not as a newsstand Worker.")),
+        }
+    }
+
+    /// A spent quota or a missing secret will be the same in a few seconds, so only these two are tried again.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.code.as_str(), "unreachable" | "unavailable")
+    }
+
+    /// The code of the problem behind an error, if there is one.
+    pub fn code_of(error: &anyhow::Error) -> Option<&str> {
+        error.downcast_ref::<Self>().map(|problem| problem.code.as_str())
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if self.detail.is_empty() { &self.code } else { &self.detail })
+    }
+}
+
+impl std::error::Error for Problem {}

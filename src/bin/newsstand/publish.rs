@@ -1,0 +1,131 @@
+//! `publish`: a folder becomes one release, or the site stays as it was.
+
+use crate::api::Api;
+use crate::draft::{Draft, Outcome, Plan};
+use crate::folder::{Folder, RULE_FILES};
+use crate::report::{Report, count, excerpt};
+use anyhow::{Result, anyhow, ensure};
+use indicatif::{HumanBytes, HumanCount};
+use newsstand::web::path::check_file;
+use serde::Serialize;
+use std::path::PathBuf;
+
+const DEFAULT_SOURCE: &str = "site";
+
+#[derive(clap::Args)]
+#[command(after_help = "Names that start with a dot are skipped, except .well-known, and so is all that \
+                        DIR/.assetsignore lists.")]
+pub struct Publish {
+    /// The built site
+    dir: PathBuf,
+    /// Whose files these are. A publish replaces only its own source's files [default: site]
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+    /// Publish under this path, such as /docs
+    #[arg(long, value_name = "PATH", value_parser = parse_prefix)]
+    prefix: Option<String>,
+    /// Add and replace files, but remove none
+    #[arg(long)]
+    merge: bool,
+    /// Show what would change and what it would cost, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// If today's KV writes are too few, upload as many files as they allow and publish on a later run
+    #[arg(long)]
+    upload_what_fits: bool,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    release: Option<u64>,
+    uploaded: usize,
+    writes: usize,
+    #[serde(flatten)]
+    plan: &'a Plan,
+    skipped: &'a [String],
+}
+
+fn parse_prefix(text: &str) -> Result<String> {
+    match text.trim_matches('/') {
+        "" => Ok(String::new()),
+        inner => Ok(format!("/{inner}")).and_then(|path| check_file(&path).map(|()| path)).map_err(|e| anyhow!(e)),
+    }
+}
+
+impl Publish {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        let prefix = self.prefix.as_deref().unwrap_or_default();
+        let Folder { files, skipped } = Folder::read(&self.dir, prefix)?;
+        let draft =
+            Draft { files: &files, source: self.source.as_deref().unwrap_or(DEFAULT_SOURCE), merge: self.merge };
+        if !prefix.is_empty() {
+            self.check_prefix(api, &draft, prefix)?;
+        }
+
+        let (outcome, verdict, finished) = if self.dry_run {
+            let plan = draft.plan(api)?;
+            let (verdict, fits) = (forecast(&plan), plan.shortfall().is_none());
+            (Outcome { plan, release: None, uploaded: 0, bytes: 0 }, verdict, fits)
+        } else {
+            let outcome = draft.publish(api, self.upload_what_fits)?;
+            let (verdict, released) = (verdict(&outcome), outcome.release.is_some());
+            (outcome, verdict, released)
+        };
+
+        let Outcome { ref plan, release, uploaded, .. } = outcome;
+        let marked = [('-', &plan.removed), ('~', &plan.changed), ('+', &plan.added)];
+        let mut lines =
+            excerpt(marked.iter().flat_map(|(mark, paths)| paths.iter().map(move |p| format!("{mark} {p}"))));
+        lines.extend(excerpt(skipped.iter().map(|name| format!("skipped {name}"))));
+        lines.push(verdict);
+        let summary = Summary { release, uploaded, writes: outcome.writes(), plan, skipped: &skipped };
+        Ok(Report::new(summary, lines.join("\n"))?.finished(finished))
+    }
+
+    /// A prefix moves the files and nothing else, which is easy to mistake for "touch only this path".
+    fn check_prefix(&self, api: &Api, draft: &Draft, prefix: &str) -> Result<()> {
+        for name in RULE_FILES.iter().filter(|name| draft.files.contains_key(&format!("{prefix}{name}"))) {
+            eprintln!(
+                "warning: {prefix}{name} will be an ordinary, public file. Its rules take effect only at {name}."
+            );
+        }
+        if self.source.is_none() && !self.merge {
+            let inside = format!("{prefix}/");
+            let outside = draft.plan(api)?.removed.iter().filter(|path| !path.starts_with(&inside)).count();
+            ensure!(
+                outside == 0,
+                "This would remove {} outside {inside}, because it replaces all of the source \"{DEFAULT_SOURCE}\". \
+                 Give the folder its own --source, or add --merge. To remove them, say --source {DEFAULT_SOURCE}.",
+                count(outside, "file"),
+            );
+        }
+        Ok(())
+    }
+}
+
+fn tally(plan: &Plan) -> String {
+    let [added, changed, removed] = [&plan.added, &plan.changed, &plan.removed].map(|it| HumanCount(it.len() as u64));
+    format!("{added} added, {changed} changed, {removed} removed")
+}
+
+fn forecast(plan: &Plan) -> String {
+    let cost = plan.shortfall().unwrap_or_else(|| format!("It needs {}.", count(plan.writes_needed, "KV write")));
+    format!("Dry run: {}, {} to upload. {cost}", tally(plan), count(plan.missing.len(), "file"))
+}
+
+fn verdict(outcome: &Outcome) -> String {
+    let Some(release) = outcome.release else { return outcome.postponed() };
+    let (plan, writes) = (&outcome.plan, outcome.writes());
+    if writes == 0 {
+        return format!("Nothing changed. Release {release} is live.");
+    }
+    let left = plan.writes_left.map(|left| format!("; {} left today", HumanCount(left.saturating_sub(writes) as u64)));
+    format!(
+        "Published release {release}: {}.\nUploaded {} ({}) and spent {}{}.",
+        tally(plan),
+        count(outcome.uploaded, "file"),
+        HumanBytes(outcome.bytes),
+        count(writes, "KV write"),
+        left.unwrap_or_default(),
+    )
+}

@@ -1,0 +1,71 @@
+// Runs the real command-line tool, on folders made for one test, and through a relay that can inject faults.
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { CLI, SECRETS, startOrigin } from "./harness.mjs";
+
+/** A temporary folder that holds `files`, which maps relative paths to contents. */
+export function folder(t, files = {}) {
+  const root = mkdtempSync(join(tmpdir(), "newsstand-"));
+  t.after(() => rmSync(root, { recursive: true, force: true }));
+  for (const [name, contents] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    writeFileSync(join(root, name), contents);
+  }
+  return root;
+}
+
+/** `count` small pages. */
+export const pages = (count) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`p${n}.html`, `page ${n}`]));
+
+/**
+ * The tool, aimed at `site`. A call gives `{ status, stdout, stderr }`, and its promise has the `child`.
+ * `ok` and `json` want status 0, and `fails` status 1. Every run checks that no secret was printed.
+ */
+export function tool(site, token = SECRETS.ADMIN_TOKEN) {
+  const run = (...args) => {
+    const { promise, resolve } = Promise.withResolvers();
+    const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: token };
+    const child = execFile(CLI, args.map(String), { env }, (error, stdout, stderr) => {
+      resolve({ status: error ? (error.signal ?? error.code) : 0, stdout, stderr });
+    });
+    const checked = promise.then((result) => {
+      for (const secret of Object.values(SECRETS)) assert.ok(!(result.stdout + result.stderr).includes(secret));
+      return result;
+    });
+    return Object.assign(checked, { child });
+  };
+  const wanting = async (status, args) => {
+    const result = await run(...args);
+    assert.equal(result.status, status, result.stdout + result.stderr);
+    return result;
+  };
+  return Object.assign(run, {
+    ok: async (...args) => (await wanting(0, args)).stdout,
+    json: async (...args) => JSON.parse((await wanting(0, [...args, "--json"])).stdout),
+    fails: async (...args) => (await wanting(1, args)).stderr,
+  });
+}
+
+/** A reply for `startRelay`: the API's problem document. */
+export const problem = (status, code) => ({ status, text: JSON.stringify({ status, code, detail: `A test's ${code}.` }) });
+
+/**
+ * Stands between the tool and `site`. `intercept(call, pass)` gets "METHOD route" and gives a reply, which may be
+ * that of `pass()`, or null to drop the connection. `calls` is what has arrived.
+ */
+export async function startRelay(t, site, intercept = (_call, pass) => pass()) {
+  const calls = [];
+  const { url } = await startOrigin(t, async (request, response) => {
+    const body = await request.toArray().then(Buffer.concat, () => null);
+    if (!body) return;
+    const call = `${request.method} ${request.url.replace("/_newsstand/", "")}`;
+    calls.push(call);
+    const reply = await intercept(call, () => site.send(request.method, request.url, { headers: request.headers, body }));
+    if (reply) response.writeHead(reply.status, reply.headers).end(reply.bytes ?? reply.text);
+    else response.destroy();
+  });
+  return { url, calls };
+}

@@ -6,7 +6,10 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", "no-unused-vars": ["error", { argsIgnorePattern: "^_" }] } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },
-  { files: ["src/cloudflare/**/*.js", "bench/**/*.js"], languageOptions: { globals: globals.serviceworker } },
+  {
+    files: ["src/cloudflare/**/*.js", "bench/**/*.js", "**/*.worker.js"],
+    languageOptions: { globals: { ...globals.serviceworker, scheduler: "readonly" } },
+  },
   // Tests hand functions to Chromium.
   { files: ["src/console/**/*.js", "examples/**/*.js", "tests/**/*.mjs"], languageOptions: { globals: globals.browser } },
 ];

@@ -35,11 +35,12 @@ export const SECRETS = {
 };
 
 const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"));
+export const COMPATIBILITY_DATE = workerOptions.compatibilityDate;
 
 /** Carries outgoing fetches, to loopback addresses alone. */
 const LOOPBACK = {
   name: "loopback",
-  compatibilityDate: workerOptions.compatibilityDate,
+  compatibilityDate: COMPATIBILITY_DATE,
   modules: true,
   script: "export default { fetch: (request, env) => env.NETWORK.fetch(request) };",
   serviceBindings: { NETWORK: { network: { allow: ["local"] } } },
@@ -55,11 +56,13 @@ export class Site extends Client {
    * @param {string | undefined} token
    * @param {Miniflare} miniflare
    * @param {string[]} logs What the Worker has logged.
+   * @param {() => Promise<void>} restart Starts workerd again, as a deploy would: storage stays, and memory goes.
    */
-  constructor(url, token, miniflare, logs) {
+  constructor(url, token, miniflare, logs, restart) {
     super(url, token);
     this.miniflare = miniflare;
     this.logs = logs;
+    this.restart = restart;
   }
 
   /** The namespace itself, as wrangler or another Worker would see it. */
@@ -99,7 +102,7 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
     name,
     modules,
     modulesRoot: BUILD,
-    bindings: { ...workerOptions.bindings, ...bindings },
+    bindings: { ...Object(workerOptions.bindings), ...bindings },
     durableObjects: Object.fromEntries(objects.map(([binding, object]) => [binding, { ...Object(object), scriptName: "newsstand" }])),
     outboundService: outbound ?? LOOPBACK.name,
     // A socket of its own, because Miniflare's front door rewrites requests and compresses responses.
@@ -114,9 +117,11 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
   };
   /** @type {any} */
   const all = [...isolates, LOOPBACK, ...workers];
-  const miniflare = new Miniflare(convertV4MiniflareOptions({ cf: false, host: "127.0.0.1", handleStructuredLogs, workers: all }));
+  const options = convertV4MiniflareOptions({ cf: false, host: "127.0.0.1", handleStructuredLogs, workers: all });
+  const miniflare = new Miniflare(options);
+  const restart = () => miniflare.setOptions(options);
   const urls = await Promise.all(names.map((name) => miniflare.unsafeGetDirectURL(name)));
-  const [site, ...rest] = urls.map((url) => new Site(url, bindings.ADMIN_TOKEN, miniflare, logs));
+  const [site, ...rest] = urls.map((url) => new Site(url, bindings.ADMIN_TOKEN, miniflare, logs, restart));
   site.others = rest;
   return site;
 }

@@ -1,0 +1,41 @@
+// The wasm's size and a new isolate's first response, beside the least that a workers-rs Worker can be.
+import { copyFileSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { ROOT, run } from "../scripts/setup.mjs";
+import { BUILD, startWorker } from "../tests/miniflare/harness.mjs";
+import { alternate, median, table, timeOf, whole } from "./measure.mjs";
+import { PAGE, clientOf, worker } from "./peers.mjs";
+
+const MINIMAL = join(import.meta.dirname, "minimal");
+
+/** @param {string} folder */
+const built = (folder) => Object.fromEntries(["index.js", "index_bg.wasm"].map((file) => [file, readFileSync(join(folder, file))]));
+
+/** @param {import("./measure.mjs").Bench} bench */
+export async function cold({ scope, effort: { rounds } }) {
+  copyFileSync(join(ROOT, "Cargo.lock"), join(MINIMAL, "Cargo.lock"));
+  run("worker-build", "--release", MINIMAL);
+  const minimal = built(join(MINIMAL, "build"));
+  const site = await startWorker(scope, { workers: [worker("minimal", minimal)] });
+  await site.must("PUT", "files/index.html", PAGE);
+
+  const rivals = [
+    { label: "newsstand, with its KV reads", client: site, modules: built(BUILD) },
+    { label: "A minimal workers-rs Worker", client: await clientOf(site, "minimal"), modules: minimal },
+  ];
+  // A new process each time, because isolates of one process share compiled wasm.
+  const times = await alternate(rounds, rivals, async ({ client }) => {
+    await site.restart();
+    // Local KV has a cold start of its own.
+    await (await site.kv()).get("config");
+    return timeOf(client, "/", PAGE);
+  });
+
+  const gzipped = rivals.map(({ modules }) => gzipSync(modules["index_bg.wasm"]).length);
+  table(`A new isolate: medians of ${rounds} rounds. workerd loads a module before it listens, so loading is not timed.`, [
+    ["Worker", "wasm, gzipped", "First response"],
+    ...rivals.map(({ label }, n) => [label, `${whole(gzipped[n] / 1000)} kB`, `${median(times[n]).toFixed(1)} ms`]),
+    ["Target", "at most 550 kB", ""],
+  ]);
+}

@@ -1,0 +1,45 @@
+// `npm run bench -- [section ...] [--quick]` prints Markdown tables. `--quick` only shows that a section runs.
+import { cpus, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import { stop } from "../scripts/setup.mjs";
+import { cold } from "./cold.mjs";
+import { memory } from "./memory.mjs";
+import { rates } from "./rates.mjs";
+import { reads } from "./reads.mjs";
+import { scale } from "./scale.mjs";
+import { startSite } from "./sites.mjs";
+
+/** @type {Record<string, (bench: import("./measure.mjs").Bench) => Promise<void>>} */
+const SECTIONS = { rates, reads, cold, scale, memory };
+const FULL = { rounds: 5, seconds: 2, files: [25, 2500, 25_000], soak: 1_000_000 };
+const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000 };
+
+/**
+ * Runs `job`, then the clean-ups that it asked for.
+ * @param {(scope: import("../tests/miniflare/harness.mjs").Scope) => Promise<void>} job
+ */
+async function within(job) {
+  /** @type {(() => unknown)[]} */
+  const cleanups = [];
+  try {
+    await job({ after: (cleanup) => cleanups.unshift(cleanup) });
+  } finally {
+    for (const cleanup of cleanups) await cleanup();
+  }
+}
+
+const { values, positionals } = parseArgs({ options: { quick: { type: "boolean" } }, allowPositionals: true });
+const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name));
+if (unknown) stop(`There is no section "${unknown}". Choose from: ${Object.keys(SECTIONS).join(", ")}.`);
+
+console.log(`${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB.`);
+console.log("Local KV is SQLite in the same process, so rates and times are not production's. Counts of reads are.");
+
+await within(async (run) => {
+  /** @type {Record<number, ReturnType<typeof startSite>>} */
+  const sites = {};
+  const siteOf = (/** @type {number} */ files) => (sites[files] ??= startSite(run, files));
+  for (const name of positionals.length ? positionals : Object.keys(SECTIONS)) {
+    await within((scope) => SECTIONS[name]({ scope, effort: values.quick ? QUICK : FULL, siteOf }));
+  }
+});

@@ -1,0 +1,73 @@
+// Requests a second from a warm isolate: beside the alternatives, and for each kind of answer.
+import assert from "node:assert/strict";
+import { SECRETS, startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
+import { CONNECTIONS, alternate, load, median, ratio, table, timeOf, whole } from "./measure.mjs";
+import { PAGE, clientOf, peer, seedPeers, staticAssets } from "./peers.mjs";
+
+/** The worker's name, its label, and the target for newsstand's rate over its own. */
+const PEERS = [
+  ["bare", "Bare JavaScript, from memory", "at least 0.70"],
+  ["kv-asset-handler", "`@cloudflare/kv-asset-handler`", "at least 2.2"],
+  ["pointer-then-value", "Pointer then value, on every request", "at least 3.8"],
+  ["static-assets", "Miniflare's Static Assets", "over 1"],
+];
+
+const CHECKOUT = {
+  state: "ENABLED",
+  variants: { old: "old", new: "new" },
+  defaultVariant: "old",
+  targeting: { if: [{ ends_with: [{ var: "email" }, "@example.com"] }, { fractional: [["new", 50], ["old", 50]] }, null] },
+};
+
+/** @param {import("./measure.mjs").Bench} bench */
+export async function rates({ scope, effort: { rounds, seconds } }) {
+  const workers = PEERS.map(([name]) => (name === "static-assets" ? staticAssets(scope) : peer(name)));
+  const site = await startWorker(scope, { workers, others: 1 });
+  const [visitor] = site.others;
+  const { origin, requests } = await startOrigin(scope, (_, response) => response.setHeader("content-type", "text/html").end(PAGE));
+  const routes = [{ path: "/", versioned: "homepage-html" }, { path: "/post", ttl: 86_400 }];
+  await site.must("PUT", "settings", { origin, routes });
+  await site.must("PUT", "config", { flags: { checkout: CHECKOUT } });
+  await site.must("PUT", "versioned/homepage-html", PAGE);
+  await site.must("PUT", "files/page.html", PAGE);
+  await seedPeers(site);
+
+  const peers = await Promise.all(PEERS.map(([name]) => clientOf(site, name)));
+  for (const client of peers) await timeOf(client, "/", PAGE);
+  for (const path of ["/page", "/post", "/"]) await timeOf(visitor, path, PAGE);
+  const unchanged = { "if-none-match": String((await visitor.get("/page")).headers.etag) };
+  assert.equal((await visitor.get("/page", unchanged)).status, 304);
+  const context = JSON.stringify({ context: { targetingKey: "reader-1", email: "reader@example.com" } });
+  const flag = "ofrep/v1/evaluate/flags/checkout";
+  assert.notEqual((await visitor.must("POST", flag, context)).reason, "DEFAULT");
+
+  const kinds = [
+    { label: "Origin-cache hit", path: "/post", target: "at least 0.8" },
+    { label: "Versioned homepage", path: "/", target: "at least 0.8" },
+    { label: "304", path: "/page", headers: unchanged, target: "at least 0.8" },
+    {
+      label: "Flag evaluation, with targeting and a split",
+      path: `/_newsstand/${flag}`,
+      headers: { authorization: `Bearer ${SECRETS.APP_TOKEN}` },
+      script: "post.lua",
+      args: [context],
+    },
+  ];
+  const rivals = [
+    ...peers.map(({ url }) => ({ url })),
+    ...[{ path: "/page" }, ...kinds].map((kind) => ({ ...kind, url: new URL(kind.path, visitor.url) })),
+  ];
+  const figures = await alternate(rounds, rivals, async (rival) => (await load(rival.url, { ...rival, seconds })).rate);
+  const [file, ...others] = figures.slice(PEERS.length);
+  assert.equal(requests.length, 1, "every request for the origin's page but the first was a hit");
+
+  table(`A warm 30 kB page: medians of ${rounds} alternating rounds of ${seconds} s, on ${CONNECTIONS} connections.`, [
+    ["Served by", "Requests a second", "newsstand's rate over it", "Target"],
+    ["newsstand, a file", whole(median(file)), "", ""],
+    ...PEERS.map(([, label, target], n) => [label, whole(median(figures[n])), ratio(file, figures[n]), target]),
+  ]);
+  table("newsstand's other answers, in the same rounds.", [
+    ["Answer", "Requests a second", "Over a warm file", "Target"],
+    ...kinds.map(({ label, target = "" }, n) => [label, whole(median(others[n])), ratio(others[n], file), target]),
+  ]);
+}

@@ -1,0 +1,74 @@
+// workerd drops a request whose client has gone, and runs none of its destructors. Whatever that request had begun,
+// on its own behalf or for others, must not strand anyone.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import http from "node:http";
+import test from "node:test";
+import { SECRETS, startOrigin, startWorker, until } from "./harness.mjs";
+import { PROBE, probe } from "./probe.mjs";
+
+const ADMIN = { authorization: `Bearer ${SECRETS.ADMIN_TOKEN}` };
+
+/** A request that the test will abandon with `destroy`. */
+const open = (site, path, options) => http.request(new URL(path, site.url), { agent: false, ...options }).on("error", () => {});
+
+const textsOf = (site, path) => Promise.all(Array.from({ length: 10 }, async () => (await site.get(path)).text));
+
+test("a visitor leaves during a read that others are waiting for", async (t) => {
+  const site = await startWorker(t, { entry: PROBE, others: 2 });
+  await site.must("PUT", "files/a.txt", "a");
+  for (const [n, key] of [/^index$/, /^file:/].entries()) {
+    const visitor = site.others[n];
+    await probe(visitor, { delayMs: 700 });
+    const leaver = open(visitor, "/a.txt").end();
+    await until(async () => (await probe(visitor)).reads.some((read) => key.test(read)));
+    const waiting = textsOf(visitor, "/a.txt");
+    leaver.destroy();
+    assert.deepEqual(await waiting, Array(10).fill("a"));
+  }
+});
+
+test("a visitor leaves during a fetch of the origin that others are waiting for", async (t) => {
+  const origin = await startOrigin(t, (_, response) => setTimeout(() => response.end("page"), 700));
+  const site = await startWorker(t);
+  await site.must("PUT", "settings", { origin: origin.origin, routes: [{ path: "/*", ttl: 300 }] });
+  const leaver = open(site, "/post").end();
+  await until(() => origin.requests.length);
+  const waiting = textsOf(site, "/post");
+  leaver.destroy();
+  assert.deepEqual(await waiting, Array(10).fill("page"));
+});
+
+test("a visitor leaves during a download", async (t) => {
+  const site = await startWorker(t);
+  const film = Buffer.alloc(16 << 20, "f");
+  await site.must("PUT", "files/film.mp4", film);
+  const leaver = open(site, "/film.mp4").end();
+  await once(leaver, "response");
+  leaver.destroy();
+  assert.ok((await site.get("/film.mp4")).bytes.equals(film));
+});
+
+test("an editor leaves halfway through an upload, and nothing is published", async (t) => {
+  const site = await startWorker(t);
+  await site.must("PUT", "files/a.txt", "whole");
+  for (const framing of [{ "content-length": 100 }, { "transfer-encoding": "chunked" }]) {
+    const leaver = open(site, "/_newsstand/files/a.txt", { method: "PUT", headers: { ...ADMIN, ...framing } });
+    await new Promise((sent) => leaver.write("half", sent));
+    await site.must("GET", "status");
+    leaver.destroy();
+  }
+  await site.must("PUT", "files/b.txt", "next");
+  assert.deepEqual([(await site.get("/a.txt")).text, (await site.get("/b.txt")).text], ["whole", "next"]);
+});
+
+test("an editor leaves while the index waits to be written, and it is written all the same", async (t) => {
+  const site = await startWorker(t);
+  await site.must("PUT", "files/a.txt", "a");
+  const leaver = open(site, "/_newsstand/files/b.txt", { method: "PUT", headers: ADMIN }).end("b");
+  await until(async () => (await site.must("GET", "files")).files.length === 2);
+  leaver.destroy();
+  const kv = await site.kv();
+  await until(async () => (await kv.get("index")).includes("/b.txt"));
+  await site.must("PUT", "files/c.txt", "c");
+});

@@ -21,15 +21,15 @@ export async function cold({ scope, effort: { rounds } }) {
   await site.must("PUT", "files/index.html", PAGE);
 
   const rivals = [
-    { label: "newsstand, with its KV reads", client: site, modules: built(BUILD) },
-    { label: "A minimal workers-rs Worker", client: await clientOf(site, "minimal"), modules: minimal },
+    { label: "newsstand, with its KV reads", name: "newsstand", modules: built(BUILD) },
+    { label: "A minimal workers-rs Worker", name: "minimal", modules: minimal },
   ];
   // A new process each time, because isolates of one process share compiled wasm.
-  const times = await alternate(rounds, rivals, async ({ client }) => {
+  const times = await alternate(rounds, rivals, async ({ name }) => {
     await site.restart();
     // Local KV has a cold start of its own.
     await (await site.kv()).get("config");
-    return timeOf(client, "/", PAGE);
+    return timeOf(await clientOf(site, name), "/", PAGE);
   });
 
   const gzipped = rivals.map(({ modules }) => gzipSync(modules["index_bg.wasm"]).length);

@@ -70,6 +70,6 @@ export async function seedPeers(site) {
 
 /**
  * @param {Site} site
- * @param {string} name One of the workers beside it.
+ * @param {string} name One of the workers in its workerd.
  */
 export const clientOf = async (site, name) => new Client(await site.miniflare.unsafeGetDirectURL(name), undefined);

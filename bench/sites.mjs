@@ -1,4 +1,5 @@
 // Sites of many files, published through the API. mixed.lua knows their paths too.
+import { Agent } from "node:http";
 import { startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
 import { PAGE } from "./peers.mjs";
 
@@ -18,6 +19,8 @@ export async function startSite(scope, count) {
   await site.must("PUT", "config", { flags: { banner: true } });
   await site.must("PUT", "versioned/homepage-html", PAGE);
   const files = Array.from({ length: count - 1 }, (_, n) => [`/docs/section-${n % 50}/page-${n}.txt`, `${n}`.padEnd(2000)]);
+  site.agent = new Agent({ keepAlive: true });
   await site.publish({ "/page.html": PAGE, ...Object.fromEntries(files) });
+  site.agent = false;
   return site;
 }

@@ -50,7 +50,7 @@ export class Client {
   async send(method, path, { headers = {}, body } = {}) {
     const request = http.request(this.url, { method, path, agent: this.agent, timeout: TIMEOUT_MS });
     for (const [name, value] of Object.entries(headers)) if (value !== undefined) request.setHeader(name, value);
-    if (body !== undefined && !request.hasHeader("transfer-encoding")) {
+    if (body !== undefined && !request.hasHeader("transfer-encoding") && !request.hasHeader("content-length")) {
       request.setHeader("content-length", Buffer.byteLength(body));
     }
     request.on("timeout", () => request.destroy(new Error(`No answer to ${method} ${path}.`)));

@@ -6,6 +6,8 @@ import { PROBE, probe } from "./probe.mjs";
 import { assertProblem } from "./problem.mjs";
 
 const OVER_25_MIB = Buffer.alloc((25 << 20) + 1);
+/** The refusal must come before the body, which is never sent. */
+const ANNOUNCED = { "content-length": `${OVER_25_MIB.length}` };
 const ENTRY = { sha256: sha256("x"), size: 1 };
 const INVALID = [400, "invalid"];
 const TOO_LARGE = [413, "too-large"];
@@ -26,10 +28,10 @@ const CASES = {
   "an expiry in the past": [["PUT", "files/a.txt?expires=1000", "x"], ...INVALID, /expires/],
   "both ttl and expires": [["PUT", "files/a.txt?ttl=600&expires=2000000000", "x"], ...INVALID, /ttl/],
   "a malformed Content-Type": [["PUT", "files/a.txt", "x", { "content-type": "not a type" }], ...INVALID, /content-type/i],
-  "a file over 25 MiB": [["PUT", "files/a.bin", OVER_25_MIB], ...TOO_LARGE, /25 MiB|26214400/],
+  "a file over 25 MiB": [["PUT", "files/a.bin", "", ANNOUNCED], ...TOO_LARGE, /25 MiB|26214400/],
   "the same with no length": [["PUT", "files/a.bin", OVER_25_MIB, { "transfer-encoding": "chunked" }], ...TOO_LARGE],
-  "a value over 25 MiB": [["PUT", "versioned/a", OVER_25_MIB], ...TOO_LARGE],
-  "settings over their limit": [["PUT", "settings", { ignore_query: Array(400_000).fill("utm") }], ...TOO_LARGE],
+  "a value over 25 MiB": [["PUT", "versioned/a", "", ANNOUNCED], ...TOO_LARGE],
+  "settings over their limit": [["PUT", "settings", { ignore_query: Array(11_000).fill("utm") }], ...TOO_LARGE],
   "JSON that is cut short": [["PUT", "settings", '{"plan": '], ...INVALID, /line 1/],
   "JSON that is not UTF-8": [["PUT", "config", Buffer.from('{"a":"\xff"}', "latin1")], ...INVALID],
   "JSON nested 10,000 deep": [["PUT", "config", `{"a":${"[".repeat(1e4)}${"]".repeat(1e4)}}`], ...INVALID],

@@ -56,7 +56,7 @@ export class Site extends Client {
    * @param {string | undefined} token
    * @param {Miniflare} miniflare
    * @param {string[]} logs What the Worker has logged.
-   * @param {() => Promise<void>} restart Starts workerd again, as a deploy would: storage stays, and memory goes.
+   * @param {() => Promise<void>} restart Starts workerd again, as a deploy would: storage stays, and memory goes. Ports change.
    */
   constructor(url, token, miniflare, logs, restart) {
     super(url, token);
@@ -119,9 +119,13 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
   const all = [...isolates, LOOPBACK, ...workers];
   const options = convertV4MiniflareOptions({ cf: false, host: "127.0.0.1", handleStructuredLogs, workers: all });
   const miniflare = new Miniflare(options);
-  const restart = () => miniflare.setOptions(options);
-  const urls = await Promise.all(names.map((name) => miniflare.unsafeGetDirectURL(name)));
-  const [site, ...rest] = urls.map((url) => new Site(url, bindings.ADMIN_TOKEN, miniflare, logs, restart));
+  const urls = () => Promise.all(names.map((name) => miniflare.unsafeGetDirectURL(name)));
+  const restart = async () => {
+    await miniflare.setOptions(options);
+    for (const [n, url] of (await urls()).entries()) sites[n].url = url;
+  };
+  const sites = (await urls()).map((url) => new Site(url, bindings.ADMIN_TOKEN, miniflare, logs, restart));
+  const [site, ...rest] = sites;
   site.others = rest;
   return site;
 }

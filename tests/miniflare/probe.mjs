@@ -1,5 +1,5 @@
 // Watches and disturbs an isolate that was started with `entry: PROBE`. The Durable Objects run in the first
-// isolate, so move the clock only in `site.others`.
+// isolate, and their alarms stay on the real clock.
 import { readFileSync } from "node:fs";
 
 export const PROBE = readFileSync(new URL("probe.worker.js", import.meta.url), "utf8");

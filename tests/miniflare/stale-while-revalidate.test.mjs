@@ -5,6 +5,9 @@ import { startOrigin, startWorker, until } from "./harness.mjs";
 import { PROBE, probe } from "./probe.mjs";
 import { assertProblem } from "./problem.mjs";
 
+/** Each isolate has its own port, and pages are stored by host. */
+const visit = (isolate, path, headers) => isolate.get(path, { host: "site.test", ...headers });
+
 async function startCache(t, handler) {
   const [site, origin] = await Promise.all([startWorker(t, { entry: PROBE, others: 2 }), startOrigin(t, handler)]);
   await site.must("PUT", "settings", { origin: origin.origin, routes: [{ path: "/*", ttl: 300, stale: 3600 }] });
@@ -14,52 +17,52 @@ async function startCache(t, handler) {
     return Promise.all(keys.map(({ name }) => kv.get(name)));
   };
   const untilStored = (text) => until(async () => (await stored()).some((page) => page.endsWith(text)));
-  return { isolates: site.others, origin, stored, untilStored };
+  const advance = (advanceS) => Promise.all([site, ...site.others].map((isolate) => probe(isolate, { advanceS })));
+  return { isolates: site.others, origin, stored, untilStored, advance };
 }
 
 test("one render serves every isolate; a stale page is served before the origin has answered", async (t) => {
   let render = (response) => response.end("first edition");
-  const { isolates: [here, there], origin, untilStored } = await startCache(t, (_, response) => render(response));
-  const miss = await here.get("/post");
+  const { isolates: [here, there], origin, untilStored, advance } = await startCache(t, (_, response) => render(response));
+  const miss = await visit(here, "/post");
   assert.equal(miss.text, "first edition");
   assert.match(miss.headers["cache-status"], /fwd=/);
   await untilStored("first edition");
-  const hit = await there.get("/post");
+  const hit = await visit(there, "/post");
   assert.deepEqual([hit.text, origin.requests.length], ["first edition", 1]);
   assert.match(hit.headers["cache-status"], /; hit/);
 
   const held = Promise.withResolvers();
   render = held.resolve;
-  await probe(here, { advanceS: 400 });
-  assert.equal((await here.get("/post")).text, "first edition");
+  await advance(400);
+  assert.equal((await visit(here, "/post")).text, "first edition");
   const refresh = await held.promise;
-  assert.equal((await here.get("/post")).text, "first edition");
+  assert.equal((await visit(here, "/post")).text, "first edition");
   refresh.setHeader("date", new Date(Date.now() + 400_000).toUTCString()).end("second edition");
   await untilStored("second edition");
 
-  await probe(there, { advanceS: 400 });
-  assert.deepEqual([(await here.get("/post")).text, (await there.get("/post")).text], ["second edition", "second edition"]);
+  assert.deepEqual([(await visit(here, "/post")).text, (await visit(there, "/post")).text], ["second edition", "second edition"]);
   assert.equal(origin.requests.length, 2);
 });
 
 test("past its stale time a page waits for the origin", async (t) => {
   let edition = "old";
-  const { isolates: [here], untilStored } = await startCache(t, (_, response) => response.end(edition));
-  await here.get("/post");
+  const { isolates: [here], untilStored, advance } = await startCache(t, (_, response) => response.end(edition));
+  await visit(here, "/post");
   await untilStored("old");
   edition = "new";
-  await probe(here, { advanceS: 4000 });
-  assert.equal((await here.get("/post")).text, "new");
+  await advance(4000);
+  assert.equal((await visit(here, "/post")).text, "new");
 });
 
 test("a stored page outlives its origin, and an unstored one is a clear 502", async (t) => {
-  const { isolates: [here, there], origin, untilStored } = await startCache(t, (_, response) => response.end("kept"));
-  await here.get("/post");
+  const { isolates: [here, there], origin, untilStored, advance } = await startCache(t, (_, response) => response.end("kept"));
+  await visit(here, "/post");
   await untilStored("kept");
   origin.close();
-  await probe(there, { advanceS: 400 });
-  for (let visit = 0; visit < 3; visit++) assert.equal((await there.get("/post")).text, "kept");
-  assertProblem(await there.get("/other"), 502, "origin");
+  await advance(400);
+  for (let n = 0; n < 3; n++) assert.equal((await visit(there, "/post")).text, "kept");
+  assertProblem(await visit(there, "/other"), 502, "origin");
 });
 
 test("nothing that involves a cookie, a credential, private or no-store is shared", async (t) => {
@@ -79,12 +82,12 @@ test("nothing that involves a cookie, a credential, private or no-store is share
   ];
   for (const [path, headers] of [...requests, ...requests, ["/page", {}]]) {
     const next = `render ${renders + 1}`;
-    assert.equal((await here.get(path, headers)).text, next, `${path} ${JSON.stringify(headers)}`);
+    assert.equal((await visit(here, path, headers)).text, next, `${path} ${JSON.stringify(headers)}`);
   }
 
   const anonymous = `render ${renders}`;
   await untilStored(anonymous);
   assert.equal((await stored()).length, 1);
-  assert.notEqual((await here.get("/page", { cookie: "login=ann" })).text, anonymous);
-  assert.equal((await here.get("/page", { cookie: "_ga=1" })).text, anonymous, "an analytics cookie is ignored");
+  assert.notEqual((await visit(here, "/page", { cookie: "login=ann" })).text, anonymous);
+  assert.equal((await visit(here, "/page", { cookie: "_ga=1" })).text, anonymous, "an analytics cookie is ignored");
 });

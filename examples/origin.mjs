@@ -1,8 +1,12 @@
 // A slow server-rendered site, for newsstand to stand in front of. Like many real ones, it sends no lifetime:
 // the route for /news/* in settings.json supplies one.
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 
 const RENDER_MS = 2000;
+const HTML = { "content-type": "text/html; charset=utf-8" };
+// While an origin is set, it answers every path that the release lacks, so the 404 page is its to send.
+const NOT_FOUND = readFileSync(new URL("site/404.html", import.meta.url));
 
 const newsPage = () => `<!doctype html>
 <html lang="en">
@@ -22,9 +26,6 @@ const newsPage = () => `<!doctype html>
 `;
 
 export const origin = createServer((request, response) => {
-  if (request.url?.split("?")[0] !== "/news/") {
-    response.writeHead(404, { "content-type": "text/plain" }).end("The example origin has one page: /news/\n");
-    return;
-  }
-  setTimeout(() => response.writeHead(200, { "content-type": "text/html; charset=utf-8" }).end(newsPage()), RENDER_MS);
+  if (request.url?.split("?")[0] !== "/news/") response.writeHead(404, HTML).end(NOT_FOUND);
+  else setTimeout(() => response.writeHead(200, HTML).end(newsPage()), RENDER_MS);
 });

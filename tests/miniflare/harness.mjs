@@ -34,7 +34,10 @@ export const SECRETS = {
   SESSION_SECRET: "session-0123456789abcdef0123456789abcdef",
 };
 
-const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"));
+// Naming a file that is not there keeps wrangler from adding the secrets in .dev.vars.
+const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, {
+  envFiles: ["no-secrets.env"],
+});
 export const COMPATIBILITY_DATE = workerOptions.compatibilityDate;
 
 /** Carries outgoing fetches, to loopback addresses alone. */

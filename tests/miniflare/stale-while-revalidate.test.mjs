@@ -41,8 +41,9 @@ test("one render serves every isolate; a stale page is served before the origin 
   refresh.setHeader("date", new Date(Date.now() + 400_000).toUTCString()).end("second edition");
   await untilStored("second edition");
 
-  assert.deepEqual([(await visit(here, "/post")).text, (await visit(there, "/post")).text], ["second edition", "second edition"]);
-  assert.equal(origin.requests.length, 2);
+  assert.equal((await visit(here, "/post")).text, "second edition");
+  await until(async () => (await visit(there, "/post")).text === "second edition");
+  assert.equal(origin.requests.length, 2, "the other isolate renewed its copy from KV");
 });
 
 test("past its stale time a page waits for the origin", async (t) => {

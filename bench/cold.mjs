@@ -10,7 +10,8 @@ import { PAGE, clientOf, worker } from "./peers.mjs";
 const MINIMAL = join(import.meta.dirname, "minimal");
 
 /** @param {string} folder */
-const built = (folder) => Object.fromEntries(["index.js", "index_bg.wasm"].map((file) => [file, readFileSync(join(folder, file))]));
+const built = (folder) =>
+  Object.fromEntries(["index.js", "index_bg.wasm"].map((file) => [file, readFileSync(join(folder, file))]));
 
 /** @param {import("./measure.mjs").Bench} bench */
 export async function cold({ scope, effort: { rounds } }) {
@@ -33,9 +34,12 @@ export async function cold({ scope, effort: { rounds } }) {
   });
 
   const gzipped = rivals.map(({ modules }) => gzipSync(modules["index_bg.wasm"]).length);
-  table(`A new isolate: medians of ${rounds} rounds. workerd loads a module before it listens, so loading is not timed.`, [
-    ["Worker", "wasm, gzipped", "First response"],
-    ...rivals.map(({ label }, n) => [label, `${whole(gzipped[n] / 1000)} kB`, `${median(times[n]).toFixed(1)} ms`]),
-    ["Target", "at most 550 kB", ""],
-  ]);
+  table(
+    `A new isolate: medians of ${rounds} rounds. workerd loads a module before it listens, so loading is not timed.`,
+    [
+      ["Worker", "wasm, gzipped", "First response"],
+      ...rivals.map(({ label }, n) => [label, `${whole(gzipped[n] / 1000)} kB`, `${median(times[n]).toFixed(1)} ms`]),
+      ["Target", "at most 550 kB", ""],
+    ],
+  );
 }

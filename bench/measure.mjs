@@ -75,7 +75,9 @@ export async function load(url, { seconds, headers = {}, script, args = [] }) {
     ...(script ? [`--script=${join(import.meta.dirname, script)}`] : []),
     ...[url.href, "--", ...args],
   ]).catch((error) => {
-    throw error.code === "ENOENT" ? new Error("This section needs wrk: `apt install wrk` or `brew install wrk`.") : error;
+    throw error.code === "ENOENT"
+      ? new Error("This section needs wrk: `apt install wrk` or `brew install wrk`.")
+      : error;
   });
   const figure = (/** @type {RegExp} */ pattern) => Number(stdout.match(pattern)?.[1] ?? 0);
   // wrk counts every 4xx as a failure. A script that asks for some says how many it got.

@@ -13,7 +13,10 @@ export async function memory({ effort: { seconds, files, soak }, siteOf }) {
   // A versioned value, because the largest site has no room for another file.
   await site.must("PUT", "versioned/film", Buffer.alloc(FILM_BYTES, "f"), { "content-type": "video/mp4" });
   const settings = await site.must("GET", "settings");
-  await site.must("PUT", "settings", { ...settings, routes: [...settings.routes, { path: "/film", versioned: "film" }] });
+  await site.must("PUT", "settings", {
+    ...settings,
+    routes: [...settings.routes, { path: "/film", versioned: "film" }],
+  });
   await site.restart();
   const [visitor] = site.others;
 

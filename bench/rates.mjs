@@ -16,7 +16,18 @@ const CHECKOUT = {
   state: "ENABLED",
   variants: { old: "old", new: "new" },
   defaultVariant: "old",
-  targeting: { if: [{ ends_with: [{ var: "email" }, "@example.com"] }, { fractional: [["new", 50], ["old", 50]] }, null] },
+  targeting: {
+    if: [
+      { ends_with: [{ var: "email" }, "@example.com"] },
+      {
+        fractional: [
+          ["new", 50],
+          ["old", 50],
+        ],
+      },
+      null,
+    ],
+  },
 };
 
 /** @param {import("./measure.mjs").Bench} bench */
@@ -24,8 +35,13 @@ export async function rates({ scope, effort: { rounds, seconds } }) {
   const workers = PEERS.map(([name]) => (name === "static-assets" ? staticAssets(scope) : peer(name)));
   const site = await startWorker(scope, { workers, others: 1 });
   const [visitor] = site.others;
-  const { origin, requests } = await startOrigin(scope, (_, response) => response.setHeader("content-type", "text/html").end(PAGE));
-  const routes = [{ path: "/", versioned: "homepage-html" }, { path: "/post", ttl: 86_400 }];
+  const { origin, requests } = await startOrigin(scope, (_, response) =>
+    response.setHeader("content-type", "text/html").end(PAGE),
+  );
+  const routes = [
+    { path: "/", versioned: "homepage-html" },
+    { path: "/post", ttl: 86_400 },
+  ];
   await site.must("PUT", "settings", { origin, routes });
   await site.must("PUT", "config", { flags: { checkout: CHECKOUT } });
   await site.must("PUT", "versioned/homepage-html", PAGE);

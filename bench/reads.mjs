@@ -44,7 +44,13 @@ export async function reads({ scope, effort: { rounds } }) {
     rows.push([label, ...cells, whole(warmReads)]);
   }
   table(`KV reads in round trips, and the time to answer with ${DELAY_MS} ms added to each read.`, [
-    ["Served by", "Cold isolate", "After a minute idle", "Warm", `Reads for ${whole(WARM_REQUESTS)} warm requests over a minute`],
+    [
+      "Served by",
+      "Cold isolate",
+      "After a minute idle",
+      "Warm",
+      `Reads for ${whole(WARM_REQUESTS)} warm requests over a minute`,
+    ],
     ...rows,
     ["Target for a file", "2 in 2", "", "", "at most 5"],
   ]);

@@ -18,14 +18,26 @@ export async function scale({ effort: { rounds, seconds, files }, siteOf }) {
     await (await site.kv()).get("homepage-html-version");
     return timeOf(site.others[0], "/page", PAGE);
   });
-  const warm = await alternate(rounds, sites, async ({ others }) => (await load(new URL("/page", others[0].url), { seconds })).rate);
+  const warm = await alternate(
+    rounds,
+    sites,
+    async ({ others }) => (await load(new URL("/page", others[0].url), { seconds })).rate,
+  );
   await sleep(IDLE_MS);
   /** @type {number[]} */
   const refresh = [];
   for (const { others } of sites) refresh.push(await timeOf(others[0], "/page", PAGE));
 
   table(`By the size of the site, each in its own workerd: medians of ${rounds} alternating rounds, and one refresh.`, [
-    ["Files", "Index", "Warm requests a second", "Over the smallest", "First request", "More than the smallest", "Unchanged refresh"],
+    [
+      "Files",
+      "Index",
+      "Warm requests a second",
+      "Over the smallest",
+      "First request",
+      "More than the smallest",
+      "Unchanged refresh",
+    ],
     ...files.map((count, n) => [
       whole(count),
       `${whole(sizes[n] / 1000)} kB`,

@@ -14,11 +14,17 @@ export async function startSite(scope, count) {
   const { origin } = await startOrigin(scope, (request, response) =>
     request.url?.startsWith("/posts/") ? response.end(PAGE) : response.writeHead(404).end(),
   );
-  const routes = [{ path: "/", versioned: "homepage-html" }, { path: "/posts/*", ttl: 60, stale: 3600 }];
+  const routes = [
+    { path: "/", versioned: "homepage-html" },
+    { path: "/posts/*", ttl: 60, stale: 3600 },
+  ];
   await site.must("PUT", "settings", { plan: "paid", budget: { cache: 300 }, origin, routes });
   await site.must("PUT", "config", { flags: { banner: true } });
   await site.must("PUT", "versioned/homepage-html", PAGE);
-  const files = Array.from({ length: count - 1 }, (_, n) => [`/docs/section-${n % 50}/page-${n}.txt`, `${n}`.padEnd(2000)]);
+  const files = Array.from({ length: count - 1 }, (_, n) => [
+    `/docs/section-${n % 50}/page-${n}.txt`,
+    `${n}`.padEnd(2000),
+  ]);
   site.agent = new Agent({ keepAlive: true });
   await site.publish({ "/page.html": PAGE, ...Object.fromEntries(files) });
   site.agent = false;

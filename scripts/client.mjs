@@ -79,7 +79,11 @@ export class Client {
   api(method, route, body, headers) {
     const raw = body === undefined || typeof body === "string" || body instanceof Uint8Array;
     return this.send(method, `/_newsstand/${route}`, {
-      headers: { authorization: `Bearer ${this.token}`, ...(!raw && { "content-type": "application/json" }), ...headers },
+      headers: {
+        authorization: `Bearer ${this.token}`,
+        ...(!raw && { "content-type": "application/json" }),
+        ...headers,
+      },
       body: raw ? body : JSON.stringify(body),
     });
   }

@@ -64,7 +64,8 @@ export function stop(message) {
  * @param {string} command
  * @param {string[]} args
  */
-const ask = (command, ...args) => spawnSync(command, args, { cwd: ROOT, env: ENV, encoding: "utf8" }).stdout?.trim() ?? "";
+const ask = (command, ...args) =>
+  spawnSync(command, args, { cwd: ROOT, env: ENV, encoding: "utf8" }).stdout?.trim() ?? "";
 
 /** @param {string} command */
 const versionOf = (command) => ask(command, "--version").match(/\d+\.\d+\.\d+/)?.[0] ?? "";
@@ -83,7 +84,17 @@ function installToolchain() {
 
   if (versionOf("micromamba")) {
     console.error("Installing Rust and Node in .toolchain/, once.");
-    run("micromamba", "create", "--yes", "--quiet", "--prefix", join(TOOLCHAIN, "env"), "--channel", "conda-forge", ...CONDA_PACKAGES);
+    run(
+      "micromamba",
+      "create",
+      "--yes",
+      "--quiet",
+      "--prefix",
+      join(TOOLCHAIN, "env"),
+      "--channel",
+      "conda-forge",
+      ...CONDA_PACKAGES,
+    );
   } else if (hasNode && hasRust && versionOf("rustup")) {
     run("rustup", "target", "add", WASM);
   } else {
@@ -106,14 +117,28 @@ function installTool({ command, crate, library }) {
   if (versionOf(join(TOOLCHAIN, "bin", command)) === version) return;
   console.error(`Building ${command} ${version} in .toolchain/, once. It takes a few minutes.`);
   // Unoptimised, it builds in a fraction of the time and runs fast enough.
-  run("cargo", "install", "--quiet", "--locked", "--debug", "--force", "--root", TOOLCHAIN, "--bin", command, `${crate}@${version}`);
+  run(
+    "cargo",
+    "install",
+    "--quiet",
+    "--locked",
+    "--debug",
+    "--force",
+    "--root",
+    TOOLCHAIN,
+    "--bin",
+    command,
+    `${crate}@${version}`,
+  );
 }
 
 function installPackages() {
-  const packagesOf = (/** @type {string} */ file) => (existsSync(join(ROOT, file)) ? JSON.parse(read(file)).packages : {});
+  const packagesOf = (/** @type {string} */ file) =>
+    existsSync(join(ROOT, file)) ? JSON.parse(read(file)).packages : {};
   const installed = packagesOf("node_modules/.package-lock.json");
   const wanted = Object.entries(packagesOf("package-lock.json")).filter(([path, { optional }]) => path && !optional);
-  if (wanted.some(([path, { version }]) => installed[path]?.version !== version)) run("npm", "ci", "--no-audit", "--no-fund");
+  if (wanted.some(([path, { version }]) => installed[path]?.version !== version))
+    run("npm", "ci", "--no-audit", "--no-fund");
 }
 
 export function setup() {

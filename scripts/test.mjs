@@ -5,4 +5,10 @@ const files = process.argv.slice(2);
 run("node", "scripts/build.mjs");
 // Either command leaves the command-line tool in target/debug, where the Miniflare tests look for it.
 run("cargo", files.length ? "build" : "test", "--locked");
-run("node", "--test", "--test-reporter=spec", "--test-concurrency=2", ...(files.length ? files : ["tests/**/*.test.mjs"]));
+run(
+  "node",
+  "--test",
+  "--test-reporter=spec",
+  "--test-concurrency=2",
+  ...(files.length ? files : ["tests/**/*.test.mjs"]),
+);

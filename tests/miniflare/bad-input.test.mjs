@@ -27,7 +27,11 @@ const CASES = {
   "a ttl that overflows": [["PUT", "files/a.txt?ttl=18446744073709551615", "x"], ...INVALID, /ttl/],
   "an expiry in the past": [["PUT", "files/a.txt?expires=1000", "x"], ...INVALID, /expires/],
   "both ttl and expires": [["PUT", "files/a.txt?ttl=600&expires=2000000000", "x"], ...INVALID, /ttl/],
-  "a malformed Content-Type": [["PUT", "files/a.txt", "x", { "content-type": "not a type" }], ...INVALID, /content-type/i],
+  "a malformed Content-Type": [
+    ["PUT", "files/a.txt", "x", { "content-type": "not a type" }],
+    ...INVALID,
+    /content-type/i,
+  ],
   "a file over 25 MiB": [["PUT", "files/a.bin", "", ANNOUNCED], ...TOO_LARGE, /25 MiB|26214400/],
   "the same with no length": [["PUT", "files/a.bin", OVER_25_MIB, { "transfer-encoding": "chunked" }], ...TOO_LARGE],
   "a value over 25 MiB": [["PUT", "versioned/a", "", ANNOUNCED], ...TOO_LARGE],
@@ -39,15 +43,27 @@ const CASES = {
   "an array for settings": [["PUT", "settings", "[]"], ...INVALID],
   "an array for config": [["PUT", "config", "[]"], ...INVALID, /object/],
   "an unknown setting": [["PUT", "settings", { orign: "https://origin.test" }], ...INVALID, /orign/],
-  "an unknown member of a route": [["PUT", "settings", { routes: [{ path: "/*", privat: true }] }], ...INVALID, /privat/],
+  "an unknown member of a route": [
+    ["PUT", "settings", { routes: [{ path: "/*", privat: true }] }],
+    ...INVALID,
+    /privat/,
+  ],
   "an unknown plan": [["PUT", "settings", { plan: "gold" }], ...INVALID, /gold/],
   "an origin that is not a URL": [["PUT", "settings", { origin: "origin.test" }], ...INVALID, /origin/],
   "a route with no leading slash": [["PUT", "settings", { routes: [{ path: "blog/*" }] }], ...INVALID, /blog/],
-  "a strict versioned route": [["PUT", "settings", { routes: [{ path: "/", strict: true, versioned: "a" }] }], ...INVALID, /strict/],
+  "a strict versioned route": [
+    ["PUT", "settings", { routes: [{ path: "/", strict: true, versioned: "a" }] }],
+    ...INVALID,
+    /strict/,
+  ],
   "a draft with no files member": [["POST", "drafts", {}], ...INVALID, /files/],
   "a draft with a relative path": [["POST", "drafts", { files: { "a.txt": ENTRY } }], ...INVALID, /a\.txt/],
   "a draft with a short hash": [["POST", "drafts", { files: { "/a": { ...ENTRY, sha256: "abc" } } }], ...INVALID],
-  "a draft with a file over 25 MiB": [["POST", "drafts", { files: { "/big": { ...ENTRY, size: 3e7 } } }], ...TOO_LARGE, /big/],
+  "a draft with a file over 25 MiB": [
+    ["POST", "drafts", { files: { "/big": { ...ENTRY, size: 3e7 } } }],
+    ...TOO_LARGE,
+    /big/,
+  ],
   "a line break in a stored header": [
     ["POST", "drafts", { files: { "/a": { ...ENTRY, headers: { "content-language": "en\r\nx: y" } } } }],
     ...INVALID,
@@ -73,7 +89,14 @@ test("bad input is refused", async (t) => {
 
   await t.test("a missing or wrong token", async () => {
     const token = SECRETS.ADMIN_TOKEN;
-    for (const authorization of [undefined, "Bearer", token, `Basic ${token}`, `Bearer ${token}0`, `Bearer ${token.slice(0, -1)}`]) {
+    for (const authorization of [
+      undefined,
+      "Bearer",
+      token,
+      `Basic ${token}`,
+      `Bearer ${token}0`,
+      `Bearer ${token.slice(0, -1)}`,
+    ]) {
       const reply = await site.api("PUT", "files/a.txt", "x", { authorization });
       assertProblem(reply, 401, "unauthorized");
       assert.match(reply.headers["www-authenticate"], /^Bearer/);
@@ -92,10 +115,16 @@ test("bad input is refused", async (t) => {
 
   assert.deepEqual((await probe(site)).writes, []);
   assert.deepEqual(await state(), before);
-  assert.deepEqual(site.logs.filter((line) => /panic|RuntimeError/.test(line)), []);
+  assert.deepEqual(
+    site.logs.filter((line) => /panic|RuntimeError/.test(line)),
+    [],
+  );
 });
 
-for (const [state, ADMIN_TOKEN] of [["not set", undefined], ["empty", ""]]) {
+for (const [state, ADMIN_TOKEN] of [
+  ["not set", undefined],
+  ["empty", ""],
+]) {
   test(`while ADMIN_TOKEN is ${state}, the API refuses and says so, and pages are served`, async (t) => {
     const site = await startWorker(t, { secrets: { ADMIN_TOKEN } });
     for (const authorization of [undefined, "Bearer ", "Bearer undefined", `Bearer ${SECRETS.PUBLISH_TOKEN}`]) {

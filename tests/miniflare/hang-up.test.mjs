@@ -10,7 +10,8 @@ import { PROBE, probe } from "./probe.mjs";
 const ADMIN = { authorization: `Bearer ${SECRETS.ADMIN_TOKEN}` };
 
 /** A request that the test will abandon with `destroy`. */
-const open = (site, path, options) => http.request(new URL(path, site.url), { agent: false, ...options }).on("error", () => {});
+const open = (site, path, options) =>
+  http.request(new URL(path, site.url), { agent: false, ...options }).on("error", () => {});
 
 const textsOf = (site, path) => Promise.all(Array.from({ length: 10 }, async () => (await site.get(path)).text));
 

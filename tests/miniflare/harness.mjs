@@ -25,7 +25,8 @@ export { ROOT, sleep };
  */
 
 export const BUILD = resolve(ROOT, process.env.NEWSSTAND_BUILD_DIR ?? "build");
-export const CLI = process.env.NEWSSTAND_CLI ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/newsstand");
+export const CLI =
+  process.env.NEWSSTAND_CLI ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/newsstand");
 
 export const SECRETS = {
   ADMIN_TOKEN: "admin-0123456789abcdef0123456789abcdef",
@@ -92,7 +93,9 @@ export async function startWorker(t, options = {}) {
 /** @param {Options} options */
 async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
   if (!existsSync(join(BUILD, "index.js"))) throw new Error(`There is no Worker in ${BUILD}. Run: npm run build`);
-  const bindings = Object.fromEntries(Object.entries({ ...SECRETS, ...secrets }).filter(([, value]) => value !== undefined));
+  const bindings = Object.fromEntries(
+    Object.entries({ ...SECRETS, ...secrets }).filter(([, value]) => value !== undefined),
+  );
   const modules = [
     ...(entry ? [{ type: "ESModule", path: join(BUILD, "entry.js"), contents: entry }] : []),
     { type: "ESModule", path: join(BUILD, "index.js") },
@@ -106,7 +109,9 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
     modules,
     modulesRoot: BUILD,
     bindings: { ...Object(workerOptions.bindings), ...bindings },
-    durableObjects: Object.fromEntries(objects.map(([binding, object]) => [binding, { ...Object(object), scriptName: "newsstand" }])),
+    durableObjects: Object.fromEntries(
+      objects.map(([binding, object]) => [binding, { ...Object(object), scriptName: "newsstand" }]),
+    ),
     outboundService: outbound ?? LOOPBACK.name,
     // A socket of its own, because Miniflare's front door rewrites requests and compresses responses.
     unsafeDirectSockets: [{ host: "127.0.0.1" }],
@@ -137,7 +142,8 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
 async function refuseStaleBuild() {
   const site = await start({});
   const { build } = await site.must("GET", "status").finally(() => site.miniflare.dispose());
-  if (!build.endsWith(`+${digest("src")}`)) throw new Error(`The build ${build} is older than src/. Run: npm run build`);
+  if (!build.endsWith(`+${digest("src")}`))
+    throw new Error(`The build ${build} is older than src/. Run: npm run build`);
 }
 
 /**
@@ -163,7 +169,9 @@ const CHROMIUM =
     .find((path) => existsSync(path));
 
 /** The options of a test that calls `launchBrowser`: `test(name, NEEDS_BROWSER, ...)`. */
-export const NEEDS_BROWSER = { skip: !CHROMIUM && "needs Chromium: put `chromium` on PATH, or set CHROMIUM to its path" };
+export const NEEDS_BROWSER = {
+  skip: !CHROMIUM && "needs Chromium: put `chromium` on PATH, or set CHROMIUM to its path",
+};
 
 /**
  * Starts a Chromium that can look up no host but loopback.

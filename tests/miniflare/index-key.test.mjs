@@ -68,7 +68,16 @@ test("If-Match and If-None-Match guard a change", async (t) => {
 test("paths in any script, and longer than a KV key, are kept apart and served", async (t) => {
   const site = await startWorker(t, { others: 1 });
   const long = `/${"長".repeat(300)}`;
-  const names = ["/café.txt", "/новости/صفحة.txt", "/📰.txt", "/a b+c&d.txt", "/100%.txt", "/%41.txt", "/A.txt", "/a.txt"];
+  const names = [
+    "/café.txt",
+    "/новости/صفحة.txt",
+    "/📰.txt",
+    "/a b+c&d.txt",
+    "/100%.txt",
+    "/%41.txt",
+    "/A.txt",
+    "/a.txt",
+  ];
   names.push("/what?#.txt", `/it's "so".txt`, `${long}1.txt`, `${long}2.txt`);
   await Promise.all(names.map((path) => site.must("PUT", `files${encodePath(path)}`, path)));
   await eachOf(names, async (path) => assert.equal((await site.others[0].get(encodePath(path))).text, path));

@@ -18,11 +18,17 @@ test("stored headers come with the value, in one read, however long they are", a
   const site = await startWorker(t, { entry: PROBE, others: 1 });
   const [visitor] = site.others;
   const overflowing = { ...STORED, "content-disposition": `attachment; filename="${"n".repeat(1200)}.pdf"` };
-  await Promise.all([site.must("PUT", "files/short", BYTES, STORED), site.must("PUT", "files/long", BYTES, overflowing)]);
+  await Promise.all([
+    site.must("PUT", "files/short", BYTES, STORED),
+    site.must("PUT", "files/long", BYTES, overflowing),
+  ]);
   await visitor.get("/missing");
   await probe(visitor);
 
-  for (const [path, headers] of [["/short", STORED], ["/long", overflowing]]) {
+  for (const [path, headers] of [
+    ["/short", STORED],
+    ["/long", overflowing],
+  ]) {
     const file = await visitor.get(path);
     assert.deepEqual(file.bytes, BYTES);
     assert.partialDeepStrictEqual(file.headers, { ...headers, "content-length": "1000", "newsstand-version": "v1" });
@@ -58,7 +64,10 @@ test("a change of headers alone is a new version", async (t) => {
   await site.must("PUT", "files/a", "same", { "content-type": "text/plain" });
   await site.get("/a");
   await site.must("PUT", "files/a", "same", { "content-type": "text/csv" });
-  assert.partialDeepStrictEqual((await site.get("/a")).headers, { "content-type": "text/csv", "newsstand-version": "v2" });
+  assert.partialDeepStrictEqual((await site.get("/a")).headers, {
+    "content-type": "text/csv",
+    "newsstand-version": "v2",
+  });
 });
 
 test("HEAD, conditionals and ranges answer alike from KV and from memory", async (t) => {
@@ -71,7 +80,11 @@ test("HEAD, conditionals and ranges answer alike from KV and from memory", async
     "If-None-Match": [({ etag }) => ({ "if-none-match": etag }), 304, none],
     "If-None-Match, weak and in a list": [({ etag }) => ({ "if-none-match": `"other", W/${etag}` }), 304, none],
     "If-None-Match: *": [() => ({ "if-none-match": "*" }), 304, none],
-    "If-None-Match beats If-Modified-Since": [() => ({ "if-none-match": '"x"', "if-modified-since": future }), 200, BYTES],
+    "If-None-Match beats If-Modified-Since": [
+      () => ({ "if-none-match": '"x"', "if-modified-since": future }),
+      200,
+      BYTES,
+    ],
     "If-Modified-Since, unchanged": [(file) => ({ "if-modified-since": file["last-modified"] }), 304, none],
     "If-Modified-Since, changed": [() => ({ "if-modified-since": past }), 200, BYTES],
     "If-Modified-Since, not a date": [() => ({ "if-modified-since": "yesterday" }), 200, BYTES],
@@ -98,7 +111,8 @@ test("HEAD, conditionals and ranges answer alike from KV and from memory", async
         const reply = await visitor.get(`/${n}.bin`, conditions(file));
         assert.deepEqual([reply.status, reply.headers["content-range"]], [status, contentRange], state);
         if (body) assert.deepEqual(reply.bytes, body, state);
-        if (body) assert.partialDeepStrictEqual(reply.headers, { etag: file.etag, "cache-control": file["cache-control"] });
+        if (body)
+          assert.partialDeepStrictEqual(reply.headers, { etag: file.etag, "cache-control": file["cache-control"] });
         await visitor.get(`/${n}.bin`);
       }
     });

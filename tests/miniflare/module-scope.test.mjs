@@ -81,7 +81,10 @@ test("an isolate never goes back to an older index, and with no good copy answer
 
 test("settings and config read back as they were put, and If-Match stops a lost edit", async (t) => {
   const site = await startWorker(t);
-  for (const [route, document] of [["settings", { plan: "paid" }], ["config", { limit: 3, hosts: ["a"] }]]) {
+  for (const [route, document] of [
+    ["settings", { plan: "paid" }],
+    ["config", { limit: 3, hosts: ["a"] }],
+  ]) {
     const empty = await site.api("GET", route);
     assert.deepEqual(empty.json(), {});
     const unchanged = { "if-match": empty.headers.etag };

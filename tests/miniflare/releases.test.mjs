@@ -13,7 +13,12 @@ test("a draft asks only for what changed, and goes live whole at its commit", as
   const site = await startWorker(t, { entry: PROBE });
   await site.publish({ "/same.txt": "same", "/edit.txt": "old", "/drop.txt": "drop" });
   const files = manifest({ "/same.txt": "same", "/edit.txt": "new", "/add.txt": "add" });
-  const plan = { missing: ["/add.txt", "/edit.txt"], added: ["/add.txt"], changed: ["/edit.txt"], removed: ["/drop.txt"] };
+  const plan = {
+    missing: ["/add.txt", "/edit.txt"],
+    added: ["/add.txt"],
+    changed: ["/edit.txt"],
+    removed: ["/drop.txt"],
+  };
   await probe(site);
 
   const { draft, writes_needed, ...opened } = await site.must("POST", "drafts", { files });
@@ -30,7 +35,11 @@ test("a draft asks only for what changed, and goes live whole at its commit", as
   assert.partialDeepStrictEqual(commit, { added: 1, changed: 1, removed: 1 });
   assert.deepEqual(await served(site, ...paths), ["same", "new", "add", 404]);
   assert.deepEqual([(await probe(site)).writes.length, writes_needed], [3, 3]);
-  assert.equal((await site.must("POST", `drafts/${draft}/commit`)).release, commit.release, "a commit is safe to repeat");
+  assert.equal(
+    (await site.must("POST", `drafts/${draft}/commit`)).release,
+    commit.release,
+    "a commit is safe to repeat",
+  );
 });
 
 test("a dry run, or a publish that changes nothing, writes nothing; an abandoned upload is not repeated", async (t) => {
@@ -60,7 +69,12 @@ test("a draft touches only its own source, and a clash is a 409", async (t) => {
   const paths = ["/site.txt", "/next.txt", "/docs.txt", "/more.txt", "/cms.txt"];
   assert.deepEqual(await served(site, ...paths), [404, "next", "docs", "more", "cms"]);
 
-  assertProblem(await site.api("POST", "drafts", { files: manifest({ "/docs.txt": "x" }) }), 409, "conflict", /docs\.txt/);
+  assertProblem(
+    await site.api("POST", "drafts", { files: manifest({ "/docs.txt": "x" }) }),
+    409,
+    "conflict",
+    /docs\.txt/,
+  );
   const late = await site.draft({ "/raced.txt": "site" });
   await site.must("PUT", "files/raced.txt", "cms");
   assertProblem(await site.api("POST", `drafts/${late}/commit`), 409, "conflict", /raced\.txt/);
@@ -78,18 +92,30 @@ test("a rollback is a new release that restores one source, with no upload, even
   assert.deepEqual((await probe(site)).writes, ["index"]);
   assert.deepEqual(await served(site, "/a.txt", "/gone.txt", "/new.txt", "/cms.txt"), ["one", "back", 404, "cms"]);
   const { releases } = await site.must("GET", "releases");
-  assert.deepEqual(releases.map(({ kind }) => kind), ["rollback", "put", "publish", "publish"]);
+  assert.deepEqual(
+    releases.map(({ kind }) => kind),
+    ["rollback", "put", "publish", "publish"],
+  );
   assert.partialDeepStrictEqual(releases[0], { release, source: "site", added: 1, changed: 1, removed: 1 });
 });
 
 test("dropped assets stay for a day; dropped pages, and files deleted by name, do not", async (t) => {
   const site = await startWorker(t, { entry: PROBE, others: 1 });
   const [visitor] = site.others;
-  await site.publish({ "/old.js": "js", "/old.css": "css", "/old.pdf": "pdf", "/old.html": "page", "/leak.json": "{}" });
+  await site.publish({
+    "/old.js": "js",
+    "/old.css": "css",
+    "/old.pdf": "pdf",
+    "/old.html": "page",
+    "/leak.json": "{}",
+  });
   await site.publish({ "/new.js": "new" });
   await site.must("DELETE", "files/leak.json");
   const paths = ["/old.js", "/old.css", "/old.pdf", "/old", "/leak.json"];
-  assert.deepEqual((await site.must("GET", "files")).files.map(({ path }) => path), ["/new.js"]);
+  assert.deepEqual(
+    (await site.must("GET", "files")).files.map(({ path }) => path),
+    ["/new.js"],
+  );
 
   await probe(visitor, { advanceS: 23 * 3600 });
   assert.deepEqual(await served(visitor, ...paths), ["js", "css", 404, 404, 404]);
@@ -124,5 +150,8 @@ test("files are listed a thousand at a time", async (t) => {
   const first = await site.must("GET", "files");
   const second = await site.must("GET", `files?cursor=${encodeURIComponent(first.cursor)}`);
   assert.deepEqual([first.files.length, second.cursor], [1000, null]);
-  assert.deepEqual([...first.files, ...second.files].map(({ path }) => path), paths.toSorted());
+  assert.deepEqual(
+    [...first.files, ...second.files].map(({ path }) => path),
+    paths.toSorted(),
+  );
 });

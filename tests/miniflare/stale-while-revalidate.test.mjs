@@ -23,7 +23,12 @@ async function startCache(t, handler) {
 
 test("one render serves every isolate; a stale page is served before the origin has answered", async (t) => {
   let render = (response) => response.end("first edition");
-  const { isolates: [here, there], origin, untilStored, advance } = await startCache(t, (_, response) => render(response));
+  const {
+    isolates: [here, there],
+    origin,
+    untilStored,
+    advance,
+  } = await startCache(t, (_, response) => render(response));
   const miss = await visit(here, "/post");
   assert.equal(miss.text, "first edition");
   assert.match(miss.headers["cache-status"], /fwd=/);
@@ -48,7 +53,11 @@ test("one render serves every isolate; a stale page is served before the origin 
 
 test("past its stale time a page waits for the origin", async (t) => {
   let edition = "old";
-  const { isolates: [here], untilStored, advance } = await startCache(t, (_, response) => response.end(edition));
+  const {
+    isolates: [here],
+    untilStored,
+    advance,
+  } = await startCache(t, (_, response) => response.end(edition));
   await visit(here, "/post");
   await untilStored("old");
   edition = "new";
@@ -57,7 +66,12 @@ test("past its stale time a page waits for the origin", async (t) => {
 });
 
 test("a stored page outlives its origin, and an unstored one is a clear 502", async (t) => {
-  const { isolates: [here, there], origin, untilStored, advance } = await startCache(t, (_, response) => response.end("kept"));
+  const {
+    isolates: [here, there],
+    origin,
+    untilStored,
+    advance,
+  } = await startCache(t, (_, response) => response.end("kept"));
   await visit(here, "/post");
   await untilStored("kept");
   origin.close();
@@ -73,7 +87,11 @@ test("nothing that involves a cookie, a credential, private or no-store is share
     "/no-store": { "cache-control": "no-store" },
   };
   let renders = 0;
-  const { isolates: [here], stored, untilStored } = await startCache(t, (request, response) => {
+  const {
+    isolates: [here],
+    stored,
+    untilStored,
+  } = await startCache(t, (request, response) => {
     response.writeHead(200, replies[request.url]).end(`render ${++renders}`);
   });
   const requests = [

@@ -21,7 +21,10 @@ test("a put writes a new key, then the pointer, and leaves the old key alone", a
   assert.equal((await site.must("PUT", HOME, "two")).version, "v2");
 
   const { writes, deletes } = await probe(site);
-  assert.deepEqual(writes.filter((key) => key.startsWith("homepage")), ["homepage-html-v2", "homepage-html-version"]);
+  assert.deepEqual(
+    writes.filter((key) => key.startsWith("homepage")),
+    ["homepage-html-v2", "homepage-html-version"],
+  );
   assert.deepEqual(deletes, []);
   const kv = await site.kv();
   const stored = await Promise.all(["version", "v1", "v2"].map((suffix) => kv.get(`homepage-html-${suffix}`)));
@@ -44,7 +47,10 @@ test("a cold isolate joins the index with the pointer, and an aged one the point
   assert.equal(sha256(cold.bytes), sha256(page));
   assert.match(cold.headers["server-timing"], /join/);
   const first = await probe(visitor, { advanceS: 60 });
-  assert.deepEqual([first.reads.toSorted(), first.roundTrips], [["homepage-html-v1", "homepage-html-version", "index"], 2]);
+  assert.deepEqual(
+    [first.reads.toSorted(), first.roundTrips],
+    [["homepage-html-v1", "homepage-html-version", "index"], 2],
+  );
 
   const aged = await visitor.get("/");
   assert.equal(sha256(aged.bytes), sha256(page));
@@ -94,13 +100,24 @@ test("a versioned route serves any name, which can be listed, rolled back and de
   assert.equal((await site.get("/report")).headers["content-type"], "application/json");
   assert.deepEqual((await site.must("GET", "versioned")).versioned, [{ name: "hourly-report", version: "v2" }]);
   const { versions } = await site.must("GET", "versioned/hourly-report");
-  assert.deepEqual(versions.map(({ version, sha256 }) => [version, sha256]), [["v2", sha256("{}")], ["v1", sha256("a,b")]]);
+  assert.deepEqual(
+    versions.map(({ version, sha256 }) => [version, sha256]),
+    [
+      ["v2", sha256("{}")],
+      ["v1", sha256("a,b")],
+    ],
+  );
   assert.equal((await site.api("GET", "versioned/hourly-report/v1")).text, "a,b");
 
   await site.must("POST", "rollback", { versioned: "hourly-report", version: "v1" });
   const report = await site.get("/report");
   assert.deepEqual([report.text, report.headers["content-type"]], ["a,b", "text/csv"]);
-  assertProblem(await site.api("POST", "rollback", { versioned: "hourly-report", version: "v9" }), 404, "not-found", /v9/);
+  assertProblem(
+    await site.api("POST", "rollback", { versioned: "hourly-report", version: "v9" }),
+    404,
+    "not-found",
+    /v9/,
+  );
   assert.equal((await site.must("PUT", "versioned/hourly-report", "c")).version, "v3", "a number is never used twice");
 
   await site.must("DELETE", "versioned/hourly-report");

@@ -12,7 +12,7 @@ const FEATURES = ["bulk-memory", "exception-handling", "multivalue", "nontrappin
 const PASSES = ["-Os", "--reorder-functions-by-name", "--strip-debug"];
 
 setup();
-const stamp = join(ROOT, "build/inputs.txt");
+const stamp = join(ROOT, "build/inputs.digest");
 const inputs = digest("src", "build.rs", "Cargo.toml", "Cargo.lock");
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== inputs) {
   // worker-build's own wasm-opt run always keeps the function names, which are a tenth of the upload.

@@ -79,7 +79,7 @@ newsstand is serving ${site}/. To see each pattern, in another terminal in this 
   curl -sI ${site}/
   curl -s -H "$auth" -T examples/homepage.html ${site}/_newsstand/versioned/homepage-html
 
-2. The module-scope cache. Config is evaluated from memory, with no KV read.
+2. The module-scope cache. Run this twice: the second Server-Timing says "memory".
   curl -si -d '{}' ${site}/_newsstand/ofrep/v1/evaluate/flags/banner
 
 3. The index key. A new file is listed and served with no list().

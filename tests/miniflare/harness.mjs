@@ -36,9 +36,8 @@ export const SECRETS = {
 };
 
 // Naming a file that is not there keeps wrangler from adding the secrets in .dev.vars.
-const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, {
-  envFiles: ["no-secrets.env"],
-});
+const NO_DEV_VARS = /** @type {{}} */ ({ envFiles: ["no-secrets.env"] });
+const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, NO_DEV_VARS);
 export const COMPATIBILITY_DATE = workerOptions.compatibilityDate;
 
 /** Carries outgoing fetches, to loopback addresses alone. */

@@ -47,6 +47,12 @@ test("npm start", async (t) => {
     for (const [n, line] of lines.entries()) assert.match(await type(line), shows[n], line);
   });
 
+  await t.test("wrangler deploy --dry-run packs the script and the wasm, with no warning", async () => {
+    const { stdout, stderr } = await promisify(execFile)("node", ["scripts/deploy.mjs", "--dry-run"], { cwd: ROOT });
+    assert.match(stdout, /index_bg\.wasm[^]*Total Upload/);
+    assert.doesNotMatch(stdout + stderr, /WARNING/);
+  });
+
   await t.test("the example has its rules and its 404 page", async () => {
     assert.match((await site.get("/news/")).headers["cache-status"], /; hit/);
     assert.equal((await site.get("/today")).headers.location, "/news/");

@@ -1,13 +1,13 @@
 // Times the command-line tool against the built Worker on local workerd, and takes its peak memory with GNU time.
-// It builds the tool in release mode, unless NEWSSTAND_CLI names one.
+// The tool is the debug build that the tests use, unless NEWSSTAND_CLI names another: most of the time is the Worker's.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { promisify } from "node:util";
-import { ROOT, run } from "../scripts/setup.mjs";
-import { SECRETS, startWorker } from "../tests/miniflare/harness.mjs";
+import { run } from "../scripts/setup.mjs";
+import { CLI, SECRETS, startWorker } from "../tests/miniflare/harness.mjs";
 
 const SITES = [
   { name: "2,500 files of 2 kB", files: 2_500, bytes: 2_000 },
@@ -15,8 +15,7 @@ const SITES = [
   { name: "40 files of 25 MiB (1 GB)", files: 40, bytes: 25 * 2 ** 20 },
 ];
 
-if (!process.env.NEWSSTAND_CLI) run("cargo", "build", "--locked", "--release", "--bin", "newsstand");
-const CLI = process.env.NEWSSTAND_CLI ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "release/newsstand");
+if (!process.env.NEWSSTAND_CLI) run("cargo", "build", "--locked", "--bin", "newsstand");
 
 /**
  * Runs the tool, and gives its JSON and a table cell of its time and memory.

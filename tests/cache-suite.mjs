@@ -14,10 +14,15 @@ import { startOrigin, startWorker } from "./miniflare/harness.mjs";
 const TARGETS = { required: 144, optimal: 68 };
 const PACKAGE = new URL(".", import.meta.resolve("http-cache-tests/package.json"));
 
-const casesOf = (kind) => suites.flatMap(({ tests }) => tests).filter((one) => !one.browser_only && (one.kind ?? "required") === kind);
-const failures = (kind, results) => casesOf(kind).filter(({ id }) => determineTestResult(suites, id, results)[2] !== "✅");
+const casesOf = (kind) =>
+  suites.flatMap(({ tests }) => tests).filter((one) => !one.browser_only && (one.kind ?? "required") === kind);
+const failures = (kind, results) =>
+  casesOf(kind).filter(({ id }) => determineTestResult(suites, id, results)[2] !== "✅");
 const passes = (kind, results) => casesOf(kind).length - failures(kind, results).length;
-const score = (results) => Object.keys(TARGETS).map((kind) => `${passes(kind, results)} of ${casesOf(kind).length} ${kind}`).join(", ");
+const score = (results) =>
+  Object.keys(TARGETS)
+    .map((kind) => `${passes(kind, results)} of ${casesOf(kind).length} ${kind}`)
+    .join(", ");
 
 /** The suite's own origin, whose `server.mjs` would listen on every interface. */
 function origin(request, response) {
@@ -33,7 +38,11 @@ async function run(only) {
     const site = await startWorker(scope);
     await site.must("PUT", "settings", { plan: "paid", origin: (await startOrigin(scope, origin)).origin });
     const env = { ...process.env, npm_config_base: site.url.origin, npm_package_config_id: only };
-    const client = spawn(process.execPath, ["--no-warnings", "cli.mjs"], { cwd: PACKAGE, env, stdio: ["ignore", "pipe", "inherit"] });
+    const client = spawn(process.execPath, ["--no-warnings", "cli.mjs"], {
+      cwd: PACKAGE,
+      env,
+      stdio: ["ignore", "pipe", "inherit"],
+    });
     return await text(client.stdout);
   } finally {
     for (const cleanup of cleanups) await cleanup();

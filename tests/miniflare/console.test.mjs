@@ -27,20 +27,32 @@ const sees = (page, text) => page.getByText(text).first().waitFor();
 test("the page has a strict policy, cannot be framed, and is found without its slash", async (t) => {
   const site = await startWorker(t);
   const { headers } = await site.get("/_newsstand/");
-  for (const rule of ["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'"]) assert.ok(headers["content-security-policy"].includes(rule), rule);
-  assert.equal(new URL((await site.get("/_newsstand")).headers.location, new URL("/_newsstand", site.url)).pathname, "/_newsstand/");
+  for (const rule of ["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'"])
+    assert.ok(headers["content-security-policy"].includes(rule), rule);
+  assert.equal(
+    new URL((await site.get("/_newsstand")).headers.location, new URL("/_newsstand", site.url)).pathname,
+    "/_newsstand/",
+  );
 });
 
 test("the token is kept in memory only, out of the reach of a published page", NEEDS_BROWSER, async (t) => {
   const site = await startWorker(t);
-  await site.publish({ "/index.html": "<h1>A published page</h1>", "/_headers": "/*\n  Cross-Origin-Opener-Policy: same-origin\n" });
+  await site.publish({
+    "/index.html": "<h1>A published page</h1>",
+    "/_headers": "/*\n  Cross-Origin-Opener-Policy: same-origin\n",
+  });
   const page = await open(t, site, { token: "wrong" });
   await page.locator("#notice.failed").waitFor();
   assert.ok(await page.locator("#desk").isHidden());
   await page.getByLabel("Token").fill(` ${SECRETS.ADMIN_TOKEN} `);
   await page.keyboard.press("Enter");
   await sees(page, "Release 1");
-  const kept = [await page.context().storageState({ indexedDB: true }), page.url(), await page.content(), await page.evaluate("[{ ...sessionStorage }, token.value]")];
+  const kept = [
+    await page.context().storageState({ indexedDB: true }),
+    page.url(),
+    await page.content(),
+    await page.evaluate("[{ ...sessionStorage }, token.value]"),
+  ];
   assert.ok(!JSON.stringify(kept).includes(SECRETS.ADMIN_TOKEN));
 
   await page.goto(site.url.href);
@@ -75,24 +87,33 @@ test("a rollback asks first, and works by keyboard", NEEDS_BROWSER, async (t) =>
   assert.equal(await page.evaluate("document.activeElement.ariaLabel"), "Roll back to release 1");
 });
 
-test("switches change their own flags, and lose neither another's edit nor a number's digits", NEEDS_BROWSER, async (t) => {
-  const site = await startWorker(t);
-  const flags = { beta: BETA, sale: { ...BETA, metadata: { expires: 1000 } }, banner: false };
-  await site.must("PUT", "config", { flags, maintenance: true });
-  const page = await open(t, site);
-  await sees(page, "expired");
-  const numbers = '"account":12345678901234567890,"rate":1.0';
-  await site.must("PUT", "config", JSON.stringify({ flags, maintenance: true }).replace(/}$/, `,${numbers}}`));
+test(
+  "switches change their own flags, and lose neither another's edit nor a number's digits",
+  NEEDS_BROWSER,
+  async (t) => {
+    const site = await startWorker(t);
+    const flags = { beta: BETA, sale: { ...BETA, metadata: { expires: 1000 } }, banner: false };
+    await site.must("PUT", "config", { flags, maintenance: true });
+    const page = await open(t, site);
+    await sees(page, "expired");
+    const numbers = '"account":12345678901234567890,"rate":1.0';
+    await site.must("PUT", "config", JSON.stringify({ flags, maintenance: true }).replace(/}$/, `,${numbers}}`));
 
-  for (const name of ["beta", "sale", "banner", "maintenance"]) await page.getByRole("switch", { name }).press("Space");
-  await sees(page, "Saved maintenance.");
-  await page.getByLabel("Default variant of beta").selectOption("on");
-  await sees(page, "Saved beta.");
-  const saved = await site.api("GET", "config");
-  assert.deepEqual(saved.json().flags, { beta: { ...BETA, state: "DISABLED", defaultVariant: "on" }, sale: { ...BETA, metadata: {} }, banner: true });
-  assert.equal(saved.json().maintenance, false);
-  assert.ok(saved.text.includes(numbers), saved.text);
-});
+    for (const name of ["beta", "sale", "banner", "maintenance"])
+      await page.getByRole("switch", { name }).press("Space");
+    await sees(page, "Saved maintenance.");
+    await page.getByLabel("Default variant of beta").selectOption("on");
+    await sees(page, "Saved beta.");
+    const saved = await site.api("GET", "config");
+    assert.deepEqual(saved.json().flags, {
+      beta: { ...BETA, state: "DISABLED", defaultVariant: "on" },
+      sale: { ...BETA, metadata: {} },
+      banner: true,
+    });
+    assert.equal(saved.json().maintenance, false);
+    assert.ok(saved.text.includes(numbers), saved.text);
+  },
+);
 
 test("the purge form purges, and shows a refusal", NEEDS_BROWSER, async (t) => {
   const page = await open(t, await startWorker(t));
@@ -104,7 +125,10 @@ test("the purge form purges, and shows a refusal", NEEDS_BROWSER, async (t) => {
     if (!lines) await page.getByRole("dialog").getByRole("button", { name: "Purge" }).click();
     return sent;
   };
-  assert.deepEqual((await purge("paths", " /a b\n\n/c\n")).request().postDataJSON(), { paths: ["/a b", "/c"], soft: false });
+  assert.deepEqual((await purge("paths", " /a b\n\n/c\n")).request().postDataJSON(), {
+    paths: ["/a b", "/c"],
+    soft: false,
+  });
   await sees(page, "Purged /a b, /c.");
   await page.getByLabel("Soft").check();
   assert.deepEqual((await purge("everything")).request().postDataJSON(), { everything: true, soft: true });
@@ -136,7 +160,10 @@ test("names and values stay text, and fit a phone in light and dark", NEEDS_BROW
   const site = await startWorker(t);
   const markup = `<img src=x onerror=alert(1)>${"long".repeat(20)}`;
   await site.publish({ [`/${markup}`]: "a" });
-  await site.must("PUT", "config", { flags: { [markup]: { ...BETA, variants: { [markup]: 1, off: 0 } } }, note: markup });
+  await site.must("PUT", "config", {
+    flags: { [markup]: { ...BETA, variants: { [markup]: 1, off: 0 } } },
+    note: markup,
+  });
   const page = await open(t, site, { viewport: { width: 320, height: 640 } });
   await page.getByText("Release 1").click();
   assert.equal(await page.getByText(markup).count(), 4);
@@ -144,9 +171,18 @@ test("names and values stay text, and fit a phone in light and dark", NEEDS_BROW
   assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 320);
 
   const { today, quota } = await site.must("GET", "usage");
-  const heights = await page.locator(".plot").first().locator(".day:has(+ .quota) i").evaluateAll((parts) => parts.map(({ style }) => parseFloat(style.height)));
-  assert.equal(Math.round((heights.reduce((a, b) => a + b) / 100) * quota.writes), today.writes, "today's bar is to the quota's scale");
+  const heights = await page
+    .locator(".plot")
+    .first()
+    .locator(".day:has(+ .quota) i")
+    .evaluateAll((parts) => parts.map(({ style }) => parseFloat(style.height)));
+  assert.equal(
+    Math.round((heights.reduce((a, b) => a + b) / 100) * quota.writes),
+    today.writes,
+    "today's bar is to the quota's scale",
+  );
 
-  const paper = async (colorScheme) => page.emulateMedia({ colorScheme }).then(() => page.evaluate("getComputedStyle(document.body).backgroundColor"));
+  const paper = async (colorScheme) =>
+    page.emulateMedia({ colorScheme }).then(() => page.evaluate("getComputedStyle(document.body).backgroundColor"));
   assert.notEqual(await paper("light"), await paper("dark"));
 });

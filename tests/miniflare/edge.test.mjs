@@ -51,7 +51,8 @@ class StandIn {
     const what = await request.json();
     const [[kind, items], ...more] = Object.entries(what);
     const listed = ["tags", prefixes].includes(kind) && items.length > 0 && items.length <= 100;
-    const addressed = request.url === url && request.method === "POST" && request.headers.get("authorization") === authorization;
+    const addressed =
+      request.url === url && request.method === "POST" && request.headers.get("authorization") === authorization;
     if (!addressed || more.length || !(listed || (kind === everything && items === true))) {
       this.malformed.push([request.url, what]);
       return [400, refusal(1012, "Malformed request")];
@@ -147,7 +148,10 @@ for (const [name, target] of Object.entries(TARGETS)) {
 
   test(`${name}: a refused purge shows in status, and is retried until it is taken`, async (t) => {
     const { site, front, status, drain } = await start(t, target);
-    for (const outage of [[target.limitedStatus, refusal(1134, "rate limit reached")], [200, refusal(1000, "something else")]]) {
+    for (const outage of [
+      [target.limitedStatus, refusal(1134, "rate limit reached")],
+      [200, refusal(1000, "something else")],
+    ]) {
       await drain();
       front.outage = outage;
       await site.must("POST", "purge", { tags: ["posts"] });

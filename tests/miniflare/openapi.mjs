@@ -17,7 +17,12 @@ export const operations = Object.entries(openapi.paths).flatMap(([path, { parame
 
 /** What a `$ref` within the document points at. */
 export function resolve(node) {
-  return node?.$ref ? node.$ref.split("/").slice(1).reduce((parent, name) => parent[name], openapi) : node;
+  return node?.$ref
+    ? node.$ref
+        .split("/")
+        .slice(1)
+        .reduce((parent, name) => parent[name], openapi)
+    : node;
 }
 
 /**
@@ -25,7 +30,11 @@ export function resolve(node) {
  * document must list all that the Worker sends today.
  */
 export function validator(schema, { closed = false } = {}) {
-  const close = (_, node) => (closed && node?.type === "object" && node.properties ? { additionalProperties: false, ...node } : node);
-  const ajv = new Ajv({ keywords: ["components"], allowUnionTypes: true }).addSchema(settingsSchema, "settings.schema.json");
+  const close = (_, node) =>
+    closed && node?.type === "object" && node.properties ? { additionalProperties: false, ...node } : node;
+  const ajv = new Ajv({ keywords: ["components"], allowUnionTypes: true }).addSchema(
+    settingsSchema,
+    "settings.schema.json",
+  );
   return ajv.compile(JSON.parse(JSON.stringify({ ...schema, components: openapi.components }), close));
 }

@@ -15,17 +15,29 @@ function assertValid(schema, value, what) {
 /** Calls an operation by its id, with each parameter where the document puts it. */
 async function exchange(site, id, { body, token = SECRETS.ADMIN_TOKEN, expect, ...values } = {}) {
   const operation = operations.find(({ operationId }) => operationId === id);
-  const given = (place) => operation.parameters.filter((one) => one.in === place && one.name in values).map(({ name }) => [name, `${values[name]}`]);
-  assert.equal(["path", "query", "header"].flatMap(given).length, Object.keys(values).length, `${id}: a parameter is not documented`);
+  const given = (place) =>
+    operation.parameters
+      .filter((one) => one.in === place && one.name in values)
+      .map(({ name }) => [name, `${values[name]}`]);
+  assert.equal(
+    ["path", "query", "header"].flatMap(given).length,
+    Object.keys(values).length,
+    `${id}: a parameter is not documented`,
+  );
   const route = `${operation.path.slice(1).replace(/\{(\w+)\}/g, (_, name) => values[name])}?${new URLSearchParams(given("query"))}`;
   const takes = operation.requestBody?.content["application/json"]?.schema;
   if (takes && !expect) assertValid(takes, body, `${id}'s request`);
 
   await site.advance(2);
-  const reply = await site.api(operation.method, route, body, { authorization: `Bearer ${token}`, ...Object.fromEntries(given("header")) });
+  const reply = await site.api(operation.method, route, body, {
+    authorization: `Bearer ${token}`,
+    ...Object.fromEntries(given("header")),
+  });
   assert.ok(expect ? reply.status === expect : reply.status < 400, `${id}: ${reply.status} ${reply.text}`);
   const { responses } = operation;
-  const { content, headers = {} } = resolve(responses[reply.status] ?? responses[`${reply.status}`.replace(/..$/, "XX")] ?? responses.default);
+  const { content, headers = {} } = resolve(
+    responses[reply.status] ?? responses[`${reply.status}`.replace(/..$/, "XX")] ?? responses.default,
+  );
   for (const name of Object.keys(headers)) assert.ok(reply.headers[name.toLowerCase()], `${id} sends ${name}`);
   if (!content || content["*/*"]) return reply;
   const gives = content[reply.headers["content-type"].split(";")[0]];
@@ -41,7 +53,9 @@ test("every operation takes and gives what the document says", async (t) => {
   const call = (id, options) => (called.add(id), exchange(site, id, options));
 
   for (const id of ["getStatus", "getUsage", "listReleases", "listFiles"]) await call(id);
-  await call("putSettings", { body: { edge: { workers_cache: true }, hooks: { cms: { scheme: "bearer", secret: "HOOK_SECRET" } } } });
+  await call("putSettings", {
+    body: { edge: { workers_cache: true }, hooks: { cms: { scheme: "bearer", secret: "HOOK_SECRET" } } },
+  });
   await call("putSettings", { body: {}, "If-Match": '"0"', expect: 412 });
   await call("getSettings");
 
@@ -51,7 +65,13 @@ test("every operation takes and gives what the document says", async (t) => {
   await call("commitDraft", { draft, expect: 409 });
   await call("uploadDraftFile", { draft, path: "docs/a.txt", body: "a" });
   const { release } = await call("commitDraft", { draft });
-  const stored = { ttl: 3600, "If-None-Match": "*", "Cache-Control": "max-age=5", "Content-Language": "en", "Content-Disposition": "inline" };
+  const stored = {
+    ttl: 3600,
+    "If-None-Match": "*",
+    "Cache-Control": "max-age=5",
+    "Content-Language": "en",
+    "Content-Disposition": "inline",
+  };
   await call("putFile", { path: "b.txt", body: "b", ...stored });
   const { etag } = (await call("getFile", { path: "b.txt" })).headers;
   assert.equal((await call("listFiles", { prefix: "/" })).files.length, 2);
@@ -68,8 +88,15 @@ test("every operation takes and gives what the document says", async (t) => {
   await call("getVersion", { name: "report", version });
   await call("deleteVersioned", { name: "report" });
 
-  const beta = { state: "ENABLED", variants: { on: true, off: false }, defaultVariant: "on", metadata: { public: true } };
-  const { revision } = await call("putConfig", { body: { flags: { beta, off: { ...beta, state: "DISABLED" } }, limit: 3 } });
+  const beta = {
+    state: "ENABLED",
+    variants: { on: true, off: false },
+    defaultVariant: "on",
+    metadata: { public: true },
+  };
+  const { revision } = await call("putConfig", {
+    body: { flags: { beta, off: { ...beta, state: "DISABLED" } }, limit: 3 },
+  });
   await call("putConfig", { body: {} });
   await call("rollBack", { body: { config: revision } });
   await call("getConfig");
@@ -99,15 +126,31 @@ test("every operation takes and gives what the document says", async (t) => {
   const status = await call("getStatus");
   assert.ok(status.pending_writes.length && status.pending_purges.length);
 
-  assert.deepEqual(operations.map(({ operationId }) => operationId).filter((id) => !called.has(id)), []);
+  assert.deepEqual(
+    operations.map(({ operationId }) => operationId).filter((id) => !called.has(id)),
+    [],
+  );
 });
 
 test("each path allows exactly the documented methods", async (t) => {
   const site = await startRig(t);
   for (const path of Object.keys(openapi.paths)) {
-    const reply = await site.api("PATCH", path.slice(1).replace("{version}", "v1").replace(/\{\w+\}/g, "1"));
+    const reply = await site.api(
+      "PATCH",
+      path
+        .slice(1)
+        .replace("{version}", "v1")
+        .replace(/\{\w+\}/g, "1"),
+    );
     const allowed = (reply.headers.allow ?? "").split(", ").filter((method) => !["HEAD", "OPTIONS"].includes(method));
-    assert.deepEqual(allowed.sort(), operations.filter((one) => one.path === path).map(({ method }) => method).sort(), path);
+    assert.deepEqual(
+      allowed.sort(),
+      operations
+        .filter((one) => one.path === path)
+        .map(({ method }) => method)
+        .sort(),
+      path,
+    );
   }
 });
 

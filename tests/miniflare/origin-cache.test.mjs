@@ -27,7 +27,9 @@ test("one render serves every isolate, whole, in part and conditionally", async 
 
 test("a stale page is served while the origin is still rendering the next", async (t) => {
   const render = Promise.withResolvers();
-  const { site, fetches } = await startShield(t, CACHED, () => (fetches("/post") === 1 ? { body: "old" } : render.promise));
+  const { site, fetches } = await startShield(t, CACHED, () =>
+    fetches("/post") === 1 ? { body: "old" } : render.promise,
+  );
   await site.get("/post");
   await site.advance(61);
   assert.deepEqual(new Set(await many(50, async () => (await site.get("/post")).text)), new Set(["old"]));
@@ -67,7 +69,8 @@ test("one visitor's response never reaches another, together or later, whatever 
   const respond = ({ url, headers }) => sleep(100, { body: headers["x-user"], headers: cases[url].sends });
   const { site } = await startShield(t, CACHED, respond, { others: 1 });
   for (const [path, { asks }] of Object.entries(cases)) {
-    const visit = async (isolate, user, more) => assert.equal((await isolate.get(path, { "x-user": user, ...more })).text, user, path);
+    const visit = async (isolate, user, more) =>
+      assert.equal((await isolate.get(path, { "x-user": user, ...more })).text, user, path);
     await many(8, (n) => visit(site, `u${n}`, asks?.(`u${n}`)));
     await site.settle();
     await visit(site.others[0], "anonymous");
@@ -77,7 +80,10 @@ test("one visitor's response never reaches another, together or later, whatever 
 });
 
 test("each variant is kept, and found again by another isolate", async (t) => {
-  const respond = ({ headers }) => ({ body: headers["accept-language"] ?? "none", headers: { vary: "Accept-Language" } });
+  const respond = ({ headers }) => ({
+    body: headers["accept-language"] ?? "none",
+    headers: { vary: "Accept-Language" },
+  });
   const { site, fetches } = await startShield(t, CACHED, respond, { others: 1 });
   for (const isolate of [site, site, ...site.others]) {
     for (const language of ["de", "fr", undefined]) {
@@ -94,12 +100,22 @@ test("ignored cookies and parameters are left out of the key and of the fetch", 
   assert.equal((await site.get("/post?utm_source=a&page=2", { cookie: "_ga_1=x" })).text, "/post?page=2");
   assert.equal((await site.get("/post?page=2&utm_medium=b")).text, "/post?page=2");
   assert.equal((await site.get("/post?page=3")).text, "/post?page=3");
-  assert.deepEqual(origin.requests.map(({ headers }) => headers.cookie), [undefined, undefined]);
+  assert.deepEqual(
+    origin.requests.map(({ headers }) => headers.cookie),
+    [undefined, undefined],
+  );
 });
 
 test("every bypass says why", async (t) => {
-  const { site, fetches } = await startShield(t, { routes: [...CACHED.routes, { path: "/admin/*", bypass: true }] }, () => ({ body: "page" }));
-  for (const [path, headers, reason] of [["/admin/a", {}, /route/], ["/post", { cookie: "id=1" }, /cookie/]]) {
+  const { site, fetches } = await startShield(
+    t,
+    { routes: [...CACHED.routes, { path: "/admin/*", bypass: true }] },
+    () => ({ body: "page" }),
+  );
+  for (const [path, headers, reason] of [
+    ["/admin/a", {}, /route/],
+    ["/post", { cookie: "id=1" }, /cookie/],
+  ]) {
     for (let n = 0; n < 2; n++) {
       const status = (await site.get(path, headers)).headers["cache-status"];
       assert.match(status, /fwd=bypass/);
@@ -116,13 +132,19 @@ test("with no word on freshness from the route or the origin, nothing is kept", 
 });
 
 test("a refresh asks conditionally, and a 304 makes the page fresh again", async (t) => {
-  const respond = ({ headers }) => ({ headers: { etag: '"e1"' }, ...(headers["if-none-match"] === '"e1"' ? { status: 304 } : { body: "page" }) });
+  const respond = ({ headers }) => ({
+    headers: { etag: '"e1"' },
+    ...(headers["if-none-match"] === '"e1"' ? { status: 304 } : { body: "page" }),
+  });
   const { site, origin } = await startShield(t, CACHED, respond);
   for (const seconds of [61, 1, 1]) {
     assert.equal((await site.get("/post")).text, "page");
     await site.advance(seconds);
   }
-  assert.deepEqual(origin.requests.map(({ headers }) => headers["if-none-match"]), [undefined, '"e1"']);
+  assert.deepEqual(
+    origin.requests.map(({ headers }) => headers["if-none-match"]),
+    [undefined, '"e1"'],
+  );
 });
 
 test("in an outage a cold isolate serves the stale page from KV, but not on a strict route or past `stale`", async (t) => {
@@ -141,9 +163,40 @@ test("in an outage a cold isolate serves the stale page from KV, but not on a st
   assert.equal((await site.get("/post")).status, 502);
 });
 
+test("Cloudflare's status for a failed connection counts as no answer", async (t) => {
+  let status = 200;
+  const { site } = await startShield(t, {}, () => ({
+    status,
+    body: `${status}`,
+    headers: { "cache-control": "max-age=60" },
+  }));
+  await site.get("/post");
+  await site.advance(61);
+  status = 522;
+  assert.equal((await site.get("/post")).text, "200");
+  assert.equal((await site.get("/other")).json().code, "origin");
+});
+
+test("a refresh that is refused for its request keeps the page, and one that is forbidden drops it", async (t) => {
+  let status = 200;
+  const { site } = await startShield(t, CACHED, () => ({ status, body: `${status}` }));
+  await site.get("/post");
+  await site.advance(61);
+  for (const [refusal, expected] of [
+    [431, "200"],
+    [403, "403"],
+  ]) {
+    status = refusal;
+    await site.get("/post").finally(site.settle);
+    assert.equal((await site.get("/post").finally(site.settle)).text, expected);
+  }
+});
+
 test("a POST drops the isolate's copy of its page, and spends no KV write", async (t) => {
   let comments = 0;
-  const { site } = await startShield(t, CACHED, ({ method }) => ({ body: `${method === "POST" ? ++comments : comments}` }));
+  const { site } = await startShield(t, CACHED, ({ method }) => ({
+    body: `${method === "POST" ? ++comments : comments}`,
+  }));
   await site.get("/post");
   await site.advance(2);
   const writes = await site.kvCalls(/^(put|delete) /);

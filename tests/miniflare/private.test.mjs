@@ -13,13 +13,28 @@ async function login(site, claims, subject = "ada") {
 
 async function assertHidden(site, path, headers) {
   const reply = await site.get(path, headers);
-  assert.ok(reply.status >= 300 && reply.status !== 304 && !reply.text.includes(SECRET), `${path} gave ${reply.status} ${reply.text}`);
+  assert.ok(
+    reply.status >= 300 && reply.status !== 304 && !reply.text.includes(SECRET),
+    `${path} gave ${reply.status} ${reply.text}`,
+  );
 }
 
 const spellings = (name) => [
-  `/members/${name}`, `/members/${name}?a=1`, `/members/${name}/`, `/members//${name}`, `//members/${name}`, `/./members/${name}`,
-  `/open/../members/${name}`, `/open/%2e%2e/members/${name}`, `/open/..%2fmembers/${name}`, `/%6dembers/${name}`, `/%256dembers/${name}`,
-  `/members%2f${name}`, `/members\\${name}`, `/members%5c${name}`, `/members/${name}%00`,
+  `/members/${name}`,
+  `/members/${name}?a=1`,
+  `/members/${name}/`,
+  `/members//${name}`,
+  `//members/${name}`,
+  `/./members/${name}`,
+  `/open/../members/${name}`,
+  `/open/%2e%2e/members/${name}`,
+  `/open/..%2fmembers/${name}`,
+  `/%6dembers/${name}`,
+  `/%256dembers/${name}`,
+  `/members%2f${name}`,
+  `/members\\${name}`,
+  `/members%5c${name}`,
+  `/members/${name}%00`,
 ];
 
 test("no spelling, alias or rewrite of a private file is served without a session", async (t) => {
@@ -27,18 +42,36 @@ test("no spelling, alias or rewrite of a private file is served without a sessio
   const exact = ["/by-file.html", "/by-url", "/by-folder/"].map((path) => ({ path, private: true }));
   await site.must("PUT", "settings", { routes: [MEMBERS, ...exact, { path: "/members/*", private: false }] });
   await site.publish({
-    ...Object.fromEntries(["/members/a.html", "/members/index.html", "/by-file.html", "/by-url.html", "/by-folder/index.html"].map((path) => [path, SECRET])),
-    "/_redirects": "/door /members/a 200\n/file-door /members/a.html 200\n/doors/* /members/:splat 200\n/url-door /by-url.html 200\n",
+    ...Object.fromEntries(
+      ["/members/a.html", "/members/index.html", "/by-file.html", "/by-url.html", "/by-folder/index.html"].map(
+        (path) => [path, SECRET],
+      ),
+    ),
+    "/_redirects":
+      "/door /members/a 200\n/file-door /members/a.html 200\n/doors/* /members/:splat 200\n/url-door /by-url.html 200\n",
   });
   const cookie = await login(site);
   const served = ["/members/a", "/members/", "/by-file", "/by-url", "/by-folder/", "/door", "/doors/a"];
   for (const path of served) assert.equal((await site.get(path, cookie)).text, SECRET, path);
 
-  const aliases = ["/members", "/members/index", "/members/index.html", "/by-file.html", "/by-url.html", "/by-folder", "/by-folder/index.html"];
-  for (const path of [...served, ...aliases, "/file-door", "/url-door", ...spellings("a"), ...spellings("a.html")]) await assertHidden(site, path);
+  const aliases = [
+    "/members",
+    "/members/index",
+    "/members/index.html",
+    "/by-file.html",
+    "/by-url.html",
+    "/by-folder",
+    "/by-folder/index.html",
+  ];
+  for (const path of [...served, ...aliases, "/file-door", "/url-door", ...spellings("a"), ...spellings("a.html")])
+    await assertHidden(site, path);
 
   const { etag } = (await site.get("/members/a", cookie)).headers;
-  for (const headers of [{ "if-none-match": etag }, { range: "bytes=0-3" }, { authorization: `Bearer ${SECRETS.APP_TOKEN}` }]) {
+  for (const headers of [
+    { "if-none-match": etag },
+    { range: "bytes=0-3" },
+    { authorization: `Bearer ${SECRETS.APP_TOKEN}` },
+  ]) {
     assert.equal((await site.get("/members/a", headers)).status, 401);
   }
   assert.equal((await site.send("HEAD", "/members/a")).status, 401);
@@ -48,7 +81,11 @@ test("no spelling, alias or rewrite of a private file is served without a sessio
 test("a private page is not served as another path's fallback", async (t) => {
   const site = await startWorker(t);
   await site.publish({ "/index.html": SECRET, "/404.html": SECRET });
-  for (const [handling, path] of [["single-page-application", "/index.html"], ["single-page-application", "/"], ["404-page", "/404.html"]]) {
+  for (const [handling, path] of [
+    ["single-page-application", "/index.html"],
+    ["single-page-application", "/"],
+    ["404-page", "/404.html"],
+  ]) {
     await site.must("PUT", "settings", { not_found_handling: handling, routes: [{ path, private: true }] });
     await assertHidden(site, "/nowhere", { "sec-fetch-mode": "navigate" });
     assert.equal((await site.get("/nowhere", { "sec-fetch-mode": "navigate", ...(await login(site)) })).text, SECRET);
@@ -57,10 +94,16 @@ test("a private page is not served as another path's fallback", async (t) => {
 
 test("a private file or versioned value is `private, no-store`, whatever its own headers say", async (t) => {
   const site = await startWorker(t);
-  await site.must("PUT", "settings", { routes: [MEMBERS, { path: "/members/report", versioned: "report" }], edge: { workers_cache: true } });
+  await site.must("PUT", "settings", {
+    routes: [MEMBERS, { path: "/members/report", versioned: "report" }],
+    edge: { workers_cache: true },
+  });
   const open = "public, max-age=3600";
   await site.must("PUT", "versioned/report", SECRET, { "cache-control": open });
-  await site.publish({ "/members/a.txt": SECRET, "/_headers": `/*\n  Cache-Control: ${open}\n  CDN-Cache-Control: ${open}\n` });
+  await site.publish({
+    "/members/a.txt": SECRET,
+    "/_headers": `/*\n  Cache-Control: ${open}\n  CDN-Cache-Control: ${open}\n`,
+  });
   const cookie = await login(site);
   for (const path of ["/members/report", "/members/a.txt"]) {
     const { text, headers } = await site.get(path, cookie);
@@ -78,18 +121,36 @@ test("the wrong claims are 403, and only a browser with no session is sent to lo
   await site.must("PUT", "settings", { routes, login_page: "https://app.test/login?from=site" });
   await site.publish({ "/members/gold/a.txt": SECRET });
   const browser = { accept: "text/html", "sec-fetch-mode": "navigate" };
-  for (const [claims, status] of [[{ tier: "gold", age: 3 }, 200], [{ tier: "silver" }, 403], [{ tier: true }, 403], [undefined, 403]]) {
-    assert.equal((await site.get("/members/gold/a.txt", { ...browser, ...(await login(site, claims)) })).status, status, JSON.stringify(claims));
+  for (const [claims, status] of [
+    [{ tier: "gold", age: 3 }, 200],
+    [{ tier: "silver" }, 403],
+    [{ tier: true }, 403],
+    [undefined, 403],
+  ]) {
+    assert.equal(
+      (await site.get("/members/gold/a.txt", { ...browser, ...(await login(site, claims)) })).status,
+      status,
+      JSON.stringify(claims),
+    );
   }
   const sent = new URL((await site.get("/members/gold/a.txt?b=1&c=2", browser)).headers.location);
   assert.equal(sent.origin + sent.pathname, "https://app.test/login");
-  assert.deepEqual([...sent.searchParams], [["from", "site"], ["next", "/members/gold/a.txt?b=1&c=2"]]);
+  assert.deepEqual(
+    [...sent.searchParams],
+    [
+      ["from", "site"],
+      ["next", "/members/gold/a.txt?b=1&c=2"],
+    ],
+  );
   assert.equal((await site.get("/members/gold/a.txt", { accept: "application/json" })).status, 401);
 });
 
 test("a private origin page needs a session, tells the origin whose, and is never kept", async (t) => {
   const settings = { routes: [{ path: "/*", ttl: 600 }, MEMBERS] };
-  const respond = ({ headers }) => ({ body: `${SECRET}, ${headers["newsstand-subject"]}`, headers: { "cache-control": "public, max-age=600" } });
+  const respond = ({ headers }) => ({
+    body: `${SECRET}, ${headers["newsstand-subject"]}`,
+    headers: { "cache-control": "public, max-age=600" },
+  });
   const { site, origin } = await startShield(t, settings, respond);
   for (const path of spellings("a").filter((spelling) => !spelling.includes("%25"))) await assertHidden(site, path);
   assert.equal((await site.send("POST", "/members/a", { body: "form" })).status, 401);
@@ -97,7 +158,11 @@ test("a private origin page needs a session, tells the origin whose, and is neve
 
   for (const subject of ["ada", "bob"]) {
     const claims = { name: `${subject} Ünal 李` };
-    const reply = await site.get("/members/a", { ...(await login(site, claims, subject)), "newsstand-subject": "admin", "newsstand-claims": "{}" });
+    const reply = await site.get("/members/a", {
+      ...(await login(site, claims, subject)),
+      "newsstand-subject": "admin",
+      "newsstand-claims": "{}",
+    });
     assert.deepEqual([reply.text, reply.headers["cache-control"]], [`${SECRET}, ${subject}`, "private, no-store"]);
     assert.deepEqual(JSON.parse(origin.requests.at(-1).headers["newsstand-claims"]), claims);
   }

@@ -33,7 +33,9 @@ test("every other method reaches the origin with its body, and is never answered
 });
 
 test("an upload and its reply stream: each side sees bytes before the other has finished", async (t) => {
-  const { site } = await proxy(t, (request, response) => request.pipe(response.setHeader("content-type", "application/octet-stream")));
+  const { site } = await proxy(t, (request, response) =>
+    request.pipe(response.setHeader("content-type", "application/octet-stream")),
+  );
   const upload = http.request(new URL("/echo", site.url), { method: "POST", agent: false });
   upload.write("first ");
   const [reply] = await once(upload, "response", { signal: AbortSignal.timeout(20_000) });
@@ -46,7 +48,9 @@ test("an upload and its reply stream: each side sees bytes before the other has 
 });
 
 test("an event stream reaches the visitor while the origin holds it open", async (t) => {
-  const { site } = await proxy(t, (_, response) => response.writeHead(200, { "content-type": "text/event-stream" }).write("data: 1\n\n"));
+  const { site } = await proxy(t, (_, response) =>
+    response.writeHead(200, { "content-type": "text/event-stream" }).write("data: 1\n\n"),
+  );
   const signal = AbortSignal.timeout(20_000);
   const reply = await fetch(new URL("/events", site.url), { signal, headers: { "accept-encoding": "identity" } });
   const reader = reply.body.getReader();
@@ -55,14 +59,31 @@ test("an event stream reaches the visitor while the origin holds it open", async
 });
 
 test("the origin learns who asked from the Worker, and not from the visitor's own headers", async (t) => {
-  const { site, origin } = await proxy(t, (_, response) => response.end(), { secrets: { ORIGIN_SECRET: "between-us" } });
-  const own = ["x-forwarded-host", "x-forwarded-proto", "x-forwarded-for", "newsstand-secret", "newsstand-subject", "newsstand-claims"];
+  const { site, origin } = await proxy(t, (_, response) => response.end(), {
+    secrets: { ORIGIN_SECRET: "between-us" },
+  });
+  const own = [
+    "x-forwarded-host",
+    "x-forwarded-proto",
+    "x-forwarded-for",
+    "newsstand-secret",
+    "newsstand-subject",
+    "newsstand-claims",
+  ];
   // Cloudflare sets CF-Connecting-IP; here the test does.
-  const headers = { host: "site.test", "cf-connecting-ip": "192.0.2.7", ...Object.fromEntries(own.map((name) => [name, "made-up"])) };
+  const headers = {
+    host: "site.test",
+    "cf-connecting-ip": "192.0.2.7",
+    ...Object.fromEntries(own.map((name) => [name, "made-up"])),
+  };
   for (const method of ["GET", "POST"]) {
     const reply = await site.send(method, "/page", { headers });
     const sent = origin.requests.at(-1).headers;
-    assert.deepEqual(own.map((name) => sent[name]), ["site.test", "http", "192.0.2.7", "between-us", undefined, undefined], method);
+    assert.deepEqual(
+      own.map((name) => sent[name]),
+      ["site.test", "http", "192.0.2.7", "between-us", undefined, undefined],
+      method,
+    );
     assert.equal(sent.host, origin.url.host);
     assert.doesNotMatch(JSON.stringify(reply.headers), /between-us/);
   }
@@ -89,7 +110,8 @@ test("a redirect is passed on, and the origin's host in it becomes ours", async 
 test("each of several cookies reaches the visitor", async (t) => {
   const cookies = ["a=1; Expires=Wed, 01 Jan 2031 00:00:00 GMT", "b=2; HttpOnly"];
   const { site } = await proxy(t, (_, response) => response.setHeader("set-cookie", cookies).end());
-  for (const method of ["GET", "POST"]) assert.deepEqual((await site.send(method, "/login")).headers["set-cookie"], cookies);
+  for (const method of ["GET", "POST"])
+    assert.deepEqual((await site.send(method, "/login")).headers["set-cookie"], cookies);
 });
 
 test("a compressed reply is readable by every visitor, from the origin, memory and KV", async (t) => {
@@ -98,7 +120,10 @@ test("a compressed reply is readable by every visitor, from the origin, memory a
   const decode = { gzip: zlib.gunzipSync, br: zlib.brotliDecompressSync, identity: (bytes) => bytes };
   const respond = ({ url }) => {
     const [, coding, cacheControl] = url.split("/");
-    return { headers: { "content-encoding": coding, vary: "accept-encoding", "cache-control": cacheControl }, body: encode[coding](page) };
+    return {
+      headers: { "content-encoding": coding, vary: "accept-encoding", "cache-control": cacheControl },
+      body: encode[coding](page),
+    };
   };
   const { site, fetches } = await startShield(t, CACHED, respond, { others: 1 });
   for (const path of ["/gzip/public", "/br/public", "/gzip/private", "/br/private"]) {
@@ -129,7 +154,9 @@ test("a response too large to keep arrives whole, with or without a length, and 
 test("a body that the origin cuts short is not kept", async (t) => {
   let whole = false;
   const { site } = await proxy(t, (_, response) => {
-    response.writeHead(200, { "content-length": 10 }).write("half ", () => (whole ? response.end("whole") : response.destroy()));
+    response
+      .writeHead(200, { "content-length": 10 })
+      .write("half ", () => (whole ? response.end("whole") : response.destroy()));
   });
   const first = await site.get("/page").catch(() => ({ status: "cut short" }));
   assert.notEqual(first.status, 200);
@@ -156,14 +183,29 @@ test("an origin that never answers is a 504", async (t) => {
 test("no header by which a visitor could change a shared page reaches the fetch that fills it", async (t) => {
   const { site, origin } = await proxy(t, (_, response) => response.end());
   // CGI and PHP read `_` as `-`.
-  const names = ["forwarded", "x-forwarded-port", "x_forwarded_host", "x-original-url", "x-http-method-override", "x-http-method", "x-method-override"];
+  const names = [
+    "forwarded",
+    "x-forwarded-port",
+    "x_forwarded_host",
+    "x-original-url",
+    "x-http-method-override",
+    "x-http-method",
+    "x-method-override",
+  ];
   await site.get("/page", Object.fromEntries(names.map((name) => [name, "made-up"])));
-  assert.deepEqual(names.filter((name) => name in origin.requests[0].headers), []);
+  assert.deepEqual(
+    names.filter((name) => name in origin.requests[0].headers),
+    [],
+  );
 });
 
 test("an origin that leads back to the Worker is refused", async (t) => {
   const { site, origin } = await proxy(t, (request, response) => {
-    const onward = http.request(new URL(request.url, site.url), { method: request.method, headers: request.headers, agent: false });
+    const onward = http.request(new URL(request.url, site.url), {
+      method: request.method,
+      headers: request.headers,
+      agent: false,
+    });
     request.pipe(onward.on("response", (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers))));
   });
   for (const method of ["GET", "POST"]) {

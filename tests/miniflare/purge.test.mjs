@@ -15,7 +15,12 @@ test("a purge covers what it names and nothing else, in one write and no delete"
     "/blog/two": { "cache-tag": "posts-2" },
   };
   let edition = 0;
-  const { site } = await startShield(t, { ...LASTING, plan: "paid" }, ({ url }) => ({ body: `${edition}`, headers: pages[url] }), { others: 1 });
+  const { site } = await startShield(
+    t,
+    { ...LASTING, plan: "paid" },
+    ({ url }) => ({ body: `${edition}`, headers: pages[url] }),
+    { others: 1 },
+  );
   const renewed = async (isolate) => {
     const texts = await Promise.all(Object.keys(pages).map(async (path) => (await isolate.get(path)).text));
     return Object.keys(pages).filter((_, n) => texts[n] === `${edition}`);
@@ -62,7 +67,12 @@ test("a soft purge serves the old page while it refreshes, within the window onl
 
 test("a purge beats a fetch that began before it", async (t) => {
   const render = Promise.withResolvers();
-  const { site, fetches } = await startShield(t, LASTING, () => (fetches("/slow") === 1 ? render.promise : { body: "new" }), { others: 1 });
+  const { site, fetches } = await startShield(
+    t,
+    LASTING,
+    () => (fetches("/slow") === 1 ? render.promise : { body: "new" }),
+    { others: 1 },
+  );
   const slow = site.get("/slow");
   await until(() => fetches("/slow"));
   await site.must("POST", "purge", { paths: ["/slow"] });
@@ -98,7 +108,14 @@ test("a purge outlives any number of later ones", async (t) => {
 test("a purge that names nothing, or names it wrongly, is refused", async (t) => {
   const { site } = await startShield(t, LASTING, () => ({}));
   const writes = await site.kvCalls(/^put /);
-  for (const purge of [{}, { soft: true }, { paths: ["no-slash"] }, { paths: "/a" }, { tags: [""] }, { path: ["/a"] }]) {
+  for (const purge of [
+    {},
+    { soft: true },
+    { paths: ["no-slash"] },
+    { paths: "/a" },
+    { tags: [""] },
+    { path: ["/a"] },
+  ]) {
     assert.equal((await site.api("POST", "purge", purge)).status, 400, JSON.stringify(purge));
   }
   assert.equal(await site.kvCalls(/^put /), writes);

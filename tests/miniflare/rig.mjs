@@ -5,7 +5,7 @@ import { startOrigin, startWorker, until } from "./harness.mjs";
 export const WINDOW_S = 91;
 export const DAY_S = 86_400;
 
-const entry = readFileSync(new URL("rig-entry.js", import.meta.url), "utf8");
+const entry = readFileSync(new URL("rig.worker.js", import.meta.url), "utf8");
 
 /** As `startWorker`. The clock begins a minute into a day of quota, so that no test straddles two by accident. */
 export async function startRig(t, options) {
@@ -13,7 +13,8 @@ export async function startRig(t, options) {
   // Each isolate has a port of its own, but all are one site, and the origin cache keys on the host.
   for (const other of site.others) {
     const send = other.send.bind(other);
-    other.send = (method, path, { headers, body } = {}) => send(method, path, { headers: { host: site.url.host, ...headers }, body });
+    other.send = (method, path, { headers, body } = {}) =>
+      send(method, path, { headers: { host: site.url.host, ...headers }, body });
   }
   const told = { offset: 0, failing: null, haste: 1 };
   const tell = () =>
@@ -67,7 +68,9 @@ export async function startShield(t, settings, respond, options) {
   const site = await startRig(t, options);
   const origin = await startOrigin(t, async (request, response) => {
     const { status = 200, headers, body } = await respond(request);
-    response.writeHead(status, { date: new Date(site.now()).toUTCString(), "content-type": "text/html", ...headers }).end(body);
+    response
+      .writeHead(status, { date: new Date(site.now()).toUTCString(), "content-type": "text/html", ...headers })
+      .end(body);
   });
   await site.must("PUT", "settings", { origin: origin.origin, ...settings });
   await site.advance(WINDOW_S);

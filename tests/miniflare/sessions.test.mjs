@@ -16,9 +16,18 @@ function follow(site, { login_url }, next, headers) {
 
 async function members(t, options) {
   const site = await startRig(t, options);
-  await site.must("PUT", "settings", { routes: [{ path: "/members/*", private: true }, { path: "/members/vault/*", strict: true }] });
+  await site.must("PUT", "settings", {
+    routes: [
+      { path: "/members/*", private: true },
+      { path: "/members/vault/*", strict: true },
+    ],
+  });
   await site.advance(2);
-  await site.publish({ "/members/a.txt": "secret", "/members/vault/b.txt": "secret", "/members/index.html": "<h1>Members only</h1>" });
+  await site.publish({
+    "/members/a.txt": "secret",
+    "/members/vault/b.txt": "secret",
+    "/members/index.html": "<h1>Members only</h1>",
+  });
   await site.advance(WINDOW_S);
   return site;
 }
@@ -73,20 +82,34 @@ test("the link works once, for two minutes, and is not itself a token", async (t
   const [raced, late] = [await login(site), await login(site)];
   assert.ok(!raced.login_url.includes(raced.token));
   assert.equal(await read(site, { token: new URL(raced.login_url, site.url).searchParams.get("code") }), 401);
-  const replies = await Promise.all([site, site, ...site.others, ...site.others].map((isolate) => follow(isolate, raced)));
-  assert.deepEqual(replies.map(({ status, headers }) => [status, "set-cookie" in headers]).sort(), [[303, true], ...Array(3).fill([401, false])]);
+  const replies = await Promise.all(
+    [site, site, ...site.others, ...site.others].map((isolate) => follow(isolate, raced)),
+  );
+  assert.deepEqual(replies.map(({ status, headers }) => [status, "set-cookie" in headers]).sort(), [
+    [303, true],
+    ...Array(3).fill([401, false]),
+  ]);
   await site.advance(121);
   assert.equal((await follow(site, late)).status, 401);
 });
 
 test("the cookie is HttpOnly and SameSite, ends with the session, and is Secure off localhost", async (t) => {
   const site = await startWorker(t);
-  for (const [host, secure] of [["site.test", true], ["localhost.site.test", true], ["localhost:8787", false], [site.url.host, false]]) {
+  for (const [host, secure] of [
+    ["site.test", true],
+    ["localhost.site.test", true],
+    ["localhost:8787", false],
+    [site.url.host, false],
+  ]) {
     const { headers } = await follow(site, await login(site), "/", { host });
     const [pair, ...attributes] = headers["set-cookie"][0].split("; ");
     assert.match(pair, /^newsstand=/);
     const maxAge = attributes.find((attribute) => /^Max-Age=3(600|5\d\d)$/.test(attribute));
-    assert.deepEqual(new Set(attributes), new Set(["HttpOnly", "SameSite=Lax", "Path=/", maxAge, ...(secure ? ["Secure"] : [])]), host);
+    assert.deepEqual(
+      new Set(attributes),
+      new Set(["HttpOnly", "SameSite=Lax", "Path=/", maxAge, ...(secure ? ["Secure"] : [])]),
+      host,
+    );
     assert.match(headers["cache-control"], /no-store/);
     assert.equal((await site.get("/_newsstand/session", { cookie: `theme=dark; ${pair}; a=b` })).json().subject, "ada");
   }
@@ -99,9 +122,20 @@ test("`next` stays within the site", async (t) => {
     assert.deepEqual([status, headers["x-added"]], [303, undefined], JSON.stringify(next));
     return new URL(headers.location, site.url);
   };
-  for (const next of ["/members/a?b=c%20d&e", "/café"]) assert.equal((await landing(next)).href, new URL(next, site.url).href);
+  for (const next of ["/members/a?b=c%20d&e", "/café"])
+    assert.equal((await landing(next)).href, new URL(next, site.url).href);
   assert.equal((await landing(undefined)).pathname, "/");
-  const outside = ["https://other.test/", "//other.test", "/\\other.test", "\\\\other.test", "/\t/other.test", "/.//other.test", " //other.test", "javascript:1", "/a\r\nx-added: 1"];
+  const outside = [
+    "https://other.test/",
+    "//other.test",
+    "/\\other.test",
+    "\\\\other.test",
+    "/\t/other.test",
+    "/.//other.test",
+    " //other.test",
+    "javascript:1",
+    "/a\r\nx-added: 1",
+  ];
   for (const next of outside) assert.equal((await landing(next)).origin, site.url.origin, JSON.stringify(next));
 });
 
@@ -139,7 +173,9 @@ test("a logout by subject ends all of that subject's sessions, and no others", a
 test("logins stop at their budget and say so; logouts and publishing go on", async (t) => {
   const site = await startRig(t);
   await site.must("PUT", "settings", { budget: { sessions: 5 } });
-  const replies = await Promise.all(Array.from({ length: 8 }, () => site.api("POST", "sessions", { subject: "ada", ttl: 600 })));
+  const replies = await Promise.all(
+    Array.from({ length: 8 }, () => site.api("POST", "sessions", { subject: "ada", ttl: 600 })),
+  );
   const refused = replies.filter(({ status }) => status === 429);
   assert.equal(refused.length, 3);
   assert.match(refused[0].json().detail, /budget/);
@@ -154,7 +190,15 @@ test("a login past a limit is refused by the field's name, and writes nothing", 
   const site = await startRig(t);
   const nested = (depth) => (depth ? { a: nested(depth - 1) } : 1);
   const padded = (bytes) => ({ a: "x".repeat(bytes - '{"a":""}'.length) });
-  const wrong = [{ subject: "" }, { subject: "x".repeat(257) }, { ttl: 0 }, { ttl: 90 * DAY_S + 1 }, { claims: padded(2049) }, { claims: nested(5) }, { claim: {} }];
+  const wrong = [
+    { subject: "" },
+    { subject: "x".repeat(257) },
+    { ttl: 0 },
+    { ttl: 90 * DAY_S + 1 },
+    { claims: padded(2049) },
+    { claims: nested(5) },
+    { claim: {} },
+  ];
   for (const fields of wrong) {
     const reply = await site.api("POST", "sessions", { subject: "ada", ttl: 600, ...fields });
     assert.equal(reply.status, 400, JSON.stringify(fields).slice(0, 40));

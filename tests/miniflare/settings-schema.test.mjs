@@ -15,16 +15,64 @@ const OBJECTS = [
   [budget, (fields) => ({ plan: "paid", budget: fields })],
   [edge, (fields) => ({ edge: { site_url: "https://site.test", ...fields } })],
   [routes.items, (fields) => ({ routes: [{ path: "/a", ...fields }] })],
-  [hooks.additionalProperties, (fields) => ({ hooks: { cms: { scheme: "ghost", secret: "GHOST_SECRET", ...fields } } })],
+  [
+    hooks.additionalProperties,
+    (fields) => ({ hooks: { cms: { scheme: "ghost", secret: "GHOST_SECRET", ...fields } } }),
+  ],
 ];
 const fieldsOf = ({ properties }) => Object.entries(properties).filter(([name]) => name !== "$schema");
 
 /** Tried in every field, so each meets values that suit it, nearly suit it, and are of another type. */
 const VALUES = [
-  ...[undefined, null, true, 0, 60, -1, 1.5, 2 ** 32, {}, { tier: "gold" }, { "a b": { scheme: "ghost", secret: "A" } }],
-  ...["", "name", "NAME_1", "023e105f", "a b", "x".repeat(101), "/", "/a/*", "/café", "/a%20b", "/a?b", "/a/../b", "//a", "/a\\b"],
-  ...["https://cms.test", "http://127.0.0.1:8788/", "https://cms.test/blog", "https://me@cms.test", "ftp://cms.test", "cms.test"],
-  ...[[], [1], ["a"], ["a,b"], ["/a?b"], ["//a"], Array(20).fill("/"), Array(21).fill("/"), Array(200).fill({ path: "/" }), Array(201).fill({ path: "/" })],
+  ...[
+    undefined,
+    null,
+    true,
+    0,
+    60,
+    -1,
+    1.5,
+    2 ** 32,
+    {},
+    { tier: "gold" },
+    { "a b": { scheme: "ghost", secret: "A" } },
+  ],
+  ...[
+    "",
+    "name",
+    "NAME_1",
+    "023e105f",
+    "a b",
+    "x".repeat(101),
+    "/",
+    "/a/*",
+    "/café",
+    "/a%20b",
+    "/a?b",
+    "/a/../b",
+    "//a",
+    "/a\\b",
+  ],
+  ...[
+    "https://cms.test",
+    "http://127.0.0.1:8788/",
+    "https://cms.test/blog",
+    "https://me@cms.test",
+    "ftp://cms.test",
+    "cms.test",
+  ],
+  ...[
+    [],
+    [1],
+    ["a"],
+    ["a,b"],
+    ["/a?b"],
+    ["//a"],
+    Array(20).fill("/"),
+    Array(21).fill("/"),
+    Array(200).fill({ path: "/" }),
+    Array(201).fill({ path: "/" }),
+  ],
 ];
 
 /** Whether the Worker's checks pass. They come before `If-Match`, which fails, so that nothing waits for a KV write. */
@@ -41,7 +89,12 @@ test("the Worker expects exactly the schema's fields", async (t) => {
     assert.ok(!valid(settings));
     const [named, expected] = (await site.api("PUT", "settings", settings)).json().detail.split("expected");
     assert.match(named, /surprise/);
-    assert.deepEqual(expected.match(/(?<=`)\w+(?=`)/g).sort(), fieldsOf(schema).map(([name]) => name).sort());
+    assert.deepEqual(
+      expected.match(/(?<=`)\w+(?=`)/g).sort(),
+      fieldsOf(schema)
+        .map(([name]) => name)
+        .sort(),
+    );
   }
 });
 
@@ -54,7 +107,8 @@ test("the schema and the Worker agree on every value in every field", async (t) 
       for (const value of [...VALUES, ...(field.enum ?? [])]) {
         const settings = JSON.parse(JSON.stringify(holding({ [name]: value })));
         verdicts.add(valid(settings));
-        if (valid(settings) !== (await accepted(site, settings))) disagreements.push(`${name}: ${JSON.stringify(value)?.slice(0, 60)}`);
+        if (valid(settings) !== (await accepted(site, settings)))
+          disagreements.push(`${name}: ${JSON.stringify(value)?.slice(0, 60)}`);
       }
       assert.equal(verdicts.size, 2, `${name} met both valid and invalid values`);
     }

@@ -10,7 +10,10 @@ const guarded = operations.filter((operation) => operation.security.length && !s
 
 /** The bodies are empty, so a call that gets past its token is mostly a 400 or a 404. */
 function call(site, { method, path }, token) {
-  const route = path.slice(1).replace("{version}", "v1").replace(/\{\w+\}/g, "1");
+  const route = path
+    .slice(1)
+    .replace("{version}", "v1")
+    .replace(/\{\w+\}/g, "1");
   return site.api(method, route, method === "GET" ? undefined : {}, { authorization: token && `Bearer ${token}` });
 }
 
@@ -28,7 +31,15 @@ test("a token opens its own routes, and is 403 on the rest", async (t) => {
 test("anything else is 401 on every route", async (t) => {
   const site = await startWorker(t, { secrets: { PUBLISH_TOKEN: "" } });
   const session = await site.must("POST", "sessions", { subject: "ada", ttl: 600 });
-  for (const token of [undefined, " ", TOKENS.admin.slice(0, -1), `${TOKENS.admin}0`, TOKENS.publish, SECRETS.SESSION_SECRET, session.token]) {
+  for (const token of [
+    undefined,
+    " ",
+    TOKENS.admin.slice(0, -1),
+    `${TOKENS.admin}0`,
+    TOKENS.publish,
+    SECRETS.SESSION_SECRET,
+    session.token,
+  ]) {
     for (const operation of guarded) {
       const { status, headers } = await call(site, operation, token);
       assert.equal(status, 401, `${token} on ${operation.operationId}`);
@@ -44,7 +55,11 @@ test("no API token is a visitor's session, and only two see flags that are not p
   for (const [name, token] of Object.entries({ ...TOKENS, session: session.token, none: undefined })) {
     const status = async (method, path) => (await call(site, { method, path }, token)).status;
     assert.equal(await status("GET", "/session"), name === "session" ? 200 : 401, name);
-    assert.equal((await status("POST", "/ofrep/v1/evaluate/flags/hidden")) === 200, ["admin", "app"].includes(name), name);
+    assert.equal(
+      (await status("POST", "/ofrep/v1/evaluate/flags/hidden")) === 200,
+      ["admin", "app"].includes(name),
+      name,
+    );
   }
 });
 

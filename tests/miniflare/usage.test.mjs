@@ -32,7 +32,10 @@ test("writes, deletes and lists are exact, split by cause, and kept by day", asy
   await site.advance(DAY_S);
   const next = await usage();
   assert.deepEqual([next.today.date, next.today.writes], [new Date(site.now()).toISOString().slice(0, 10), 0]);
-  assert.deepEqual(next.days.slice(-2).map(({ writes }) => writes), [today.writes, 0]);
+  assert.deepEqual(
+    next.days.slice(-2).map(({ writes }) => writes),
+    [today.writes, 0],
+  );
   await site.advance(31 * DAY_S);
   assert.ok((await usage()).days.every(({ date }) => date > today.date));
 });
@@ -53,7 +56,9 @@ test("a pace that will spend the day's writes is forecast, with its cause", asyn
   const site = await startRig(t);
   assert.equal((await site.must("GET", "usage")).runs_out.writes, null);
   await site.advance(3540);
-  await eachOf(Array.from({ length: 100 }).keys(), (n) => site.must("POST", "sessions", { subject: `user-${n}`, ttl: 600 }));
+  await eachOf(Array.from({ length: 100 }).keys(), (n) =>
+    site.must("POST", "sessions", { subject: `user-${n}`, ttl: 600 }),
+  );
   const { runs_out, advice } = await site.settle().then(() => site.must("GET", "usage"));
   // A hundred writes in the day's first hour leave nine more hours.
   assert.equal(Math.round((runs_out.writes - site.now() / 1000) / 3600), 9);

@@ -1,6 +1,5 @@
 // Runs inside workerd, around the built Worker, for rig.mjs: it moves the clock, records KV's calls, and says when
 // background work has ended. The Worker's own code is untouched.
-/* global fetch, Response */
 import * as inner from "./index.js";
 
 const told = { offset: 0, failing: null, haste: 1 };
@@ -28,20 +27,27 @@ function tracked(work) {
 }
 
 function recorded(env) {
-  const method = (name) => async (key, ...rest) => {
-    const op = name.replace("WithMetadata", "");
-    if (told.failing && new RegExp(told.failing).test(`${op} ${key}`)) throw new Error(`KV ${op.toUpperCase()} failed: 500 Internal Server Error`);
-    calls.push(`${op} ${key}`);
-    return env.KV[name](key, ...rest);
+  const method =
+    (name) =>
+    async (key, ...rest) => {
+      const op = name.replace("WithMetadata", "");
+      if (told.failing && new RegExp(told.failing).test(`${op} ${key}`))
+        throw new Error(`KV ${op.toUpperCase()} failed: 500 Internal Server Error`);
+      calls.push(`${op} ${key}`);
+      return env.KV[name](key, ...rest);
+    };
+  return {
+    ...env,
+    KV: Object.fromEntries(["get", "getWithMetadata", "put", "delete", "list"].map((name) => [name, method(name)])),
   };
-  return { ...env, KV: Object.fromEntries(["get", "getWithMetadata", "put", "delete", "list"].map((name) => [name, method(name)])) };
 }
 
 async function control(request, env) {
   const { offset } = told;
   Object.assign(told, await request.json());
   if (told.offset !== offset) {
-    for (const { binding, id } of objects) await env[binding].get(env[binding].idFromString(id)).fetch("http://rig/rearm");
+    for (const { binding, id } of objects)
+      await env[binding].get(env[binding].idFromString(id)).fetch("http://rig/rearm");
   }
   const alarmDue = [...objects].some(({ due }) => due !== null && due <= Date.now());
   return Response.json({ calls, idle: !working && !alarmDue });
@@ -49,7 +55,8 @@ async function control(request, env) {
 
 /** Workers Cache does not exist locally, so its purges go to the test's `outbound`. */
 const cache = {
-  purge: async (what) => (await fetch("http://workers-cache.test/", { method: "POST", body: JSON.stringify(what) })).json(),
+  purge: async (what) =>
+    (await fetch("http://workers-cache.test/", { method: "POST", body: JSON.stringify(what) })).json(),
 };
 
 export default {

@@ -22,9 +22,8 @@ const systemPath = (process.env.PATH ?? "").split(delimiter).filter((folder) => 
 export const ENV = {
   ...process.env,
   PATH: [join(TOOLCHAIN, "env/bin"), join(TOOLCHAIN, "bin"), ...systemPath, PACKAGE_BIN].join(delimiter),
-  // worker-build would download these three. Ours are pinned by the lock files.
+  // worker-build would download these two. Ours are pinned by the lock files.
   WASM_BINDGEN_BIN: join(TOOLCHAIN, "bin/wasm-bindgen"),
-  WASM_OPT_BIN: join(PACKAGE_BIN, "wasm-opt"),
   ESBUILD_BIN: join(PACKAGE_BIN, "esbuild"),
   // wrangler calls out only to deploy. Its banner checks for updates.
   WRANGLER_HIDE_BANNER: "true",

@@ -18,7 +18,7 @@ use std::rc::Rc;
 /// The largest body that is kept. Anything larger streams through.
 pub const PAGE_BYTES: u64 = 2 << 20;
 /// A body that takes longer than this to arrive streams through too.
-const BODY_PATIENCE: Millis = 5_000;
+const BODY_PATIENCE: Millis = 8_000;
 pub const PATIENCE: Millis = proxy::PATIENCE + BODY_PATIENCE;
 
 /// What would make the answer one visitor's own. Their conditions are answered from the stored response.

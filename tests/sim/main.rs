@@ -2,8 +2,10 @@
 //! See docs/promises.md. `SEEDS=<count>` runs more seeds, and `SEED=<number>` replays one with a trace.
 
 mod client;
+mod conformance;
 mod editors;
 mod executor;
+mod formats;
 mod kv;
 mod node;
 mod oracle;

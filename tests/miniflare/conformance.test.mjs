@@ -1,0 +1,55 @@
+// Runs on workerd's KV and SQL the cases that tests/sim/conformance.rs runs on the simulator's.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import test from "node:test";
+import { startWorker } from "./harness.mjs";
+
+const CASES = JSON.parse(readFileSync(new URL("../fixtures/platform.json", import.meta.url), "utf8"));
+
+// The bindings are the real ones, with this in place of the Ledger. The API stays, for the harness.
+const entry = `
+  import Worker from "./index.js";
+  export { Writer } from "./index.js";
+  export default {
+    fetch: (request, env, ctx) =>
+      request.url.endsWith("/case") ? env.LEDGER.getByName("cases").fetch(request) : new Worker(ctx, env).fetch(request),
+  };
+  export class Ledger {
+    constructor(ctx, env) {
+      Object.assign(this, { storage: ctx.storage, kv: env.KV });
+    }
+    async fetch(request) {
+      // A refusal is told by the same words as in Fault::is_refusal.
+      const failed = ({ message }) => (message.includes("failed: 4") ? "refused" : message);
+      return Response.json(await this.run(await request.json()).catch(failed));
+    }
+    async run({ op, key: unit = "", repeat = 1, sql, ...given }) {
+      const { kv, storage } = this;
+      const key = unit.repeat(repeat);
+      if (op === "get") {
+        const { value, metadata } = await kv.getWithMetadata(key, { type: "arrayBuffer", cacheTtl: given.cache_ttl ?? 30 });
+        return value && [value.byteLength, JSON.stringify(metadata).length];
+      }
+      if (op === "list") return (await kv.list()).keys.map(({ name }) => name);
+      if (op === "sql") return [...storage.sql.exec(sql, ...given.arguments).raw()];
+      if (op === "delete") await kv.delete(key);
+      if (op === "put") {
+        const expiration = given.expires_in && Math.floor(Date.now() / 1000) + given.expires_in;
+        await kv.put(key, new Uint8Array(given.bytes), { metadata: "m".repeat(given.metadata_bytes - 2), expiration });
+      }
+      try {
+        if (op === "undo") storage.transactionSync(() => { storage.sql.exec(sql); throw null; });
+      } catch (thrown) {
+        if (thrown) throw thrown;
+      }
+      return "ok";
+    }
+  }`;
+
+test("workerd agrees with the simulator's KV and SQL", async (t) => {
+  const site = await startWorker(t, { entry });
+  for (const given of CASES) {
+    const reply = await site.send("POST", "/case", { body: JSON.stringify(given) });
+    assert.deepEqual(reply.json(), given.gives, given.case);
+  }
+});

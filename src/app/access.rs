@@ -20,7 +20,7 @@ pub struct Access<'a> {
 }
 
 impl<'a> Access<'a> {
-    pub fn to(index: &'a Index, visit: &Visit<impl Incoming>, plan: &Plan) -> Self {
+    pub fn to(index: &'a Index, visit: &Visit<impl Incoming>, plan: &Plan) -> Result<Self> {
         let settings = &index.settings;
         let file = match plan.target {
             Target::File(release) | Target::NotFound(Some(release)) => Some(release.path),
@@ -33,10 +33,14 @@ impl<'a> Access<'a> {
         };
         // The origin gets the path as it was spelt, and may not resolve `..%2f` as we do.
         let spelt = percent_decode_str(visit.url.path).decode_utf8_lossy();
+        if matches!(plan.target, Target::Origin(_)) && settings.routes.any_private() && routes::may_climb(&spelt) {
+            return Err(Code::Unauthorized.because("The path hides a .. segment, so it may be private. Resolve it."));
+        }
         let names = [visit.path, &spelt, &plan.path, file.unwrap_or(visit.path)];
         let strict =
             plan.rule.strict || names.iter().any(|name| *name != plan.path && settings.routes.rule(name).strict);
-        Self { demands: settings.routes.demands(&names, aliases), strict }
+        let demands = settings.routes.demands(&names, aliases);
+        Ok(Self { demands, strict })
     }
 
     pub fn is_private(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::site::join::Guess;
 use crate::site::plan::{Plan, Target, Visit, plan};
 use crate::site::versioned::Versioned;
 use crate::web::headers::Headers;
-use crate::web::representation::{Bypass, Found};
+use crate::web::representation::{Bypass, Found, Provenance};
 use crate::web::url::Url;
 use crate::web::{media, path};
 use std::{borrow::Cow, rc::Rc};
@@ -36,7 +36,7 @@ impl<P: Platform> App<P> {
         loop {
             let current = index.clone();
             let plan = plan(&current, visit, versioned);
-            let access = Access::to(&current, visit, &plan);
+            let access = Access::to(&current, visit, &plan)?;
             let maybe_new_asset =
                 || checked.is_none() && visit.is_read() && visit.is_from_site() && visit.wants_asset();
 
@@ -46,11 +46,7 @@ impl<P: Platform> App<P> {
                     continue;
                 }
                 (Target::Origin(_), _) => {}
-                (_, Some(false)) if access.strict => {
-                    return Err(
-                        Code::Unavailable.because("This page must be current, and cannot be checked. Try again.")
-                    );
-                }
+                (_, Some(false)) if access.strict => return Err(unchecked()),
                 (Target::NotFound(_), _) if maybe_new_asset() => {
                     checked = Some(self.check_index(cx, &mut index, ASSET_CHECK_PACE).await);
                     continue;
@@ -71,7 +67,14 @@ impl<P: Platform> App<P> {
                     Found::made(status, Headers::default().with("location", location), "")
                 }
                 Target::Versioned(name) => {
+                    // Settings refuse a route that is both, but two that overlap can still make one.
+                    if access.strict && !Box::pin(self.site.pointers.check(cx, &keys::pointer(name), 0)).await {
+                        return Err(unchecked());
+                    }
                     match self.site.versioned(cx, &current, name, checked.is_some(), &mut guess).await? {
+                        Versioned::Found(Found { provenance: Provenance::Previous { .. }, .. }) if access.strict => {
+                            return Err(unchecked());
+                        }
                         Versioned::Found(found) => found,
                         Versioned::Absent => {
                             versioned = false;
@@ -147,6 +150,10 @@ impl<P: Platform> App<P> {
         }
         Box::pin(self.cache.pass(cx, &target, visit.request, headers, reason)).await
     }
+}
+
+fn unchecked() -> Problem {
+    Code::Unavailable.because("This page must be current, and cannot be checked. Try again.")
 }
 
 /// Whether the origin had what was asked for, rather than an error, a redirect or a catch-all page.

@@ -34,14 +34,15 @@ impl Directives {
         let (mut said, mut quoted) = (Self::default(), false);
         let members = field.split(|c| {
             quoted ^= c == '"';
-            c == ',' && !quoted
+            // A semicolon is malformed here, and must not hide a `private` behind it.
+            matches!(c, ',' | ';') && !quoted
         });
         for member in members {
             let (name, value) = member.split_once('=').unwrap_or((member, ""));
             // A malformed lifetime counts as none left (§4.2.1). Surrogate-Control may add `+<stale seconds>`.
             let value = value.trim().trim_matches('"').split('+').next().and_then(digits);
             let seconds = |earlier: &mut Option<u64>| *earlier = earlier.or(Some(value.unwrap_or(0).min(1 << 31)));
-            match name.split(';').next().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+            match name.trim().to_ascii_lowercase().as_str() {
                 "max-age" => seconds(&mut said.max_age),
                 "s-maxage" => seconds(&mut said.s_maxage),
                 "stale-while-revalidate" => seconds(&mut said.stale_while_revalidate),

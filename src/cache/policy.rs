@@ -243,6 +243,7 @@ mod tests {
             (200, "set-cookie: a=1", Bypass::SetCookie),
             (200, "cache-control: Private=\"x\"\ncdn-cache-control: max-age=60", Bypass::Private),
             (200, "cache-control: no-store\nsurrogate-control: max-age=60", Bypass::NoStore),
+            (200, "cache-control: max-age=0; private", Bypass::Private),
             (200, "vary: accept, *", Bypass::Vary),
             (500, "etag: \"a\"", Bypass::NoLifetime),
         ] {

@@ -95,6 +95,11 @@ impl Index {
     }
 }
 
+/// Whether a Unix second is ahead, by less than a century. A ttl or a time in milliseconds is not.
+pub fn is_expiry(expires: u64, now: Millis) -> bool {
+    (1..100 * 365 * 86_400).contains(&expires.saturating_sub(now / 1000))
+}
+
 /// Whether the file is compiled into the index instead of being served.
 pub fn is_rules_file(path: &str) -> bool {
     path == HEADERS_FILE || path == REDIRECTS_FILE

@@ -135,6 +135,12 @@ fn fold(path: &str) -> String {
     path::tidy(&segments.collect::<Vec<_>>().join("/")).to_ascii_lowercase()
 }
 
+/// Whether some server could find a `..` segment in this decoded path. Servers disagree on where that leads.
+pub fn may_climb(path: &str) -> bool {
+    let again = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
+    again.split(['/', '\\']).any(|segment| segment.split(';').next() == Some(".."))
+}
+
 /// The other paths at which an HTML file is served.
 pub fn file_aliases(path: &str, handling: HtmlHandling) -> Vec<String> {
     match (path.strip_suffix("/index.html"), path.strip_suffix(".html")) {
@@ -182,6 +188,14 @@ mod tests {
         for path in ["/m", "/M/a", "/m;x/a", "/m\\a", "/x/..;/m/a", "/%6d/a", "/m/FREE/a", "/m/free/..;/a"] {
             assert_eq!(needs_gold(path), Some(true), "{path}");
         }
+    }
+
+    #[test]
+    fn a_hidden_dot_segment_is_found() {
+        assert_eq!(
+            ["/M/../a", "/m/..;/a", "/m\\..\\a", "/m/%2e%2e/a", "/m/..a/b.."].map(may_climb),
+            [true, true, true, true, false]
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::tx::Tx;
 use super::{Said, Writer, document};
 use crate::db::args;
 use crate::error::{Code, Problem, Result};
-use crate::format::index::{File, SITE};
+use crate::format::index::{File, SITE, is_expiry};
 use crate::format::keys::{self, Digest};
 use crate::json;
 use crate::limits::{DAY, FILE_BYTES, FILES};
@@ -67,7 +67,7 @@ impl Manifest {
         self.source.as_deref().unwrap_or(SITE)
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self, now: Millis) -> Result<()> {
         keys::check_name(self.source()).map_err(Problem::invalid)?;
         if self.files.len() > FILES {
             let count = self.files.len();
@@ -75,6 +75,9 @@ impl Manifest {
         }
         for (path, wanted) in &self.files {
             path::check_file(path).map_err(Problem::invalid)?;
+            if wanted.expires.is_some_and(|expires| !is_expiry(expires, now)) {
+                return Err(Problem::invalid(format!("The expires of {path:?} must be a future Unix second.")));
+            }
             if wanted.size > FILE_BYTES {
                 return Err(Code::TooLarge.because(format!("{path:?} is over KV's limit of 25 MiB. Leave it out.")));
             }
@@ -86,7 +89,7 @@ impl Manifest {
 impl<P: Platform> Writer<P> {
     pub(super) fn open_draft(&self, bytes: &[u8]) -> Result<Said<P>> {
         let manifest: Manifest = json::document(bytes)?;
-        manifest.check()?;
+        manifest.check(self.platform.now())?;
         let id = (manifest.dry_run != Some(true)).then(|| hex::encode(self.platform.random()));
         self.transact(|tx| {
             let Difference { missing, added, changed, removed, edits } = tx.difference(&manifest)?;
@@ -147,7 +150,8 @@ impl<P: Platform> Writer<P> {
         }
         let (manifest, bytes) = tx.manifest(id)?;
         let manifest = Rc::new(manifest);
-        self.manifests.borrow_mut().put(id, manifest.clone(), bytes);
+        // However long they are, two drafts that are filled together must not evict each other.
+        self.manifests.borrow_mut().put(id, manifest.clone(), bytes.min(CACHE_BYTES / 3));
         Ok(manifest)
     }
 }

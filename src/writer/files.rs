@@ -83,19 +83,18 @@ impl Tx<'_> {
         }
     }
 
-    /// How many of the entries that meet an SQL condition are served, and their bytes in the index.
-    fn size(&self, condition: &str) -> Result<(u64, u64)> {
-        let sums = "count(*), sum(length(CAST(path AS BLOB)) + length(entry))";
-        let sql = format!("SELECT {sums} FROM files WHERE coalesce({EXPIRES} > ?, 1) AND {condition}");
-        Ok(self.db.row(&sql, args![self.seconds()])?.map_or((0, 0), |row| (row.int(0), row.int(1))))
-    }
-
-    pub fn live_size(&self) -> Result<(u64, u64)> {
-        self.size(&format!("{DROPPED} IS NULL"))
+    /// The number of live files, their bytes in the index, and the bytes of dropped assets.
+    pub fn size(&self) -> Result<[u64; 3]> {
+        let sql = format!(
+            "SELECT sum(live), sum(live * bytes), sum((NOT live) * bytes) FROM (
+               SELECT {DROPPED} IS NULL AS live, length(CAST(path AS BLOB)) + length(entry) AS bytes
+               FROM files WHERE coalesce({EXPIRES} > ?, 1))"
+        );
+        Ok(self.db.row(&sql, args![self.seconds()])?.map_or([0; 3], |row| [0, 1, 2].map(|column| row.int(column))))
     }
 
     pub fn check_size(&self) -> Result<()> {
-        let (count, bytes) = self.live_size()?;
+        let [count, bytes, mut dropped] = self.size()?;
         if count > FILES as u64 || bytes > ENTRY_BYTES {
             return Err(Code::TooLarge.because(format!(
                 "The site would have {count} files, in an index of {bytes} bytes. The limits are {FILES} and \
@@ -103,9 +102,10 @@ impl Tx<'_> {
             )));
         }
         // Dropped assets give way, oldest first, rather than stand in the way of a release.
-        while bytes + self.size(DROPPED)?.1 > ENTRY_BYTES {
+        while bytes + dropped > ENTRY_BYTES {
             let oldest = format!("SELECT min({EXPIRES}) FROM files WHERE {DROPPED}");
             self.db.run(&format!("DELETE FROM files WHERE {DROPPED} AND {EXPIRES} = ({oldest})"), &[])?;
+            [_, _, dropped] = self.size()?;
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! The flusher. It writes a key's newest revision, so changes that arrive together share a write. A request
 //! runs it for the keys that it changed, and the alarm for whatever is left.
 
-use super::tx::Tx;
 use super::{Said, Writer};
+use super::{outbox::REST, tx::Tx};
 use crate::error::Result;
 use crate::limits::KV_PATIENCE;
 use crate::ports::{Fault, Millis, Platform, within};
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 /// How long a change waits for KV before it answers 202.
 const PATIENCE: Millis = 5_000;
-const POLL: Millis = 25;
+const POLL: Millis = 50;
 /// How many keys are written at once.
 const BATCH: usize = 50;
 
@@ -54,7 +54,8 @@ impl<P: Platform> Writer<P> {
             }
             match progress.due().unwrap_or(now).checked_sub(now + 1) {
                 None => self.flush(key).await?,
-                Some(wait) => self.platform.sleep(POLL.min(wait + 1)).await,
+                // A key that is only resting can be slept on. A write under way may end at any moment.
+                Some(wait) => self.platform.sleep(if wait < REST { wait + 1 } else { POLL }).await,
             }
         }
     }

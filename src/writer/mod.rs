@@ -143,6 +143,8 @@ impl<P: Platform> Writer<P> {
     }
 
     fn arm(&self, due: Millis) {
+        // What is due at once is due at zero, and workerd refuses that.
+        let due = due.max(self.platform.now());
         if self.armed.get().is_none_or(|armed| due < armed) {
             self.armed.set(Some(due));
             self.db.0.set_alarm(due);

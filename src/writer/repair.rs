@@ -15,7 +15,7 @@ use crate::usage::{LISTS, PUBLISHING};
 use serde_json::json;
 use std::collections::BTreeSet;
 
-/// Past this many keys that it lacks, the listing is believed.
+/// Past this many keys that it lacks, the listing is believed about those that have had time to reach it.
 const MOST_READS: usize = 200;
 
 impl<P: Platform> Writer<P> {
@@ -34,10 +34,12 @@ impl<P: Platform> Writer<P> {
         }
         // A listing lags like any read, so a key that it lacks is asked for by name.
         let mut missing = Vec::new();
-        for (n, (name, version, key)) in self.transact(|tx| tx.unlisted(&listed, began))?.into_iter().enumerate() {
-            if n >= MOST_READS || self.read(&key, SHORT_TTL_S).await?.is_none() {
-                missing.push((name, version, key));
-            }
+        let unlisted = |before| self.transact(|tx| tx.unlisted(&listed, before));
+        let settled: BTreeSet<_> = unlisted(began.saturating_sub(WINDOW))?.into_iter().collect();
+        for (n, body) in unlisted(began)?.into_iter().enumerate() {
+            let gone =
+                if n < MOST_READS { self.read(&body.2, SHORT_TTL_S).await?.is_none() } else { settled.contains(&body) };
+            missing.extend(gone.then_some(body));
         }
         let index = self.read(keys::INDEX, SHORT_TTL_S).await?;
         let in_kv =
@@ -59,9 +61,9 @@ impl<P: Platform> Writer<P> {
 }
 
 impl Tx<'_> {
-    fn unlisted(&self, listed: &BTreeSet<String>, began: Millis) -> Result<Vec<Located>> {
+    fn unlisted(&self, listed: &BTreeSet<String>, before: Millis) -> Result<Vec<Located>> {
         let mut bodies =
-            self.located("state IN (?, ?) AND touched <= ? ORDER BY touched DESC", args![STORED, LOST, began])?;
+            self.located("state IN (?, ?) AND touched <= ? ORDER BY touched DESC", args![STORED, LOST, before])?;
         bodies.retain(|(.., key)| !listed.contains(key));
         Ok(bodies)
     }

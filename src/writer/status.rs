@@ -51,7 +51,7 @@ impl Tx<'_> {
             "plan": settings.plan,
             "release": self.release()?,
             "revision": self.progress(keys::INDEX)?.revision,
-            "files": self.live_size()?.0,
+            "files": self.size().map(|[files, ..]| files)?,
             "writes_left": self.writes_left(Urgency::Ordinary)?,
             "window_s": flushed.then(|| in_seconds(accepted + WINDOW)),
             "pending_writes": writes.collect::<Vec<_>>(),
@@ -64,7 +64,7 @@ impl Tx<'_> {
         let settings = self.settings()?;
         let held = "SELECT coalesce((SELECT sum(size) FROM bodies WHERE state != ?), 0)
                     + coalesce((SELECT sum(length(record)) FROM sessions WHERE expires > ?), 0)";
-        let documents = self.live_size()?.1 + self.config(None)?.len() as u64;
+        let documents = self.size().map(|[_, live, dropped]| live + dropped)? + self.config(None)?.len() as u64;
         let counts = Counts {
             days: self.db.counts(self.now)?,
             storage_bytes: self.db.int(held, args![LOST, self.seconds()])? + documents,

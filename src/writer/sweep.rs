@@ -23,12 +23,18 @@ pub const GRACE: Millis = 10 * MINUTE;
 const YOUTH: Millis = HOUR;
 /// One alarm may make 1,000 KV operations.
 const BATCH: u64 = 400;
+/// There is one alarm, and a retry or a purge may be waiting for it.
+const TURN: Millis = 3_000;
 
 impl<P: Platform> Writer<P> {
     pub(super) async fn sweep(&self) -> Result<()> {
         let Some(expired) = self.transact(|tx| tx.begin_sweep())? else { return Ok(()) };
+        let deadline = self.platform.now() + TURN;
         for (name, version, key) in expired {
             let began = self.platform.now();
+            if began >= deadline {
+                break;
+            }
             self.db.tally(began, DELETES, 1)?;
             let deleted = within(&self.platform, KV_PATIENCE, self.platform.kv_delete(&key)).await;
             match Outcome::of(&deleted) {

@@ -74,3 +74,11 @@ test("webhooks", async (t) => {
     assert.match(reply.json().detail, /UNSET_SECRET/);
   });
 });
+
+test("a hook's purge reaches KV by the alarm, on a Writer that has written each key only once", async (t) => {
+  const site = await startWorker(t, { secrets: { HOOK_SECRET: "plain" } });
+  await site.must("PUT", "settings", { hooks: { cms: { scheme: "bearer", secret: "HOOK_SECRET" } } });
+  assert.equal((await site.api("POST", "hooks/cms", "", { authorization: "Bearer plain" })).status, 202);
+  const kv = await site.kv();
+  await until(async () => (await kv.get("index", "json")).purges.length === 1);
+});

@@ -13,13 +13,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub const CACHE_BUDGET: usize = 30;
-pub const SESSIONS_BUDGET: usize = 8;
+pub const SESSIONS_BUDGET: usize = 5;
 const TRIES: usize = 8;
 
 pub struct Editors {
     pub oracle: Oracle,
     pub world: Rc<World>,
-    pub with_origin: bool,
+    with_origin: bool,
     /// The site's releases, each with its homepage. Unanswered changes leave gaps.
     releases: RefCell<Vec<Option<(u64, String)>>>,
     /// Each version of the report, with its text.

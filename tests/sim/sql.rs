@@ -2,10 +2,10 @@
 
 use newsstand::ports::{Fault, Millis, Storage};
 use rusqlite::types::{Value as Sql, ValueRef};
-use rusqlite::{Connection, params_from_iter};
+use rusqlite::{Connection, ffi, params_from_iter};
 use serde_json::Value;
 use std::cell::Cell;
-use std::rc::Rc;
+use std::{rc::Rc, sync::Once};
 
 pub struct Disk {
     pub connection: Connection,
@@ -18,6 +18,10 @@ pub struct Handle(pub Rc<Disk>, pub Rc<dyn Fn(Millis)>);
 
 impl Disk {
     pub fn new() -> Rc<Self> {
+        // SQLite's memory statistics take one lock for all threads. This is safe before its first use.
+        static CONFIGURED: Once = Once::new();
+        CONFIGURED
+            .call_once(|| assert_eq!(unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) }, ffi::SQLITE_OK));
         let connection = Connection::open_in_memory().unwrap();
         connection.set_prepared_statement_cache_capacity(200);
         Rc::new(Self { connection, alarm: Cell::new(None) })
@@ -73,6 +77,7 @@ impl Storage for Handle {
     }
 
     fn set_alarm(&self, at: Millis) {
+        assert!(at > 0, "workerd refuses an alarm at zero");
         self.0.alarm.set(Some(at));
         self.1(at);
     }

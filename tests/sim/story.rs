@@ -16,7 +16,7 @@ use newsstand::ports::Millis;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-const STORMS: usize = 3;
+const STORMS: usize = 2;
 const STORM: Millis = 240_000;
 /// The longest backoff, twice, and the window after each.
 const CALM: Millis = 15 * MINUTE;
@@ -31,6 +31,22 @@ pub enum Cast {
     Plain,
 }
 
+/// Editors and visitors with one interest. A seed has only some, which meet more often for that.
+#[derive(Clone, Copy, PartialEq)]
+enum Troupe {
+    Files,
+    Burst,
+    Versioned,
+    Site,
+    /// A strict route, and a flag.
+    Prices,
+    Vault,
+    Members,
+    Posts,
+    /// Personal pages, and a crawler.
+    Traffic,
+}
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Outcome {
     pub violations: Vec<(Promise, String)>,
@@ -43,8 +59,15 @@ pub fn tell(seed: u64, cast: Cast, tracing: bool) -> Outcome {
         world.plain.set(cast == Cast::Plain);
         world.tracing.set(tracing);
         world.sleep(world.pick(0..=DAY)).await;
-        let story =
-            Story { editors: Editors::new(world.clone(), cast == Cast::Full && world.chance(0.7)), world, cast };
+        use Troupe::*;
+        let mut troupes = vec![Files, Burst, Versioned, Site];
+        if cast == Cast::Full {
+            troupes.extend([Prices, Vault, Members, Posts, Traffic]);
+            world.random.borrow_mut().shuffle(&mut troupes);
+            troupes.truncate(3);
+        }
+        let with_origin = troupes.contains(&Posts) || troupes.contains(&Traffic);
+        let story = Story { editors: Editors::new(world.clone(), with_origin), world, cast, troupes };
         story.run().await;
         let oracle = story.editors.oracle;
         Outcome { violations: oracle.violations.take(), checks: oracle.checks.take(), ended: story.world.now() }
@@ -55,6 +78,7 @@ struct Story {
     world: Rc<World>,
     editors: Editors,
     cast: Cast,
+    troupes: Vec<Troupe>,
 }
 
 impl Story {
@@ -65,7 +89,8 @@ impl Story {
         self.set_up().await;
         for _ in 0..STORMS {
             // A draft that stays open through the clean-up to come.
-            let open_draft = if full { editors.draft_site().await } else { None };
+            let open_draft =
+                if full && self.troupes.contains(&Troupe::Site) { editors.draft_site().await } else { None };
             self.wait().await;
             let open_tab = editors.look("/").await;
             if let Some((page, commit)) = open_draft.filter(|_| world.chance(0.5)) {
@@ -96,12 +121,24 @@ impl Story {
         if self.cast != Cast::Plain {
             self.world.must("PUT", "settings", editors.settings(false)).await;
         }
-        for path in ["/a.txt", "/prices/p.txt", "/members/m.txt", "/members/strict/s.txt"] {
-            editors.put(path).await;
-        }
-        editors.report().await;
-        for path in POSTS.into_iter().filter(|_| editors.with_origin) {
-            editors.post(path).await;
+        for troupe in &self.troupes {
+            match troupe {
+                Troupe::Files => editors.put("/a.txt").await,
+                Troupe::Versioned => editors.report().await,
+                Troupe::Prices => editors.put("/prices/p.txt").await,
+                Troupe::Vault => editors.put("/members/m.txt").await,
+                Troupe::Members => {
+                    drop(join_all(["/members/m.txt", "/members/strict/s.txt"].map(|path| editors.put(path))).await)
+                }
+                Troupe::Posts => drop(join_all(POSTS.map(|path| editors.post(path))).await),
+                // Sometimes more releases than are kept.
+                Troupe::Site if self.cast == Cast::Full => {
+                    for _ in 0..self.world.one_of(&[1, 1, 1, 12]) {
+                        editors.site().await;
+                    }
+                }
+                _ => {}
+            }
         }
         self.world.sleep(WINDOW).await;
     }
@@ -157,41 +194,56 @@ impl Story {
         let (world, e) = (&self.world, &self.editors);
         // Visitors outlast editors, so that they see each window end.
         let (edit, visit) = (STORM / 2, STORM);
-        let mut actors = vec![
-            self.repeat(4, edit, async || e.put("/a.txt").await),
-            self.repeat(2, edit, async || e.put_or_delete("/b.txt").await),
-            self.repeat(4, edit, async || e.report().await),
-            self.repeat(1, edit, async || e.burst().await),
-            self.repeat(50, visit, async || {
-                e.look(world.one_of(&["/a.txt", "/a.txt", "/report", "/report", "/b.txt"])).await
-            }),
-            self.repeat(3, visit, async || e.crowd(world.one_of(&["/a.txt", "/report"])).await),
-            self.repeat(20, visit, async || e.browse().await),
-        ];
-        if self.cast != Cast::Full {
-            actors.push(self.repeat(4, edit, async || e.site_by_files().await));
-        } else {
-            actors.extend([
-                self.repeat(4, edit, async || e.site().await),
-                self.repeat(2, edit, async || e.put("/prices/p.txt").await),
-                self.repeat(2, edit, async || e.flag().await),
-                self.repeat(1, edit, async || e.vault().await),
-                self.repeat(1, edit / 2, async || e.member().await),
-                self.repeat(1, edit / 2, async || e.member().await),
-                self.repeat(16, visit, async || e.look(world.one_of(&["/prices/p.txt", "flag"])).await),
-                self.repeat(10, visit, async || e.look_from_afar("/a.txt").await),
-                self.repeat(40, visit, async || e.pry().await),
-            ]);
-        }
-        if e.with_origin {
-            actors.extend([
-                self.repeat(2, edit, async || e.post(POSTS[0]).await),
-                self.repeat(1, edit, async || e.post(POSTS[1]).await),
-                self.repeat(25, visit, async || e.look_from_afar(world.one_of(&POSTS)).await),
-                self.repeat(2, visit, async || e.crowd(POSTS[0]).await),
-                self.repeat(12, visit, async || e.be_someone().await),
-                self.repeat(30, visit, async || e.crawl().await),
-            ]);
+        let mut actors = Vec::new();
+        for troupe in &self.troupes {
+            actors.extend(match troupe {
+                Troupe::Files => vec![
+                    self.repeat(4, edit, async || e.put("/a.txt").await),
+                    self.repeat(2, edit, async || e.put_or_delete("/b.txt").await),
+                    self.repeat(25, visit, async || e.look(world.one_of(&["/a.txt", "/a.txt", "/b.txt"])).await),
+                    self.repeat(2, visit, async || e.crowd("/a.txt").await),
+                    self.repeat(6, visit, async || e.look_from_afar("/a.txt").await),
+                ],
+                Troupe::Burst => vec![self.repeat(1, edit, async || e.burst().await)],
+                Troupe::Versioned => vec![
+                    self.repeat(4, edit, async || e.report().await),
+                    self.repeat(25, visit, async || e.look("/report").await),
+                ],
+                Troupe::Site if self.cast != Cast::Full => vec![
+                    self.repeat(4, edit, async || e.site_by_files().await),
+                    self.repeat(20, visit, async || e.browse().await),
+                ],
+                Troupe::Site => {
+                    vec![
+                        self.repeat(4, edit, async || e.site().await),
+                        self.repeat(20, visit, async || e.browse().await),
+                    ]
+                }
+                Troupe::Prices => vec![
+                    self.repeat(2, edit, async || e.put("/prices/p.txt").await),
+                    self.repeat(2, edit, async || e.flag().await),
+                    self.repeat(20, visit, async || e.look(world.one_of(&["/prices/p.txt", "flag"])).await),
+                ],
+                Troupe::Vault => {
+                    vec![
+                        self.repeat(1, edit / 2, async || e.vault().await),
+                        self.repeat(50, edit, async || e.pry().await),
+                    ]
+                }
+                Troupe::Members => (0..3).map(|_| self.repeat(1, edit / 2, async || e.member().await)).collect(),
+                Troupe::Posts => vec![
+                    self.repeat(2, edit, async || e.post(POSTS[0]).await),
+                    self.repeat(1, edit, async || e.post(POSTS[1]).await),
+                    self.repeat(25, visit, async || e.look_from_afar(world.one_of(&POSTS)).await),
+                    self.repeat(2, visit, async || e.crowd(POSTS[0]).await),
+                ],
+                Troupe::Traffic => {
+                    vec![
+                        self.repeat(12, visit, async || e.be_someone().await),
+                        self.repeat(45, visit, async || e.crawl().await),
+                    ]
+                }
+            });
         }
         join_all(actors).await;
     }

@@ -3,16 +3,13 @@
 use super::{Api, auth::Scope};
 use crate::app::respond::Response;
 use crate::error::{Code, Problem, Result};
-use crate::format::envelope::STORED_HEADERS;
+use crate::format::{envelope::STORED_HEADERS, index::is_expiry};
 use crate::isolate::bodies::Content;
 use crate::limits::{DOCUMENT_BYTES, FILE_BYTES};
 use crate::ports::{Blob, Incoming, Platform};
 use crate::web::{conditional::digits, headers::Headers, representation::Tier};
 use crate::wire::{Call, Condition, Upload};
 use serde::Deserialize;
-
-/// A hundred years.
-const LONGEST_LIFE_S: u64 = 100 * 365 * 86_400;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -54,7 +51,7 @@ impl<P: Platform> Api<'_, P> {
             (None, Some(expires)) => Some(number(expires)),
             (Some(_), Some(_)) => return Err(Problem::invalid("Give ttl or expires, not both.")),
         };
-        if expires.is_some_and(|expires| expires <= now || expires > now + LONGEST_LIFE_S) {
+        if expires.is_some_and(|expires| !is_expiry(expires, self.cx.began)) {
             return Err(Problem::invalid(
                 "ttl must be a positive number of seconds, and expires a future Unix second.",
             ));

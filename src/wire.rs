@@ -2,7 +2,7 @@
 //! During a deploy the two ends may be different builds, so add to these types and rename nothing.
 
 use crate::error::{Problem, Result};
-use crate::format::purge::Scope;
+use crate::format::{purge::Scope, session::Session};
 use crate::json;
 use crate::limits::INDEX_BYTES;
 use crate::ports::{Blob, Fault, Millis, Object, Platform, Stored, whole, within};
@@ -88,7 +88,7 @@ pub struct Login {
     pub id: String,
     /// The token without its signature.
     pub ticket: String,
-    pub session: crate::format::session::Session,
+    pub session: Session,
 }
 
 /// The Writer's message back.

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod origin;
 mod respond;
 mod visit;
 

@@ -4,151 +4,139 @@
 use super::App;
 use super::access::Access;
 use super::respond::{self, Reply, Response};
-use crate::cache::{self, proxy};
+use crate::cache;
 use crate::error::{Code, Problem, Result};
-use crate::format::{index::Index, keys};
+use crate::format::{index::Index, keys, routes::Rule};
 use crate::isolate::context::Context;
-use crate::ports::{Incoming, Millis, Platform};
+use crate::ports::{Millis, Platform};
 use crate::session::Visitor;
 use crate::site::join::Guess;
 use crate::site::plan::{Plan, Target, Visit, plan};
 use crate::site::versioned::Versioned;
 use crate::web::headers::Headers;
-use crate::web::representation::{Bypass, Found, Provenance};
-use crate::web::url::Url;
-use crate::web::{media, path};
-use std::{borrow::Cow, rc::Rc};
+use crate::web::representation::{Found, Provenance};
+use crate::web::{media, path, url::Url};
+use std::rc::Rc;
 
 /// The least time between an isolate's checks for missing assets, so that a broken link cannot flood the Writer.
 const ASSET_CHECK_PACE: Millis = 100;
 
 const EMPTY_SITE: &str = include_str!("empty.html");
 
+/// What a request has learnt so far. Routing starts again only when this changes, and it can change twice.
+struct Search<'a, P: Platform> {
+    app: &'a App<P>,
+    cx: &'a Context<P>,
+    visit: &'a Visit<'a, P::Request>,
+    index: Rc<Index>,
+    guess: Guess<P>,
+    /// Whether the Writer answered, once it has been asked for the index.
+    checked: Option<bool>,
+    /// False once the path's versioned value has turned out to be absent.
+    versioned: bool,
+}
+
 impl<P: Platform> App<P> {
     pub(super) async fn visit(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<Reply<P>> {
-        let (mut index, mut guess) = match self.site.index.ready(cx, keys::INDEX) {
+        let (index, guess) = match self.site.index.ready(cx, keys::INDEX) {
             Some(index) => (index, Guess::NONE),
             None => Box::pin(self.site.join_index(cx, visit)).await?,
         };
-        // Whether the Writer answered, once it has been asked. A request asks at most once.
-        let mut checked = None;
-        let mut versioned = true;
+        let mut search = Search { app: self, cx, visit, index, guess, checked: None, versioned: true };
         loop {
-            let current = index.clone();
-            let plan = plan(&current, visit, versioned);
-            let access = Access::to(&current, visit, &plan)?;
-            let maybe_new_asset =
-                || checked.is_none() && visit.is_read() && visit.is_from_site() && visit.wants_asset();
-
-            match (&plan.target, checked) {
-                (_, None) if access.strict => {
-                    checked = Some(self.check_index(cx, &mut index, 0).await);
-                    continue;
+            let index = search.index.clone();
+            let plan = plan(&index, visit, search.versioned);
+            let access = Access::to(&index, visit, &plan)?;
+            match (&plan.target, search.checked) {
+                (_, None) if access.strict => search.check_index(0).await,
+                (Target::NotFound(_), _) if search.may_be_new_asset() => search.check_index(ASSET_CHECK_PACE).await,
+                (target, Some(false)) if access.strict && !matches!(target, Target::Origin(_)) => {
+                    return Err(unchecked());
                 }
-                (Target::Origin(_), _) => {}
-                (_, Some(false)) if access.strict => return Err(unchecked()),
-                (Target::NotFound(_), _) if maybe_new_asset() => {
-                    checked = Some(self.check_index(cx, &mut index, ASSET_CHECK_PACE).await);
-                    continue;
-                }
-                _ => {}
-            }
-
-            let mut visitor = None;
-            if access.is_private() {
-                match Box::pin(self.admit(cx, &current, visit, &access)).await? {
-                    Ok(admitted) => visitor = Some(admitted),
-                    Err(refusal) => return Ok(refusal.send(cx, visit.request)),
+                _ => {
+                    let mut visitor = None;
+                    if access.is_private() {
+                        match Box::pin(self.admit(cx, &index, visit, &access)).await? {
+                            Ok(admitted) => visitor = Some(admitted),
+                            Err(refusal) => return Ok(refusal.send(cx, visit.request)),
+                        }
+                    }
+                    let Some(found) = search.find(&plan, access.strict, visitor).await? else { continue };
+                    if !visit.is_read() && !matches!(found.provenance, Provenance::Made | Provenance::Passed(_)) {
+                        return Ok(Response::wrong_method("GET, HEAD").send(cx, visit.request));
+                    }
+                    return Ok(respond::present(cx, visit, &index, &access, found));
                 }
             }
+        }
+    }
+}
 
-            let found = match plan.target {
-                Target::Redirect { status, ref location } => {
-                    Found::made(status, Headers::default().with("location", location), "")
-                }
-                Target::Versioned(name) => {
-                    // Settings refuse a route that is both, but two that overlap can still make one.
-                    if access.strict && !Box::pin(self.site.pointers.check(cx, &keys::pointer(name), 0)).await {
-                        return Err(unchecked());
-                    }
-                    match self.site.versioned(cx, &current, name, checked.is_some(), &mut guess).await? {
-                        Versioned::Found(Found { provenance: Provenance::Previous { .. }, .. }) if access.strict => {
-                            return Err(unchecked());
-                        }
-                        Versioned::Found(found) => found,
-                        Versioned::Absent => {
-                            versioned = false;
-                            continue;
-                        }
-                        Versioned::Disputed => {
-                            Box::pin(self.site.pointers.check(cx, &keys::pointer(name), 0)).await;
-                            checked = Some(self.check_index(cx, &mut index, 0).await);
-                            continue;
-                        }
-                    }
-                }
-                Target::File(release) => self.site.file(cx, release, access.strict, &mut guess).await?,
-                Target::Origin(origin) => {
-                    let found = self.origin(cx, &current, visit, &plan, origin, access.strict, visitor).await;
-                    // Most assets that the index lacks are the origin's own, and need not wait for the Writer.
-                    if !found.as_ref().is_ok_and(is_asset) && maybe_new_asset() {
-                        checked = Some(self.check_index(cx, &mut index, ASSET_CHECK_PACE).await);
-                        if !Rc::ptr_eq(&index, &current) {
-                            continue;
-                        }
-                    }
-                    found?
-                }
-                Target::NotFound(page) => {
-                    path::decode(visit.url.path).map_err(Problem::invalid)?;
-                    match page {
-                        Some(release) => self.site.file(cx, release, access.strict, &mut guess).await?,
-                        None => not_found(&current, visit.path),
-                    }
-                }
-            };
-            if !visit.is_read()
-                && matches!(plan.target, Target::File(_) | Target::Versioned(_) | Target::NotFound(Some(_)))
-            {
-                return Ok(Response::wrong_method("GET, HEAD").send(cx, visit.request));
+impl<P: Platform> Search<'_, P> {
+    /// What the plan leads to, or `None` if routing must start again.
+    async fn find(&mut self, plan: &Plan<'_>, strict: bool, visitor: Option<Visitor>) -> Result<Option<Found<P>>> {
+        let Self { app, cx, visit, .. } = *self;
+        if let Target::NotFound(_) = plan.target {
+            path::decode(visit.url.path).map_err(Problem::invalid)?;
+        }
+        match plan.target {
+            Target::Redirect { status, ref location } => {
+                Ok(Some(Found::made(status, Headers::default().with("location", location), "")))
             }
-            return Ok(respond::present(cx, visit, &current, &access, found));
+            Target::Versioned(name) => self.versioned(name, strict).await,
+            Target::File(release) | Target::NotFound(Some(release)) => {
+                app.site.file(cx, release, strict, &mut self.guess).await.map(Some)
+            }
+            Target::NotFound(None) => Ok(Some(not_found(&self.index, visit.path))),
+            Target::Origin(origin) => {
+                let index = self.index.clone();
+                let rewritten = (plan.path != visit.path).then(|| path::encode(&plan.path));
+                let url = Url { path: rewritten.as_deref().unwrap_or(visit.url.path), ..visit.url };
+                let rule = Rule { strict, ..plan.rule };
+                let target = cache::Target { index: &index, origin, url, path: &plan.path, rule };
+                let found = app.origin(cx, &target, visit.request, visitor).await;
+                // Most assets that the index lacks are the origin's own, and need not wait for the Writer.
+                if !found.as_ref().is_ok_and(is_asset) && self.may_be_new_asset() {
+                    self.check_index(ASSET_CHECK_PACE).await;
+                }
+                if Rc::ptr_eq(&index, &self.index) { found.map(Some) } else { Ok(None) }
+            }
         }
     }
 
-    /// Replaces `index` with the Writer's if that is newer, and says whether the Writer answered.
-    async fn check_index(&self, cx: &Context<P>, index: &mut Rc<Index>, pace: Millis) -> bool {
-        let answered = Box::pin(self.site.index.check(cx, keys::INDEX, pace)).await;
-        if let Some(newest) = self.site.index.last_known(keys::INDEX) {
-            *index = newest;
+    async fn versioned(&mut self, name: &str, strict: bool) -> Result<Option<Found<P>>> {
+        let Self { app: App { site, .. }, cx, .. } = *self;
+        let check_pointer = async || Box::pin(site.pointers.check(cx, &keys::pointer(name), 0)).await;
+        // Settings refuse a route that is both versioned and strict, but two that overlap can still make one.
+        if strict && !check_pointer().await {
+            return Err(unchecked());
         }
-        answered
+        match site.versioned(cx, &self.index, name, self.checked.is_some(), &mut self.guess).await? {
+            Versioned::Found(Found { provenance: Provenance::Previous { .. }, .. }) if strict => {
+                return Err(unchecked());
+            }
+            Versioned::Found(found) => return Ok(Some(found)),
+            Versioned::Absent => self.versioned = false,
+            Versioned::Disputed => {
+                check_pointer().await;
+                self.check_index(0).await;
+            }
+        }
+        Ok(None)
     }
 
-    #[expect(clippy::too_many_arguments, reason = "each is a separate result of routing")]
-    async fn origin(
-        &self,
-        cx: &Context<P>,
-        index: &Rc<Index>,
-        visit: &Visit<'_, P::Request>,
-        plan: &Plan<'_>,
-        origin: &str,
-        strict: bool,
-        visitor: Option<Visitor>,
-    ) -> Result<Found<P>> {
-        let spelt =
-            if plan.path == visit.path { Cow::Borrowed(visit.url.path) } else { path::encode(&plan.path).into() };
-        let (url, rule) = (Url { path: &spelt, ..visit.url }, crate::format::routes::Rule { strict, ..plan.rule });
-        let target = cache::Target { index, origin, url, path: &plan.path, rule };
-        let Some(reason) = visitor.as_ref().map(|_| Bypass::PrivateRoute).or_else(|| target.bypass(visit.request))
-        else {
-            return self.cache.serve(cx, &target, visit.request).await;
-        };
-        let mut headers = proxy::forwarded(&cx.platform, &target, visit.request.headers())?;
-        if let Some(visitor) = visitor {
-            visitor.introduce(&mut headers);
+    /// Whether a page that is newer than our index could have sent this request.
+    fn may_be_new_asset(&self) -> bool {
+        self.checked.is_none() && self.visit.is_read() && self.visit.is_from_site() && self.visit.wants_asset()
+    }
+
+    /// Takes the Writer's index, if that is newer.
+    async fn check_index(&mut self, pace: Millis) {
+        let cache = &self.app.site.index;
+        self.checked = Some(Box::pin(cache.check(self.cx, keys::INDEX, pace)).await);
+        if let Some(newest) = cache.last_known(keys::INDEX) {
+            self.index = newest;
         }
-        Box::pin(self.cache.pass(cx, &target, visit.request, headers, reason)).await
     }
 }
 

@@ -5,7 +5,7 @@ use super::entry::{Entry, Standard};
 use super::fill::{Fill, Filled, Goal, PATIENCE};
 use super::policy::Standing;
 use super::{OriginCache, Target, proxy};
-use crate::error::{Problem, Result};
+use crate::error::Result;
 use crate::isolate::context::{Context, Step};
 use crate::ports::{Incoming, Platform};
 use crate::web::headers::Headers;
@@ -112,7 +112,7 @@ impl<P: Platform> Fill<P> {
         life.fresh + life.while_revalidating > 0
     }
 
-    fn left_by_leader(&self) -> Option<Result<Filled<P>, Problem>> {
+    fn left_by_leader(&self) -> Option<Result<Filled<P>>> {
         let (_, held) = self.held();
         let usable = |entry: &Rc<Entry<P>>| {
             // A slow origin's page can be stale on arrival, and is still the newest there is.

@@ -3,7 +3,7 @@
 
 use super::Writer;
 use super::bodies::{Detail, STORED};
-use super::history::{Kind, Summary};
+use super::history::{Kind, RELEASE, Summary};
 use super::schema::MIGRATIONS;
 use super::tx::{FLOOR, PURGES, SETTINGS, Tx};
 use super::versioned::Name;
@@ -91,7 +91,7 @@ impl Tx<'_> {
             }
         }
         releases.values().try_for_each(|summary| self.record_release(summary))?;
-        self.db.save(super::history::RELEASE, &(index.release + releases.len() as u64))?;
+        self.db.save(RELEASE, &(index.release + releases.len() as u64))?;
         // The old Writer's versions that are not live are unknown, and a release made at most one of each file.
         self.db.save(FLOOR, &index.files.values().map(|file| file.version).max().unwrap_or(0).max(index.release))
     }

@@ -6,6 +6,7 @@
 use super::tx::{REVISION, Tx};
 use crate::db::args;
 use crate::error::Result;
+use crate::format::purge::Scope;
 use crate::json;
 use crate::limits::{KV_PATIENCE, MINUTE, WINDOW};
 use crate::ports::{Fault, Millis};
@@ -102,7 +103,7 @@ impl Tx<'_> {
                 progress.doubt = before.doubt.filter(|doubt| began < *doubt);
                 // An older value may have stood in KV for a while, and been taken up by a cache in front.
                 if progress.doubt != before.doubt {
-                    self.purge_in_front(key, before.revision, &[crate::format::purge::Scope::Everything])?;
+                    self.purge_in_front(key, before.revision, &[Scope::Everything])?;
                 }
                 self.start_edge_purges(key, before.revision)?;
             }

@@ -1,6 +1,6 @@
 //! Logins and logouts. A login is recorded only after KV has it, so its tombstone is always the later write.
 
-use super::outbox::REST;
+use super::outbox::{Progress, REST};
 use super::records::Rendered;
 use super::tx::Tx;
 use super::{Said, Writer, document};
@@ -99,7 +99,7 @@ impl Tx<'_> {
             "UPDATE sessions SET revoked = 1, record = ?, ticket = NULL WHERE id = ? AND NOT revoked RETURNING written";
         if let Some(row) = self.db.row(sql, args![json::write(&Session::tombstone()), id])? {
             self.touch(&key, SESSIONS)?;
-            self.save_progress(&key, &super::outbox::Progress { rested: row.int(0) + REST, ..self.progress(&key)? })?;
+            self.save_progress(&key, &Progress { rested: row.int(0) + REST, ..self.progress(&key)? })?;
         }
         let progress = self.progress(&key)?;
         Ok((progress.flushed < progress.revision).then_some((key, progress.revision)))

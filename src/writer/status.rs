@@ -2,7 +2,7 @@
 
 use super::bodies::LOST;
 use super::budget::Urgency;
-use super::edge::{TARGETS, ZONE};
+use super::edge::{TARGETS, ZONE, secret_of};
 use super::tx::Tx;
 use crate::db::args;
 use crate::error::Result;
@@ -41,7 +41,7 @@ impl Tx<'_> {
 
         let wanted = [
             settings.routes.any_private().then_some("SESSION_SECRET"),
-            settings.edge.zone_id.as_ref().map(|_| super::edge::secret_of(ZONE)),
+            settings.edge.zone_id.as_ref().map(|_| secret_of(ZONE)),
         ];
         let wanted = wanted.into_iter().flatten().chain(settings.hooks.values().map(|hook| hook.secret.as_str()));
         let missing: Vec<_> = wanted.filter(|name| !is_set(name)).collect();

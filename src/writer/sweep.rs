@@ -5,7 +5,7 @@ use super::Writer;
 use super::bodies::{self, DOOMED, FOREIGN, INTENDED, Located};
 use super::records::PREVIOUS_LIFE;
 use super::tx::{FLOOR, SWEEP, Tx};
-use super::{drafts, files::EXPIRES};
+use super::{drafts, files::EXPIRES, versioned::Name};
 use crate::db::args;
 use crate::error::Result;
 use crate::format::index::File;
@@ -150,7 +150,7 @@ impl Tx<'_> {
             needed.insert(change.json::<File>(1)?.key(change.text(0)));
         }
         // A deleted name keeps its versions for as long as a draft would.
-        let wanted = |name: &super::versioned::Name| name.live.is_some() || self.now < name.since * 1000 + drafts::LIFE;
+        let wanted = |name: &Name| name.live.is_some() || self.now < name.since * 1000 + drafts::LIFE;
         for (name, state) in self.names()?.into_iter().filter(|(_, state)| wanted(state)) {
             let sql = "SELECT 'v' || version FROM bodies WHERE name = ? AND state != ? ORDER BY version DESC LIMIT ?";
             let newest = self.db.rows(sql, args![&*name, INTENDED, KEPT])?;

@@ -12,6 +12,7 @@ mod oracle;
 mod outside;
 mod plain;
 mod sql;
+mod storm;
 mod story;
 mod visitors;
 mod weather;

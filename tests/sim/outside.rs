@@ -66,7 +66,7 @@ impl Outside {
             ("/me/set", _) => answer(200, plain.with("set-cookie", "a=1"), &who("x-user")),
             ("/me/private", _) => answer(200, plain.with("cache-control", "private"), &who("x-user")),
             ("/members/feed", _) => answer(200, plain, "secret feed"),
-            _ if path.starts_with("/tag/") => answer(200, plain, path),
+            _ if path.starts_with("/tag/") || path.starts_with("/hot/") => answer(200, plain, path),
             _ => answer(404, plain, "not here"),
         }
     }

@@ -124,7 +124,7 @@ impl Story {
                     ]
                 }
                 Troupe::Prices => vec![
-                    self.repeat(2, edit, async || e.put("/prices/p.txt").await),
+                    self.repeat(3, edit, async || e.reprice("/prices/p.txt").await),
                     self.repeat(2, edit, async || e.flag().await),
                     self.repeat(20, visit, async || e.look(world.one_of(&["/prices/p.txt", "flag"])).await),
                 ],

@@ -5,9 +5,10 @@ use crate::editors::{Editors, language_of, script_of};
 use crate::node::Request;
 use crate::oracle::Promise;
 use crate::weather::Spell;
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use newsstand::limits::WINDOW;
 use serde_json::json;
+use std::cell::Cell;
 
 /// Ways to ask for what is, or was, private.
 const PRYING: [&str; 10] = [
@@ -68,6 +69,24 @@ impl Editors {
         }
     }
 
+    /// Changes a strict page and looks at once, in an isolate that is already busy checking it.
+    pub async fn reprice(&self, path: &str) {
+        let slot = self.world.any_isolate();
+        let look = async || self.judge(path, &self.world.send_to(slot, Request::get(path)).await);
+        let changed = Cell::new(false);
+        let editor = async {
+            self.put(path).await;
+            changed.set(true);
+            look().await
+        };
+        let shopper = async {
+            for _ in (0..12).take_while(|_| !changed.get()) {
+                look().await;
+            }
+        };
+        join(editor, shopper).await;
+    }
+
     /// Asks for a page's script, at any location.
     pub async fn follow(&self, page: &str) {
         let seen = self.world.send(Request::get(&script_of(page)).with("sec-fetch-site", "same-origin")).await;
@@ -119,7 +138,12 @@ impl Editors {
     }
 
     pub async fn crawl(&self) {
-        let one_off = format!("/tag/{}", self.world.executor.serial());
+        let (number, slot) = (self.world.executor.serial(), self.world.any_isolate());
+        // More popular pages than the budget has room for.
+        for _ in 0..self.world.one_of(&[0, 0, 0, 2]) {
+            self.world.send_to(slot, Request::get(&format!("/hot/{number}"))).await;
+        }
+        let one_off = format!("/tag/{number}");
         self.world.send(Request::get(self.world.one_of(&[&one_off, &one_off, "/still", "/clock"]))).await;
     }
 

@@ -19,6 +19,8 @@ pub struct Seen {
     pub headers: Headers,
     pub text: String,
     pub began: Millis,
+    /// The executor's turn at which it began.
+    pub turn: u64,
     pub location: usize,
     pub isolate: u64,
 }
@@ -93,7 +95,7 @@ impl World {
                     request.method
                 )
             });
-            drop(sender.send(Seen { status, headers, text, began, location, isolate }));
+            drop(sender.send(Seen { status, headers, text, began, turn: own, location, isolate }));
         });
         (groups, receiver)
     }

@@ -41,6 +41,11 @@ impl Executor {
         self.serial.get()
     }
 
+    /// Orders what happens within one millisecond: every serial number taken later is larger.
+    pub fn turn(&self) -> u64 {
+        self.serial.get()
+    }
+
     pub fn spawn(&self, group: Group, task: impl Future<Output = ()> + 'static) {
         let id = self.serial();
         self.tasks.borrow_mut().insert(id, (group, Box::pin(task)));

@@ -30,6 +30,7 @@ const RECOVERY: Millis = 15_000;
 /// What an editor was told.
 struct Ack {
     at: Millis,
+    turn: u64,
     /// The isolate in which the change must hold at once.
     isolate: Option<u64>,
     /// The key that carries the change, and a revision of it that has it.
@@ -102,7 +103,8 @@ impl Oracle {
             202 => committed().unwrap(),
             _ => landed().unwrap_or(0),
         };
-        let ack = Ack { at: self.world.now(), isolate: at_once.then_some(seen.isolate), key: key.into(), revision };
+        let (at, turn) = (self.world.now(), self.world.executor.turn());
+        let ack = Ack { at, turn, isolate: at_once.then_some(seen.isolate), key: key.into(), revision };
         self.history.borrow_mut().get_mut(subject).unwrap().last_mut().unwrap().ack = Some(ack);
     }
 
@@ -125,7 +127,7 @@ impl Oracle {
                 ack.at + WINDOW <= seen.began
                     && self.world.kv.borrow().has_held(&ack.key, ack.revision, seen.began - WINDOW)
             };
-            ack.at <= seen.began
+            ack.turn < seen.turn
                 && (self.calm.get()
                     || strict
                     || (at_once && ack.isolate == Some(seen.isolate))

@@ -2,7 +2,8 @@
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { ROOT, run } from "../scripts/setup.mjs";
+import { compile } from "../scripts/compile.mjs";
+import { ROOT } from "../scripts/setup.mjs";
 import { BUILD, startWorker } from "../tests/miniflare/harness.mjs";
 import { alternate, median, table, timeOf, whole } from "./measure.mjs";
 import { PAGE, clientOf, worker } from "./peers.mjs";
@@ -16,7 +17,7 @@ const built = (folder) =>
 /** @param {import("./measure.mjs").Bench} bench */
 export async function cold({ scope, effort: { rounds } }) {
   copyFileSync(join(ROOT, "Cargo.lock"), join(MINIMAL, "Cargo.lock"));
-  run("worker-build", "--release", MINIMAL);
+  compile(MINIMAL);
   const minimal = built(join(MINIMAL, "build"));
   const site = await startWorker(scope, { workers: [worker("minimal", minimal)] });
   await site.must("PUT", "files/index.html", PAGE);

@@ -11,7 +11,7 @@ import { startSite } from "./sites.mjs";
 
 /** @type {Record<string, (bench: import("./measure.mjs").Bench) => Promise<void>>} */
 const SECTIONS = { rates, reads, cold, scale, memory };
-const FULL = { rounds: 5, seconds: 2, files: [25, 2500, 25_000], soak: 1_000_000 };
+const FULL = { rounds: 15, seconds: 1, files: [25, 2500, 25_000], soak: 1_000_000 };
 const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000 };
 
 /**

@@ -6,10 +6,11 @@ import { PAGE, clientOf, peer, seedPeers, staticAssets } from "./peers.mjs";
 
 /** The worker's name, its label, and the target for newsstand's rate over its own. */
 const PEERS = [
-  ["bare", "Bare JavaScript, from memory", "at least 0.70"],
   ["kv-asset-handler", "`@cloudflare/kv-asset-handler`", "at least 2.2"],
   ["pointer-then-value", "Pointer then value, on every request", "at least 3.8"],
   ["static-assets", "Miniflare's Static Assets", "over 1"],
+  // The closest rival runs next to newsstand, so that the machine has the least time to drift.
+  ["bare", "Bare JavaScript, from memory", "at least 0.70"],
 ];
 
 const CHECKOUT = {

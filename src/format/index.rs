@@ -3,6 +3,7 @@
 
 use super::keys::{self, Digest};
 use super::{Record, check_reader, is_default, pointer::Previous, purge::Mark, settings::Settings};
+use crate::json;
 use crate::ports::{Fault, Millis};
 use crate::web::{header_rules::HeaderRules, redirects::Redirects};
 use serde::{Deserialize, Serialize};
@@ -32,7 +33,7 @@ pub struct Index {
     pub purges: Vec<Mark>,
     #[serde(default)]
     pub versioned: BTreeMap<String, Name>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "json::sorted_map")]
     pub files: BTreeMap<String, File>,
 }
 
@@ -111,7 +112,7 @@ impl Record for Index {
     }
 
     fn parse(value: &[u8], _: Option<&str>) -> Result<Self, Fault> {
-        let index: Self = crate::json::read(value)?;
+        let index: Self = json::read(value)?;
         check_reader(index.min_reader)?;
         Ok(index)
     }

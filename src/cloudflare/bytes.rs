@@ -5,7 +5,7 @@ use crate::ports::{self, Fault, Millis};
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{Array, Uint8Array, global};
 
-#[wasm_bindgen(module = "/src/cloudflare/streams.js")]
+#[wasm_bindgen(module = "/src/cloudflare/streams.js", js_namespace = streams)]
 extern "C" {
     fn concat(chunks: &Array) -> Uint8Array;
     #[wasm_bindgen(catch)]

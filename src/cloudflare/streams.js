@@ -7,7 +7,7 @@
 const ignore = () => {};
 
 /** @param {Uint8Array[]} chunks */
-export function concat(chunks) {
+function concat(chunks) {
   const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
   let offset = 0;
   for (const chunk of chunks) {
@@ -44,7 +44,7 @@ function resume(chunks, reader, pending) {
  * @param {number} patience
  * @returns {Promise<Uint8Array | Bytes>}
  */
-export function gather(stream, limit, patience) {
+function gather(stream, limit, patience) {
   const reader = stream.getReader();
   /** @type {Uint8Array[]} */
   const chunks = [];
@@ -77,7 +77,7 @@ export function gather(stream, limit, patience) {
  * @param {number} length
  * @returns {Promise<[Uint8Array, Bytes]>}
  */
-export async function split(stream, length) {
+async function split(stream, length) {
   const reader = stream.getReader();
   const chunks = [];
   for (let size = 0; size < length; ) {
@@ -97,7 +97,7 @@ export async function split(stream, length) {
  * @param {number} length
  * @returns {Bytes}
  */
-export function cut(stream, start, length) {
+function cut(stream, start, length) {
   /** @type {TransformStream<Uint8Array, Uint8Array>} */
   const { readable, writable } = new (Reflect.get(globalThis, "FixedLengthStream"))(length);
   const [reader, writer] = [stream.getReader(), writable.getWriter()];
@@ -118,6 +118,9 @@ export function cut(stream, start, length) {
 }
 
 /** @param {Bytes} stream */
-export function discard(stream) {
+function discard(stream) {
   stream.cancel().catch(ignore);
 }
+
+// One namespace, because wasm-bindgen repeats a module's key for each function imported bare, and esbuild warns.
+export const streams = { concat, gather, split, cut, discard };

@@ -9,7 +9,7 @@ use std::time::Duration;
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{Date, global};
 use worker::wasm_bindgen_futures::future_to_promise;
-use worker::{Context, Delay, Env, State, worker_sys};
+use worker::{Delay, Env, State};
 
 #[wasm_bindgen]
 extern "C" {
@@ -25,8 +25,8 @@ pub struct Workerd {
 }
 
 impl Workerd {
-    pub fn for_request(env: Env, ctx: Context) -> Self {
-        Self { env: env.into(), ctx: AsRef::<worker_sys::Context>::as_ref(&ctx).into() }
+    pub fn for_request(env: JsValue, ctx: JsValue) -> Self {
+        Self { env, ctx }
     }
 
     pub fn for_object(env: Env, state: &State) -> Self {

@@ -1,7 +1,8 @@
 //! A folder as a set of files to publish. Every fault in it is found and named before anything is sent.
 
-use crate::draft::{Entry, Files, Upload};
-use crate::{local, report};
+use crate::client::draft::{Entry, Files, Upload};
+use crate::local;
+use crate::output::report;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use newsstand::limits::{FILE_BYTES, FILES, RULES_BYTES};

@@ -1,6 +1,6 @@
 //! Moves many files at once. The Worker holds each in memory, so the bytes in flight are bounded as well as the requests.
 
-use crate::api::CONNECTIONS;
+use super::api::CONNECTIONS;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{sync::mpsc, thread};

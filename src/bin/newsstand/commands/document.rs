@@ -1,9 +1,10 @@
 //! `settings` and `config`. JSON is sent as it was written, so the Worker's line numbers are the file's.
 
-use crate::api::{Api, Body, Headers, Reply};
+use crate::client::api::{Api, Body, Headers, Reply};
 use crate::json::{Json, Object};
-use crate::report::{Report, table};
-use crate::{local, time};
+use crate::local;
+use crate::output::report::{Report, table};
+use crate::output::time;
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 use newsstand::limits::FILE_BYTES;

@@ -1,6 +1,7 @@
 //! `status`. An unhealthy Worker gives exit status 3, so the command serves as a monitor's check.
 
-use crate::{api::Api, report::Report};
+use crate::client::api::Api;
+use crate::output::report::Report;
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde::Deserialize;

@@ -1,7 +1,8 @@
 //! What the site holds now: its files and versioned values, and the routes that reach them.
 
-use crate::api::{Api, escape};
-use crate::{problem::Problem, time};
+use super::api::{Api, escape};
+use crate::output::time;
+use crate::problem::Problem;
 use anyhow::{Result, anyhow};
 use newsstand::web::path::{check_file, encode};
 use serde::{Deserialize, Serialize};

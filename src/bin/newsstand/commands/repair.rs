@@ -1,7 +1,7 @@
 //! `repair`. Without `--apply` it only looks.
 
-use crate::api::Api;
-use crate::report::{Report, count, excerpt};
+use crate::client::api::Api;
+use crate::output::report::{Report, count, excerpt};
 use anyhow::Result;
 use serde::Deserialize;
 

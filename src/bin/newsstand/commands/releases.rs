@@ -1,7 +1,8 @@
 //! `releases` and `rollback`. A rollback names where it goes, so running it twice goes no further back.
 
-use crate::report::{Report, table};
-use crate::{api::Api, time};
+use crate::client::api::Api;
+use crate::output::report::{Report, table};
+use crate::output::time;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -2,7 +2,9 @@
 //!
 //! The token lives here, and goes into one header of requests to one origin: redirects are not followed.
 
-use crate::{problem::Problem, report::Report, site::Site};
+use super::site::Site;
+use crate::output::report::Report;
+use crate::problem::Problem;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use newsstand::web::path::API;

@@ -1,7 +1,8 @@
 //! `usage`. The Worker works out every figure; an estimate is shown as one.
 
-use crate::report::{Report, table};
-use crate::{api::Api, time};
+use crate::client::api::Api;
+use crate::output::report::{Report, table};
+use crate::output::time;
 use anyhow::Result;
 use indexmap::IndexMap;
 use indicatif::{DecimalBytes, HumanCount};

@@ -1,9 +1,13 @@
 //! `export`: one release's files, each checked against its hash, with the versioned values, settings and config.
 
-use crate::archive::{Archive, DOCUMENTS, Manifest, Saved};
-use crate::live::{self, STORED_HEADERS, file_route, versioned_route};
-use crate::report::{Report, count};
-use crate::{api::Api, draft::Entry, local, time, transfer};
+use crate::client::api::Api;
+use crate::client::draft::Entry;
+use crate::client::live::{self, STORED_HEADERS, file_route, versioned_route};
+use crate::client::transfer;
+use crate::local;
+use crate::local::archive::{Archive, DOCUMENTS, Manifest, Saved};
+use crate::output::report::{Report, count};
+use crate::output::time;
 use anyhow::{Context, Result, ensure};
 use newsstand::limits::FILE_BYTES;
 use serde::{Deserialize, Serialize};

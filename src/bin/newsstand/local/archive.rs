@@ -1,7 +1,8 @@
 //! The folder that `export` writes and `import` reads. The manifest says where each body is, and is written last:
 //! a folder that has one is complete.
 
-use crate::{draft::Entry, local};
+use crate::client::draft::Entry;
+use crate::local;
 use anyhow::{Context, Result, ensure};
 use newsstand::web::path::check_file;
 use serde::{Deserialize, Serialize};

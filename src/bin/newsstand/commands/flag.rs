@@ -1,11 +1,15 @@
 //! `flag`. A change is made to the config as it is now and stored only if it still is, so nobody's edit is lost.
 
-use crate::api::{Api, escape};
-use crate::definition::Definition;
+mod definition;
+
+use super::document;
+use crate::client::api::{Api, escape};
 use crate::json::{self, Json, Object};
-use crate::report::{Report, table};
-use crate::{document, problem::Problem, time};
+use crate::output::report::{Report, table};
+use crate::output::time;
+use crate::problem::Problem;
 use anyhow::{Context, Result, bail};
+use definition::Definition;
 use serde::Deserialize;
 use serde_json::json;
 

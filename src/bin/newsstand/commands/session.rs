@@ -1,8 +1,9 @@
 //! `session`. The text shows the login link, which is good once; the lasting token is only in `--json`.
 
-use crate::api::{Api, escape};
-use crate::report::{Report, count};
-use crate::{json, time};
+use crate::client::api::{Api, escape};
+use crate::json;
+use crate::output::report::{Report, count};
+use crate::output::time;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 

@@ -1,9 +1,10 @@
 //! `put`, `rm` and `ls`: one file or versioned value at a time, and the lists of both.
 
-use crate::api::{Api, Body, Headers, Reply};
-use crate::live::{self, STORED_HEADERS, file_route, versioned_route};
-use crate::report::{Report, table};
-use crate::{local, time};
+use crate::client::api::{Api, Body, Headers, Reply};
+use crate::client::live::{self, STORED_HEADERS, file_route, versioned_route};
+use crate::local;
+use crate::output::report::{Report, table};
+use crate::output::time;
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 use newsstand::limits::FILE_BYTES;

@@ -1,13 +1,15 @@
 //! `import`. The settings go first, so a private file is never public. Nothing is replaced or removed, and what is
 //! already there is skipped, so an import that stopped can be run again.
 
-use crate::api::{Api, Body};
-use crate::archive::{Archive, DOCUMENTS, Saved};
-use crate::draft::{Draft, Files, Upload};
+use super::document;
+use crate::client::api::{Api, Body};
+use crate::client::draft::{Draft, Files, Upload};
+use crate::client::live::{self, versioned_route};
 use crate::json::Object;
-use crate::live::{self, versioned_route};
-use crate::report::{Report, count};
-use crate::{document, local, time};
+use crate::local;
+use crate::local::archive::{Archive, DOCUMENTS, Saved};
+use crate::output::report::{Report, count};
+use crate::output::time;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use std::{collections::BTreeMap, path::PathBuf};

@@ -1,8 +1,10 @@
 //! A set of files on its way to being a release. Visitors see nothing until the commit, which is the last request, so
 //! the tool can be stopped at any point; and it keeps no state, because the Worker knows what is still missing.
 
-use crate::api::{Api, Body, Headers, escape};
-use crate::{problem::Problem, report::count, transfer};
+use super::api::{Api, Body, Headers, escape};
+use super::transfer;
+use crate::output::report::count;
+use crate::problem::Problem;
 use anyhow::{Context, Result, anyhow};
 use indicatif::HumanCount;
 use newsstand::web::path::encode;

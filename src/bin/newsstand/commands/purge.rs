@@ -1,6 +1,7 @@
 //! `purge`: all that one command names goes in one request, which is one KV write.
 
-use crate::{api::Api, report::Report};
+use crate::client::api::Api;
+use crate::output::report::Report;
 use anyhow::Result;
 use serde::Serialize;
 

@@ -1,7 +1,7 @@
 //! The config as a set of flags. An edit touches one flag, and never changes the type of its value.
 
 use crate::json::{Json, Object};
-use crate::time;
+use crate::output::time;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

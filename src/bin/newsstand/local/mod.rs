@@ -1,5 +1,8 @@
 //! Files on this machine. Nothing is read past its limit, and an error names the file.
 
+pub mod archive;
+pub mod folder;
+
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 use sha2::{Digest, Sha256};

@@ -1,9 +1,9 @@
 //! `publish`: a folder becomes one release, or the site stays as it was.
 
-use crate::api::Api;
-use crate::draft::{Draft, Outcome, Plan};
-use crate::folder::{Folder, RULE_FILES};
-use crate::report::{Report, count, excerpt};
+use crate::client::api::Api;
+use crate::client::draft::{Draft, Outcome, Plan};
+use crate::local::folder::{Folder, RULE_FILES};
+use crate::output::report::{Report, count, excerpt};
 use anyhow::{Result, anyhow, ensure};
 use indicatif::{HumanBytes, HumanCount};
 use newsstand::web::path::check_file;

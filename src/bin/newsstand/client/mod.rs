@@ -1,0 +1,7 @@
+//! The client of the Worker's API.
+
+pub mod api;
+pub mod draft;
+pub mod live;
+pub mod site;
+pub mod transfer;

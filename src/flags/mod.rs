@@ -1,15 +1,16 @@
 //! Config and flags: a flagd definition or plain JSON, checked and compiled once.
 //! A `Config` that exists is valid, so evaluating it parses nothing but the request.
 
-mod evaluator;
+pub mod edit;
+mod json_text;
 pub mod ofrep;
 mod targeting;
+mod variant;
 
-use datalogic_rs::Logic;
-use evaluator::Evaluator;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
-use targeting::Compiler;
+pub use targeting::Reads;
+use targeting::{Compiler, Rule};
 
 pub const CONFIG_BYTES: u64 = 256 * 1024;
 pub const REQUEST_BYTES: u64 = 16 * 1024;
@@ -27,7 +28,6 @@ pub struct Config {
     members: BTreeMap<String, Member>,
     /// The flag set's own metadata, which its flags inherit and its constants do not.
     metadata: Object,
-    evaluator: Evaluator,
 }
 
 enum Member {
@@ -40,7 +40,8 @@ struct Flag {
     variants: Object,
     /// With none, a client uses the default in its own code.
     default: Option<String>,
-    targeting: Option<Logic>,
+    targeting: Option<Rule>,
+    reads: Reads,
     metadata: Object,
     public: bool,
     expires_s: Option<u64>,
@@ -58,8 +59,7 @@ impl Config {
             return Err(format!("{key:?} is both in \"flags\" and at the top level. Rename one."));
         }
 
-        let evaluator = Evaluator::default();
-        let mut compiler = Compiler::new(&evaluator, &shared);
+        let mut compiler = Compiler::new(&shared);
         let mut members = BTreeMap::new();
         for (key, value) in document {
             members.insert(key, Member::Constant(value));
@@ -74,7 +74,7 @@ impl Config {
             };
             members.insert(key, member);
         }
-        Ok(Self { members, metadata, evaluator })
+        Ok(Self { members, metadata })
     }
 }
 
@@ -112,7 +112,12 @@ impl Flag {
         compiler.count_copy(inherited)?;
         let public = metadata.get("public").and_then(Value::as_bool).unwrap_or(false);
         let expires_s = metadata.get("expires").and_then(Value::as_u64);
-        Ok(Self { enabled, variants, default, targeting, metadata, public, expires_s })
+        let reads = targeting.as_ref().filter(|_| enabled).map(Reads::of).unwrap_or_default();
+        Ok(Self { enabled, variants, default, targeting, reads, metadata, public, expires_s })
+    }
+
+    fn has_expired(&self, now_s: u64) -> bool {
+        self.expires_s.is_some_and(|end| end <= now_s)
     }
 }
 

@@ -1,9 +1,9 @@
 //! OpenFeature's remote evaluation protocol, single and bulk, with flagd's reasons.
 //! To a caller with no token, a flag that is not public looks exactly like one that does not exist.
 
+use super::targeting::Evaluator;
+use super::variant::{Resolution, has_valid_targeting_key};
 use super::{Config, Member, Object, REQUEST_BYTES, parse_object, take_object};
-use datalogic_rs::DataValue;
-use datalogic_rs::bumpalo::Bump;
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -37,7 +37,7 @@ struct Reply<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<&'a Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    variant: Option<String>,
+    variant: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,10 +65,7 @@ pub fn evaluate(config: &Config, ask: &Ask) -> Answer {
         Ok(context) => context,
         Err(details) => return Reply::failure(ask.key, "INVALID_CONTEXT", details).answer(400),
     };
-    let arena = Bump::new();
-    let context = context.iter().map(|(name, value)| (name.as_str(), DataValue::from_serde_value_in(value, &arena)));
-    let mut request = Request { config, now_s: ask.now_s, arena: &arena, context: context.collect() };
-    config.evaluator.refuel();
+    let mut evaluator = Evaluator::new(&context, ask.now_s);
 
     let visible = |member: &Member| ask.trusted || matches!(member, Member::Flag(flag) if flag.public);
     if let Some(key) = ask.key {
@@ -76,12 +73,12 @@ pub fn evaluate(config: &Config, ask: &Ask) -> Answer {
             let details = if ask.trusted { "There is no such flag." } else { "There is no such public flag." };
             return Reply::failure(ask.key, "FLAG_NOT_FOUND", details.into()).answer(404);
         };
-        let reply = request.resolve(key, member);
+        let reply = resolve(key, member, ask.now_s, &mut evaluator);
         return reply.answer(if reply.error_code.is_some() { 400 } else { 200 });
     }
 
     let members = config.members.iter().filter(|(_, member)| visible(member));
-    let flags = Some(members.map(|(key, member)| request.resolve(key, member)).collect());
+    let flags = Some(members.map(|(key, member)| resolve(key, member, ask.now_s, &mut evaluator)).collect());
     let metadata = Some(&config.metadata).filter(|metadata| ask.trusted && !metadata.is_empty());
     let body = Reply { flags, metadata, ..Reply::default() }.answer(200).body;
     // Of the answer, not the config: it also depends on the context, the session and the time.
@@ -98,54 +95,27 @@ fn context(ask: &Ask) -> Result<Object, String> {
         context.extend(claims.clone());
         context.insert("targetingKey".into(), subject.into());
     }
-    if context.get("targetingKey").is_some_and(|key| !key.is_string() && !key.is_null()) {
+    if !has_valid_targeting_key(&context) {
         return Err("\"targetingKey\" must be a string.".into());
     }
-    context.remove("$flagd");
     Ok(context)
 }
 
-/// The context is converted once, however many flags read it.
-struct Request<'a> {
-    config: &'a Config,
-    now_s: u64,
-    arena: &'a Bump,
-    context: Vec<(&'a str, DataValue<'a>)>,
-}
-
-impl<'a> Request<'a> {
-    fn resolve(&mut self, key: &'a str, member: &'a Member) -> Reply<'a> {
-        let reply = Reply { key: Some(key), reason: Some("STATIC"), ..Reply::default() };
-        let flag = match member {
-            Member::Constant(value) => return Reply { value: Some(value), ..reply },
-            Member::Flag(flag) => flag,
-        };
-        let reply = Reply { metadata: Some(&flag.metadata).filter(|metadata| !metadata.is_empty()), ..reply };
-        if !flag.enabled || flag.expires_s.is_some_and(|end| end <= self.now_s) {
-            return Reply { reason: Some("DISABLED"), ..reply };
-        }
-        let picked = flag.targeting.as_ref().map(|rule| {
-            let own = [("flagKey", DataValue::String(key)), ("timestamp", DataValue::from_i64(self.now_s as i64))];
-            self.context.push(("$flagd", DataValue::Object(self.arena.alloc(own))));
-            let picked = self.config.evaluator.variant(rule, &self.context);
-            self.context.pop();
-            picked
-        });
-        let (variant, reason) = match picked {
-            Some(Err(details)) => return Reply::failure(Some(key), "GENERAL", details),
-            Some(Ok(Some(variant))) => (Some(variant), "TARGETING_MATCH"),
-            None if flag.default.is_some() => (flag.default.clone(), "STATIC"),
-            _ => (flag.default.clone(), "DEFAULT"),
-        };
-        let value = variant.as_ref().and_then(|name| flag.variants.get(name));
-        if let (Some(name), None) = (&variant, value) {
-            return Reply::failure(
-                Some(key),
-                "GENERAL",
-                format!("The targeting chose \"{name:.100}\", which is not a variant."),
-            );
-        }
-        Reply { value, variant, reason: Some(reason), ..reply }
+fn resolve<'a>(key: &'a str, member: &'a Member, now_s: u64, evaluator: &mut Evaluator) -> Reply<'a> {
+    let reply = Reply { key: Some(key), ..Reply::default() };
+    let flag = match member {
+        Member::Constant(value) => return Reply { value: Some(value), reason: Some("STATIC"), ..reply },
+        Member::Flag(flag) => flag,
+    };
+    match flag.resolve(now_s, |rule| evaluator.variant(key, rule)) {
+        Ok(Resolution { variant, reason }) => Reply {
+            value: variant.and_then(|name| flag.variants.get(name)),
+            variant,
+            reason: Some(reason),
+            metadata: Some(&flag.metadata).filter(|metadata| !metadata.is_empty()),
+            ..reply
+        },
+        Err(details) => Reply::failure(Some(key), "GENERAL", details),
     }
 }
 

@@ -52,14 +52,16 @@ function generateConfig({ below, pick, chance, times }) {
           () => (shared ? { $ref: `shared${below(shared)}` } : true),
         )();
   const colour = () => pick("red", "green", "blue");
-  const split = () => {
+  const truth = () => chance(50);
+  const split = (name = colour) => {
     const key = pick([], [], [read("email")], [{ cat: [read("$flagd.flagKey"), read("targetingKey")] }]);
-    return { fractional: [...key, ...times(1, 4, () => pick([colour()], [colour(), below(100)], [colour(), read("age")]))] };
+    return { fractional: [...key, ...times(1, 4, () => pick([name()], [name(), below(100)], [name(), read("age")]))] };
   };
   const choice = (depth) =>
     pick(
       () => ({ if: [...times(1, 2, () => [condition(2, 5), branch(depth)]).flat(), ...times(0, 1, () => branch(depth))] }),
       () => ({ if: [condition(1, 5), branch(depth), branch(depth)] }),
+      () => pick(split(truth), split(() => below(2)), { if: [split(truth), colour(), colour()] }),
       () => pick(split(), split(), { "!!": [condition(1, 5)] }, { "%": [read("age"), 2] }),
     )();
   const branch = (depth) => (depth > 0 && chance(30) ? choice(depth - 1) : chance(10) ? pick(null, "absent") : colour());

@@ -1,0 +1,67 @@
+//! Works out which parts of the evaluation context a rule can depend on.
+
+use super::{Data, Operator, Rule};
+
+/// What a flag's variant can depend on. A path that is computed counts as reading everything.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Reads {
+    /// The rule reads `targetingKey`, or splits on it, so a visitor needs a lasting one.
+    pub targeting_key: bool,
+    /// The rule reads any attribute of the context, the targeting key included. `$flagd` is not one.
+    pub visitor: bool,
+}
+
+impl Reads {
+    const EVERYTHING: Self = Self { targeting_key: true, visitor: true };
+
+    pub fn of(rule: &Rule) -> Self {
+        let mut reads = Self::default();
+        reads.visit(rule, false);
+        reads
+    }
+
+    /// In the body of a loop, a plain path reads the item and not the context.
+    fn visit(&mut self, rule: &Rule, in_loop: bool) {
+        let (operator, arguments) = match rule {
+            Rule::Literal(_) => return,
+            Rule::List(items) => return items.iter().for_each(|item| self.visit(item, in_loop)),
+            Rule::Call(operator, arguments) => (*operator, arguments.as_slice()),
+        };
+        match (operator, arguments) {
+            (Operator::Var, [Rule::Literal(Data::Text(_) | Data::Integer(_)), ..] | []) if in_loop => {}
+            (Operator::Var, [Rule::Literal(path @ (Data::Text(_) | Data::Integer(_))), ..]) => self.add(path),
+            (Operator::Var, _) => *self = Self::EVERYTHING,
+            (Operator::Missing, paths) | (Operator::MissingSome, [_, paths @ ..]) if !in_loop => {
+                for paths in paths {
+                    match paths.literal() {
+                        Some(paths) => paths.items().iter().for_each(|path| self.add(path)),
+                        None => *self = Self::EVERYTHING,
+                    }
+                }
+            }
+            (Operator::Fractional, [first, ..]) if !is_own_key(first, in_loop) => *self = Self::EVERYTHING,
+            _ => {}
+        }
+        for (index, argument) in arguments.iter().enumerate() {
+            self.visit(argument, in_loop || operator.is_loop() && index == 1);
+        }
+    }
+
+    fn add(&mut self, path: &Data) {
+        let path = path.to_text();
+        match path.split('.').next() {
+            Some("$flagd") => {}
+            Some("targetingKey" | "") => *self = Self::EVERYTHING,
+            _ => self.visitor = true,
+        }
+    }
+}
+
+/// Whether `fractional`'s first argument is a key to split on, rather than a bucket. An attribute is taken for a key.
+fn is_own_key(first: &Rule, in_loop: bool) -> bool {
+    match first {
+        Rule::Literal(Data::Text(_)) | Rule::Call(Operator::Cat | Operator::Substr, _) => true,
+        Rule::Call(Operator::Var, arguments) => !in_loop && arguments.get(1).is_none_or(|it| is_own_key(it, in_loop)),
+        _ => false,
+    }
+}

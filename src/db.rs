@@ -3,9 +3,10 @@
 use crate::error::Result;
 use crate::json;
 use crate::limits::DAY;
-use crate::ports::{Fault, Millis, Storage};
+use crate::ports::{Executed, Fault, Millis, Storage};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use std::cell::Cell;
 
 /// The arguments of a statement.
 macro_rules! args {
@@ -22,7 +23,73 @@ const COMMON: [&str; 2] = [
      WITHOUT ROWID",
 ];
 
-pub struct Db(pub Box<dyn Storage>);
+/// The names of the daily counts of an object's own use.
+pub const REQUESTS: &str = "object-requests";
+pub const ROWS_READ: &str = "rows-read";
+pub const ROWS_WRITTEN: &str = "rows-written";
+/// Saving the counts writes rows too, so requests that only read are saved this many at a time.
+const UNSAVED_REQUESTS: u64 = 16;
+
+pub struct Db {
+    pub storage: Box<dyn Storage>,
+    /// Requests, rows read and rows written that are not in the daily counts yet.
+    unsaved: Cell<[u64; 3]>,
+}
+
+/// A type that one column can be read as.
+pub trait Column: Sized {
+    fn from_cell(cell: Value) -> Option<Self>;
+}
+
+impl Column for u64 {
+    fn from_cell(cell: Value) -> Option<Self> {
+        cell.as_u64()
+    }
+}
+
+impl Column for String {
+    fn from_cell(cell: Value) -> Option<Self> {
+        if let Value::String(text) = cell { Some(text) } else { None }
+    }
+}
+
+impl<T: Column> Column for Option<T> {
+    fn from_cell(cell: Value) -> Option<Self> {
+        if cell.is_null() { Some(None) } else { T::from_cell(cell).map(Some) }
+    }
+}
+
+/// A column of JSON text.
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> Column for Json<T> {
+    fn from_cell(cell: Value) -> Option<Self> {
+        json::read(cell.as_str()?).ok().map(Self)
+    }
+}
+
+/// A type that a row can be read as: a [`Column`], or a tuple of them.
+pub trait FromRow: Sized {
+    fn from_row(cells: Vec<Value>) -> Option<Self>;
+}
+
+impl<T: Column> FromRow for T {
+    fn from_row(cells: Vec<Value>) -> Option<Self> {
+        <[Value; 1]>::try_from(cells).ok().and_then(|[cell]| T::from_cell(cell))
+    }
+}
+
+macro_rules! tuple_rows {
+    ($(($($column:ident),*)),*) => {$(
+        impl<$($column: Column),*> FromRow for ($($column,)*) {
+            fn from_row(cells: Vec<Value>) -> Option<Self> {
+                let mut cells = cells.into_iter();
+                Some(($($column::from_cell(cells.next()?)?,)*)).filter(|_| cells.next().is_none())
+            }
+        }
+    )*};
+}
+tuple_rows!((A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E), (A, B, C, D, E, F));
 
 pub struct Row(Vec<Value>);
 
@@ -49,8 +116,43 @@ impl Row {
 }
 
 impl Db {
+    pub fn new(storage: Box<dyn Storage>) -> Self {
+        Self { storage, unsaved: Cell::default() }
+    }
+
+    fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Vec<Value>>> {
+        let Executed { rows, rows_read, rows_written } = self.storage.exec(sql, arguments)?;
+        self.unsaved.update(|[requests, read, written]| [requests, read + rows_read, written + rows_written]);
+        Ok(rows)
+    }
+
+    /// Every row. It is an error if a row has another number of columns than `T`, or a column has another type.
+    pub fn all<T: FromRow>(&self, sql: &str, arguments: &[Value]) -> Result<Vec<T>> {
+        let rows: Option<_> = self.exec(sql, arguments)?.into_iter().map(T::from_row).collect();
+        Ok(rows.ok_or_else(|| Fault(format!("a row has an unexpected shape: {sql:.80}")))?)
+    }
+
+    /// The first row, if there is one.
+    pub fn one<T: FromRow>(&self, sql: &str, arguments: &[Value]) -> Result<Option<T>> {
+        Ok(self.all(sql, arguments)?.into_iter().next())
+    }
+
+    /// Counts a request or an alarm, with the rows that it used. An object that is evicted loses the last few that
+    /// only read, so these counts are a little low.
+    pub fn count_request(&self, now: Millis) -> Result<()> {
+        let [requests, read, written] = self.unsaved.get();
+        self.unsaved.set([requests + 1, read, written]);
+        if written > 0 || read >= 1000 || requests + 1 >= UNSAVED_REQUESTS {
+            for (name, count) in [(REQUESTS, requests + 1), (ROWS_READ, read + 3), (ROWS_WRITTEN, written + 3)] {
+                self.tally(now, name, count as i64)?;
+            }
+            self.unsaved.take();
+        }
+        Ok(())
+    }
+
     pub fn rows(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
-        Ok(self.0.exec(sql, arguments)?.into_iter().map(Row).collect())
+        Ok(self.exec(sql, arguments)?.into_iter().map(Row).collect())
     }
 
     pub fn row(&self, sql: &str, arguments: &[Value]) -> Result<Option<Row>> {
@@ -63,13 +165,13 @@ impl Db {
     }
 
     pub fn run(&self, sql: &str, arguments: &[Value]) -> Result<()> {
-        self.rows(sql, arguments).map(drop)
+        self.exec(sql, arguments).map(drop)
     }
 
     /// All of `work`'s writes, or none if it fails.
     pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (mut work, mut result) = (Some(work), None);
-        self.0.transaction(&mut || {
+        self.storage.transaction(&mut || {
             result = work.take().map(|work| work());
             matches!(result, Some(Ok(_)))
         })?;
@@ -93,7 +195,7 @@ impl Db {
     }
 
     pub fn text(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.row("SELECT json FROM documents WHERE name = ?", args![name])?.map(|row| row.text(0).into()))
+        self.one("SELECT json FROM documents WHERE name = ?", args![name])
     }
 
     pub fn document<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
@@ -110,7 +212,7 @@ impl Db {
 
     /// The count for the UTC day of `now`, which is how Cloudflare's quotas run.
     pub fn count(&self, now: Millis, name: &str) -> Result<u64> {
-        self.int("SELECT count FROM counts WHERE day = ? AND name = ?", args![now / DAY, name])
+        Ok(self.one("SELECT count FROM counts WHERE day = ? AND name = ?", args![now / DAY, name])?.unwrap_or(0))
     }
 
     pub fn tally(&self, now: Millis, name: &str, change: i64) -> Result<()> {
@@ -120,8 +222,7 @@ impl Db {
 
     /// The day, name and count of everything counted in the last [`DAYS`].
     pub fn counts(&self, now: Millis) -> Result<Vec<(u64, String, u64)>> {
-        let rows = self.rows("SELECT day, name, count FROM counts WHERE day + ? > ?", args![DAYS, now / DAY])?;
-        Ok(rows.iter().map(|row| (row.int(0), row.text(1).into(), row.int(2))).collect())
+        self.all("SELECT day, name, max(count, 0) FROM counts WHERE day + ? > ?", args![DAYS, now / DAY])
     }
 
     pub fn forget_old_counts(&self, now: Millis) -> Result<()> {

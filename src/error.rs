@@ -76,6 +76,12 @@ impl Problem {
     }
 }
 
+impl From<kv_patterns::Error> for Problem {
+    fn from(error: kv_patterns::Error) -> Self {
+        Code::Unavailable.because(format!("KV could not be read ({error}). Try again."))
+    }
+}
+
 impl From<Fault> for Problem {
     fn from(fault: Fault) -> Self {
         if fault.is_quota() {

@@ -4,12 +4,12 @@
 use crate::db::{Db, args};
 use crate::error::Result;
 use crate::format::keys::{self, Digest};
-use crate::isolate::shelf::Shelf;
 use crate::json;
-use crate::limits::{DAY, MINUTE, PAGE_LIFE, SKEW};
+use crate::limits::{CLOCK_SKEW, DAY, MINUTE, PAGE_LIFE};
 use crate::ports::{Millis, Storage};
 use crate::usage::{CACHE, Counts, READS};
 use crate::wire::{Entry, Offer, Outcome, Refusal, Ruling};
+use kv_patterns::ByteLru;
 use std::cell::{Cell, RefCell};
 
 const MIGRATIONS: &[&[&str]] = &[&[
@@ -33,12 +33,12 @@ pub struct Ledger {
     /// The day on which the tables were last tidied.
     day: Cell<Option<u64>>,
     /// Pages refused as one-offs. In memory, because a crawl must not spend row writes either.
-    seen: RefCell<Shelf<()>>,
+    seen: RefCell<ByteLru<()>>,
 }
 
 impl Ledger {
     pub fn new(storage: Box<dyn Storage>) -> Self {
-        Self { db: Db(storage), day: Cell::new(None), seen: RefCell::new(Shelf::new(8 << 20)) }
+        Self { db: Db::new(storage), day: Cell::new(None), seen: RefCell::new(ByteLru::new(8 << 20)) }
     }
 
     pub fn handle(&self, message: &str, now: Millis) -> String {
@@ -47,6 +47,7 @@ impl Ledger {
                 Entry::Offer(offer) => self.rule(&offer, now).map(|ruling| json::write(&ruling)),
                 Entry::Wrote(key, outcome) => self.record(&key, outcome).map(|()| "null".into()),
                 Entry::Reads(reads) => self.db.tally(now, READS, reads as i64).map(|()| "null".into()),
+                Entry::Count(name, count) => self.db.tally(now, &name, count as i64).map(|()| "null".into()),
                 Entry::Usage => self.usage(now).map(|counts| json::write(&counts)),
             })
         });
@@ -83,14 +84,14 @@ impl Ledger {
             let (content, began, as_of, granted) = (row.maybe_text(2), row.int(3), row.int(4), row.int(5));
             let enough_until = match content {
                 None => granted + GRANT_LIFE,
-                Some(_) if offer.began <= began => now + SKEW,
-                Some(_) if as_of < offer.purged => granted + SKEW,
+                Some(_) if offer.began <= began => now + CLOCK_SKEW,
+                Some(_) if as_of < offer.purged => granted + CLOCK_SKEW,
                 // Its date goes stale, but writing the same bytes for a newer date is what spends a quota.
                 Some(content) if content == offer.content => began + offer.usable.clamp(DAY, PAGE_LIFE - DAY),
                 // A visitor can force a fetch, with a POST, but not a write.
                 Some(_) => began + offer.fresh.min(PAGE_LIFE - DAY),
             };
-            if now < enough_until.max(granted + SKEW) {
+            if now < enough_until.max(granted + CLOCK_SKEW) {
                 return Ok(Ruling::Refused(Refusal::Stored, enough_until));
             }
         }

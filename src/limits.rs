@@ -2,22 +2,11 @@
 
 use crate::ports::Millis;
 
+pub use kv_patterns::{CLOCK_SKEW, KV_LAG, KV_TIMEOUT, SHORT_CACHE_TTL_S, WINDOW};
+
 pub const MINUTE: Millis = 60_000;
 pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
-
-/// How long KV usually needs to show a write everywhere, its own caches included.
-pub const KV_LAG: Millis = MINUTE;
-/// A change holds everywhere this long after KV accepts it: [`KV_LAG`], an isolate's copy, and a margin.
-pub const WINDOW: Millis = 90_000;
-/// How far two machines' clocks may differ.
-pub const SKEW: Millis = 2_000;
-/// How long one KV operation may take.
-pub const KV_PATIENCE: Millis = 10_000;
-/// The shortest `cacheTtl` that KV allows, for keys that change.
-pub const SHORT_TTL_S: u32 = 30;
-/// The `cacheTtl` of keys that never change.
-pub const LONG_TTL_S: u32 = 7 * 86_400;
 
 /// The free plan's daily writes. It allows as many deletes, and as many lists.
 pub const FREE_WRITES: u64 = 1_000;

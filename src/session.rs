@@ -4,19 +4,19 @@
 //! before KV shows its key. KV is read for one thing: whether the session has been ended.
 
 use crate::error::{Code, Problem, Result};
-use crate::format::keys::{self, Digest};
+use crate::format::keys::Digest;
 use crate::format::routes::Demand;
-use crate::format::session::{COOKIE, LOGOUT_REVISION, Session};
-use crate::isolate::{context::Context, module_cache::ModuleCache};
+use crate::format::session::{COOKIE, LOGOUT_REVISION, Session, StoredSession};
+use crate::isolate::context::Context;
 use crate::json;
 use crate::limits::WINDOW;
 use crate::ports::{Incoming, Millis, Platform};
 use crate::web::headers::{Headers, bearer, cookies};
 use crate::web::signature::{hmac_sha256, same_secret};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use kv_patterns::module_cache::ModuleCache;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use std::rc::Rc;
 
 /// Signs with `SESSION_SECRET`. Each purpose has its own signatures, so a login code is never a token.
 pub struct Signer(String);
@@ -116,7 +116,7 @@ impl Visitor {
 
 /// An isolate's copies of session keys.
 #[derive(Default)]
-pub struct Sessions(Rc<ModuleCache<Option<Session>>>);
+pub struct Sessions(ModuleCache<StoredSession>);
 
 impl Sessions {
     /// The visitor, if their session has not been ended. It is an error if that cannot be told.
@@ -127,7 +127,7 @@ impl Sessions {
         strict: bool,
     ) -> Result<Option<Visitor>> {
         let Some(visitor) = Visitor::of(cx, request)? else { return Ok(None) };
-        let key = keys::session(&visitor.id);
+        let key = StoredSession::key(&visitor.id);
         let ask_writer = async || {
             let unknown = || Code::Unavailable.because("The session cannot be checked just now. Try again.");
             self.0.check(cx, &key, 0).await.then_some(()).ok_or_else(unknown)
@@ -136,17 +136,17 @@ impl Sessions {
             ask_writer().await?;
         }
         let mut stored = self.0.get(cx, &key).await?;
-        if stored.is_none() && cx.began >= visitor.issued + WINDOW {
+        if stored.0.is_none() && cx.began >= visitor.issued + WINDOW {
             // It should have arrived by now, so a miss no longer speaks for it.
             ask_writer().await?;
             stored = self.0.last_known(&key).unwrap_or(stored);
-            return Ok(stored.as_ref().as_ref().filter(|session| !session.revoked).map(|_| visitor));
+            return Ok(stored.0.as_ref().filter(|session| !session.revoked).map(|_| visitor));
         }
-        Ok(stored.as_ref().as_ref().is_none_or(|session| !session.revoked).then_some(visitor))
+        Ok(stored.0.as_ref().is_none_or(|session| !session.revoked).then_some(visitor))
     }
 
     /// Makes a logout hold at once in this isolate.
     pub fn end(&self, id: &str, now: Millis) {
-        self.0.keep(&keys::session(id), Some(Session::tombstone()), LOGOUT_REVISION, now);
+        self.0.set(&StoredSession::key(id), StoredSession(Some(Session::tombstone())), LOGOUT_REVISION, now);
     }
 }

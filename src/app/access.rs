@@ -2,7 +2,7 @@
 //! spelling that the visitor chose, and it fails closed.
 
 use super::App;
-use super::respond::Response;
+use super::response::Response;
 use crate::error::{Code, Result};
 use crate::format::index::Index;
 use crate::format::routes::{self, Demand};

@@ -4,37 +4,46 @@ mod access;
 mod api;
 mod origin;
 mod respond;
+mod response;
 mod visit;
 
-pub use respond::Reply;
+pub use response::Reply;
 
 use crate::cache::OriginCache;
 use crate::error::Problem;
 use crate::flags::Config;
-use crate::isolate::{context::Context, module_cache::ModuleCache};
+use crate::isolate::context::{Context, Isolate};
 use crate::ports::{Incoming, Platform};
 use crate::session::Sessions;
 use crate::site::{Site, plan::Visit};
 use crate::web::{path, url::Url};
+use kv_patterns::module_cache::ModuleCache;
 use std::rc::Rc;
 
 /// Everything that an isolate keeps between requests.
 pub struct App<P: Platform> {
     site: Site<P>,
     cache: Rc<OriginCache<P>>,
-    config: Rc<ModuleCache<Config>>,
+    config: ModuleCache<Config>,
     sessions: Sessions,
+    isolate: Rc<Isolate>,
 }
 
 impl<P: Platform> Default for App<P> {
     fn default() -> Self {
-        Self { site: Site::default(), cache: Rc::default(), config: Rc::default(), sessions: Sessions::default() }
+        Self {
+            site: Site::default(),
+            cache: Rc::default(),
+            config: ModuleCache::default(),
+            sessions: Sessions::default(),
+            isolate: Rc::default(),
+        }
     }
 }
 
 impl<P: Platform> App<P> {
     pub async fn fetch(&self, platform: P, request: &P::Request) -> Reply<P> {
-        let cx = Context::new(platform);
+        let cx = Context::new(platform, self.isolate.clone());
         let response = match Url::split(request.url()) {
             None => Problem::invalid("The URL must be http or https.").into(),
             Some(url) => match path::api_route(url.path) {

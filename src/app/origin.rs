@@ -4,9 +4,10 @@ use super::App;
 use crate::cache::{Target, proxy};
 use crate::error::Result;
 use crate::isolate::context::Context;
+use crate::isolate::representation::Found;
 use crate::ports::{Incoming, Platform};
 use crate::session::Visitor;
-use crate::web::representation::{Bypass, Found};
+use crate::web::cache_status::Bypass;
 
 impl<P: Platform> App<P> {
     /// `visitor` is given on a private route.

@@ -1,75 +1,16 @@
-//! Makes responses. Every one passes through here, so each has an explicit `Cache-Control`, and none has a
-//! body where HTTP allows none.
+//! Makes the response to a visitor from what the request resolved to. Each has an explicit `Cache-Control`.
 
 use super::access::Access;
-use crate::cache::policy;
-use crate::error::{Code, Problem};
+use super::response::{Reply, allowed};
+use crate::cache::downstream;
 use crate::format::index::Index;
 use crate::isolate::context::Context;
-use crate::limits::DAY;
+use crate::isolate::representation::{Found, Prepared, Representation};
 use crate::ports::{Blob, Body, Incoming, Platform, Stream};
 use crate::site::plan::Visit;
+use crate::web::cache_status::Provenance;
 use crate::web::conditional::{self, Validators, Verdict};
-use crate::web::headers::{Headers, REVALIDATE, format_date};
-use crate::web::representation::{Bypass, Found, Prepared, Provenance, Representation};
-
-const FRONT: &str = "cloudflare-cdn-cache-control";
-
-/// What the platform sends.
-pub struct Reply<P: Platform> {
-    pub head: P::Head,
-    pub body: Body<P>,
-}
-
-/// A response that is for one request alone: the API's, or a refusal.
-pub struct Response<P: Platform> {
-    pub status: u16,
-    pub headers: Headers,
-    pub body: Body<P>,
-}
-
-impl<P: Platform> Response<P> {
-    pub fn json(status: u16, body: Body<P>) -> Self {
-        Self { status, headers: Headers::default().with("content-type", "application/json"), body }
-    }
-
-    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.headers.set(name, value);
-        self
-    }
-
-    pub fn wrong_method(allowed: &str) -> Self {
-        Self::from(Code::Method.because(format!("This path takes {allowed}."))).with("allow", allowed)
-    }
-
-    pub fn send(mut self, cx: &Context<P>, request: &P::Request) -> Reply<P> {
-        match self.status {
-            401 => self.headers.set("www-authenticate", "Bearer"),
-            429 => self.headers.set("retry-after", (DAY - cx.began % DAY).div_ceil(1000).to_string()),
-            503 => self.headers.set("retry-after", "1"),
-            _ => {}
-        }
-        // A download's `Cache-Control` is the stored one, or none, and it has told caches in front by name.
-        if !self.headers.has(FRONT) {
-            self.headers.set("cache-control", "no-store");
-        }
-        self.headers.set_default("cache-status", "newsstand; fwd=bypass");
-        self.headers.set("x-content-type-options", "nosniff");
-        self.headers.set("server-timing", cx.server_timing());
-        Reply { head: P::prepare(self.status, &self.headers), body: allowed(self.body, self.status, request) }
-    }
-}
-
-impl<P: Platform> From<Problem> for Response<P> {
-    fn from(problem: Problem) -> Self {
-        let (status, _) = problem.code.status_line();
-        Self::json(status, Body::text(&problem.to_json())).with("content-type", "application/problem+json")
-    }
-}
-
-fn allowed<P: Platform>(body: Body<P>, status: u16, request: &P::Request) -> Body<P> {
-    if matches!(status, 204 | 205 | 304) || request.method() == "HEAD" { Body::Empty } else { body }
-}
+use crate::web::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
 
 /// The response to a visitor. Building headers is most of a warm request's cost, so the head is kept with the
 /// representation, and used again for as long as everything that went into it is the same.
@@ -136,8 +77,7 @@ fn describe<P: Platform>(
 ) -> Headers {
     let mut headers = representation.headers.clone();
     match provenance {
-        Provenance::Cached { age, .. } => headers.set("age", age.to_string()),
-        Provenance::Passed(_) => {}
+        Provenance::Cached { .. } | Provenance::Passed(_) => downstream::describe(&mut headers, provenance),
         Provenance::Made | Provenance::Published { .. } | Provenance::Previous { .. } => {
             if let Provenance::Published { since: Some(since), .. } = provenance {
                 headers.set("last-modified", format_date(since));
@@ -186,25 +126,11 @@ fn restrict(headers: &mut Headers, status: u16, provenance: Provenance, access: 
         _ => None,
     };
     if let Some(imposed) = imposed {
-        headers.remove(&[FRONT, "cdn-cache-control", "expires"]);
+        headers.remove(&[EDGE_CACHE_CONTROL, "cdn-cache-control", "expires"]);
         headers.set("cache-control", imposed);
     }
-    let personal = matches!(provenance, Provenance::Passed(reason) if reason != Bypass::TooLarge);
-    let default = match (personal, headers.has("expires")) {
-        (true, _) => "private, no-cache",
-        (false, true) => "public",
-        (false, false) => REVALIDATE,
-    };
-    headers.set_default("cache-control", default);
-    if from_origin && index.settings.edge.workers_cache {
-        // Workers Cache keys on neither of the headers that make a request personal.
-        headers.append("vary", "Cookie, Authorization");
-        // It reads tags from this header alone.
-        if headers.has("surrogate-key") {
-            headers.set("cache-tag", policy::tags(headers).join(","));
-        }
+    if from_origin {
+        downstream::restrict(headers, provenance, index);
     }
-    if personal {
-        headers.set(FRONT, "no-store");
-    }
+    headers.set_default("cache-control", if headers.has("expires") { "public" } else { REVALIDATE });
 }

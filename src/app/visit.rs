@@ -3,19 +3,22 @@
 
 use super::App;
 use super::access::Access;
-use super::respond::{self, Reply, Response};
+use super::respond;
+use super::response::{Reply, Response};
 use crate::cache;
 use crate::error::{Code, Problem, Result};
-use crate::format::{index::Index, keys, routes::Rule};
+use crate::format::{index::Index, routes::Rule};
 use crate::isolate::context::Context;
+use crate::isolate::representation::Found;
 use crate::ports::{Millis, Platform};
 use crate::session::Visitor;
 use crate::site::join::Guess;
 use crate::site::plan::{Plan, Target, Visit, plan};
-use crate::site::versioned::Versioned;
+use crate::site::versioned::Lookup;
+use crate::web::cache_status::Provenance;
 use crate::web::headers::Headers;
-use crate::web::representation::{Found, Provenance};
 use crate::web::{media, path, url::Url};
+use kv_patterns::versioned::pointer_key;
 use std::rc::Rc;
 
 /// The least time between an isolate's checks for missing assets, so that a broken link cannot flood the Writer.
@@ -38,7 +41,7 @@ struct Search<'a, P: Platform> {
 
 impl<P: Platform> App<P> {
     pub(super) async fn visit(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<Reply<P>> {
-        let (index, guess) = match self.site.index.ready(cx, keys::INDEX) {
+        let (index, guess) = match self.site.index.ready(cx) {
             Some(index) => (index, Guess::NONE),
             None => Box::pin(self.site.join_index(cx, visit)).await?,
         };
@@ -106,18 +109,18 @@ impl<P: Platform> Search<'_, P> {
 
     async fn versioned(&mut self, name: &str, strict: bool) -> Result<Option<Found<P>>> {
         let Self { app: App { site, .. }, cx, .. } = *self;
-        let check_pointer = async || Box::pin(site.pointers.check(cx, &keys::pointer(name), 0)).await;
+        let check_pointer = async || Box::pin(site.versioned.pointers().check(cx, &pointer_key(name), 0)).await;
         // Settings refuse a route that is both versioned and strict, but two that overlap can still make one.
         if strict && !check_pointer().await {
             return Err(unchecked());
         }
         match site.versioned(cx, &self.index, name, self.checked.is_some(), &mut self.guess).await? {
-            Versioned::Found(Found { provenance: Provenance::Previous { .. }, .. }) if strict => {
+            Lookup::Found(Found { provenance: Provenance::Previous { .. }, .. }) if strict => {
                 return Err(unchecked());
             }
-            Versioned::Found(found) => return Ok(Some(found)),
-            Versioned::Absent => self.versioned = false,
-            Versioned::Disputed => {
+            Lookup::Found(found) => return Ok(Some(found)),
+            Lookup::Absent => self.versioned = false,
+            Lookup::Disputed => {
                 check_pointer().await;
                 self.check_index(0).await;
             }
@@ -133,8 +136,8 @@ impl<P: Platform> Search<'_, P> {
     /// Takes the Writer's index, if that is newer.
     async fn check_index(&mut self, pace: Millis) {
         let cache = &self.app.site.index;
-        self.checked = Some(Box::pin(cache.check(self.cx, keys::INDEX, pace)).await);
-        if let Some(newest) = cache.last_known(keys::INDEX) {
+        self.checked = Some(Box::pin(cache.check(self.cx, pace)).await);
+        if let Some(newest) = cache.last_known() {
             self.index = newest;
         }
     }

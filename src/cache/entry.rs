@@ -3,8 +3,9 @@
 use super::policy::{self, Purged, Standing, Terms};
 use crate::format::keys::Digest;
 use crate::format::{index::Index, page::Page, routes::Lifetime};
+use crate::isolate::representation::{Found, Representation};
 use crate::ports::{Blob, Body, Millis, Platform};
-use crate::web::representation::{Found, How, Provenance, Representation};
+use crate::web::cache_status::{How, Provenance};
 use std::{cell::Cell, rc::Rc};
 
 /// Headers whose change is a change of content. Many others differ with every render.

@@ -8,11 +8,12 @@ use crate::error::Result;
 use crate::format::keys::Digest;
 use crate::format::{FORMAT, index::Index, page::Page, routes::Lifetime};
 use crate::isolate::context::Context;
-use crate::limits::{MINUTE, SHORT_TTL_S, SKEW};
+use crate::isolate::representation::Found;
+use crate::limits::{CLOCK_SKEW, MINUTE, SHORT_CACHE_TTL_S};
 use crate::ports::{Blob, Body, Fetched, Millis, Outgoing, Platform, Stream};
+use crate::web::cache_status::{Bypass, How};
 use crate::web::conditional::digits;
 use crate::web::headers::{Headers, format_date};
-use crate::web::representation::{Bypass, Found, How};
 use std::rc::Rc;
 
 /// The largest body that is kept. Anything larger streams through.
@@ -105,7 +106,7 @@ impl<P: Platform> Fill<P> {
         let (now, (_, mut held)) = (self.cx.platform.now(), self.held());
         // KV would only repeat an answer that it gave less than `cacheTtl` ago.
         let worth_asking = |held: &Rc<Entry<P>>| {
-            self.belongs_in_kv(held) && now >= held.compared.get() + u64::from(SHORT_TTL_S) * 1000
+            self.belongs_in_kv(held) && now >= held.compared.get() + u64::from(SHORT_CACHE_TTL_S) * 1000
         };
         if goal != Goal::Origin && !self.is_passing() && held.as_ref().is_none_or(worth_asking) {
             held = self.load().await.filter(|entry| self.cache.memory.keep(&self.page, entry)).or(held);
@@ -175,7 +176,7 @@ impl<P: Platform> Fill<P> {
         let Fetched { status, headers, .. } = fetched;
         let variant = policy::variant(&policy::vary(&headers), &self.selecting);
         // The fetch began after every purge in our index, and after any other made before a safe margin.
-        let as_of = self.index.revision.max(began.saturating_sub(SKEW));
+        let as_of = self.index.revision.max(began.saturating_sub(CLOCK_SKEW));
         let entry = Entry::new(Page { format: FORMAT, status, headers, sha256, began, received, as_of, variant }, body);
         if self.cache.memory.keep(&self.page, &entry) {
             self.offer(entry.clone(), held.as_deref(), held.is_some() || goal == Goal::Origin);

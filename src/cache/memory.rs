@@ -2,9 +2,9 @@
 
 use super::{entry::Entry, policy};
 use crate::error::Problem;
-use crate::isolate::shelf::Shelf;
 use crate::ports::{Millis, Platform};
 use crate::web::headers::Headers;
+use kv_patterns::ByteLru;
 use std::{cell::RefCell, rc::Rc};
 
 const CAPACITY: u64 = 16 << 20;
@@ -28,11 +28,11 @@ struct Slot<P: Platform> {
     notes: Notes,
 }
 
-pub struct Memory<P: Platform>(RefCell<Shelf<Slot<P>>>);
+pub struct Memory<P: Platform>(RefCell<ByteLru<Slot<P>>>);
 
 impl<P: Platform> Default for Memory<P> {
     fn default() -> Self {
-        Self(RefCell::new(Shelf::new(CAPACITY)))
+        Self(RefCell::new(ByteLru::new(CAPACITY)))
     }
 }
 

@@ -2,6 +2,7 @@
 //! so that one render serves every location, and outlives deploys and outages.
 
 mod directives;
+pub mod downstream;
 mod entry;
 mod fill;
 mod memory;
@@ -13,19 +14,19 @@ mod target;
 
 pub use target::Target;
 
-use crate::isolate::flights::Flights;
 use crate::ports::Platform;
+use kv_patterns::SingleFlight;
 
 /// An isolate's share of the cache.
 pub struct OriginCache<P: Platform> {
     memory: memory::Memory<P>,
-    fills: Flights,
+    fills: SingleFlight,
     refusals: store::Refusals,
 }
 
 impl<P: Platform> Default for OriginCache<P> {
     fn default() -> Self {
-        Self { memory: Default::default(), fills: Flights::default(), refusals: Default::default() }
+        Self { memory: Default::default(), fills: SingleFlight::default(), refusals: Default::default() }
     }
 }
 

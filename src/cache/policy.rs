@@ -5,9 +5,9 @@ use crate::format::keys::Digest;
 use crate::format::page::Page;
 use crate::format::purge::Mark;
 use crate::format::routes::Lifetime;
-use crate::limits::{DAY, PAGE_LIFE, SKEW, WINDOW};
+use crate::limits::{CLOCK_SKEW, DAY, PAGE_LIFE, WINDOW};
 use crate::ports::Millis;
-use crate::web::{conditional::digits, headers::Headers, representation::Bypass};
+use crate::web::{cache_status::Bypass, conditional::digits, headers::Headers};
 
 /// Statuses that may be stored without an explicit lifetime (RFC 9110 §15.1).
 fn is_cacheable_by_default(status: u16) -> bool {
@@ -134,7 +134,7 @@ impl Purged {
     pub fn of(marks: &[Mark], as_of: u64, path: &str, tags: &[String]) -> Self {
         let later = marks.iter().rev().take_while(|mark| mark.at > as_of);
         later.filter(|mark| mark.scope.covers(path, tags)).fold(Self::default(), |purged, mark| {
-            let deadline = if mark.soft { mark.at.saturating_add(WINDOW - 2 * SKEW) } else { 0 };
+            let deadline = if mark.soft { mark.at.saturating_add(WINDOW - 2 * CLOCK_SKEW) } else { 0 };
             Self { at: purged.at.max(mark.at), deadline: Some(purged.deadline.unwrap_or(deadline).min(deadline)) }
         })
     }

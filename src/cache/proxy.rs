@@ -4,10 +4,11 @@ use super::{OriginCache, Target};
 use crate::error::{Code, Problem, Result};
 use crate::format::session::COOKIE;
 use crate::isolate::context::{Context, Step};
+use crate::isolate::representation::{Found, Representation};
 use crate::ports::{Body, Fetched, Incoming, Millis, Outgoing, Platform, within};
+use crate::web::cache_status::{Bypass, Provenance};
 use crate::web::conditional::digits;
 use crate::web::headers::{Headers, cookies};
-use crate::web::representation::{Bypass, Found, Provenance, Representation};
 use crate::web::url::{Url, is_local, with_query};
 
 /// How long the origin has to begin its answer. A refresh must end within `wait_until`'s 30 s.

@@ -7,9 +7,10 @@ use super::policy::Standing;
 use super::{OriginCache, Target, proxy};
 use crate::error::Result;
 use crate::isolate::context::{Context, Step};
+use crate::isolate::representation::Found;
 use crate::ports::{Incoming, Platform};
+use crate::web::cache_status::{Bypass, How};
 use crate::web::headers::Headers;
-use crate::web::representation::{Bypass, Found, How};
 use std::rc::Rc;
 
 impl<P: Platform> OriginCache<P> {
@@ -41,7 +42,7 @@ impl<P: Platform> OriginCache<P> {
                     }
                 }
             };
-            if self.fills.start(&cx.platform, &flight(&page, &entry.page.variant), PATIENCE, refresh) {
+            if self.fills.start(cx, &flight(&page, &entry.page.variant), PATIENCE, refresh) {
                 cx.note(Step::Refresh);
             }
         } else if how == How::Memory && entry.one_off.take() {
@@ -53,7 +54,7 @@ impl<P: Platform> OriginCache<P> {
     /// Fetches a page into the cache in the background, as a visitor with no particular headers would get it.
     pub fn warm(self: &Rc<Self>, cx: &Context<P>, target: &Target) {
         if let Ok(fill) = Fill::new(self, cx.detached(), target, Headers::default()) {
-            cx.platform.background(async { drop(fill.run(Goal::Origin).await) });
+            cx.platform.wait_until(async { drop(fill.run(Goal::Origin).await) });
         }
     }
 

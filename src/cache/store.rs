@@ -6,7 +6,7 @@ use super::fill::{Fill, PAGE_BYTES};
 use super::policy;
 use crate::format::{envelope, keys, page::Page};
 use crate::json;
-use crate::limits::{KV_LAG, KV_PATIENCE, PAGE_LIFE, SHORT_TTL_S};
+use crate::limits::{KV_LAG, KV_TIMEOUT, PAGE_LIFE, SHORT_CACHE_TTL_S};
 use crate::ports::{Blob, Fault, Millis, Platform, whole, within};
 use crate::wire::{self, Offer, Outcome, Refusal, Ruling};
 use std::{cell::Cell, rc::Rc};
@@ -33,7 +33,7 @@ impl<P: Platform> Fill<P> {
     }
 
     async fn read(&self, variant: &str) -> Option<Rc<Entry<P>>> {
-        let stored = self.cx.read(&keys::cache(&self.page, variant), SHORT_TTL_S).await.ok()??;
+        let stored = self.cx.read(&keys::cache(&self.page, variant), SHORT_CACHE_TTL_S).await.ok()??;
         let (metadata, body) = envelope::open(stored).await.ok()?;
         let page: Page = json::read(metadata).ok()?;
         Some(Entry::new(page, whole(body, PAGE_BYTES).await.ok()?))
@@ -70,7 +70,7 @@ impl<P: Platform> Fill<P> {
             return;
         }
         let fill = self.clone();
-        self.cx.platform.background(async move {
+        self.cx.platform.wait_until(async move {
             if let Err(Fault(cause)) = fill.write(&entry, offer).await {
                 fill.cx.platform.log(&format!("a page was not stored: {cause}"));
             }
@@ -88,7 +88,7 @@ impl<P: Platform> Fill<P> {
         };
         let (metadata, value) = envelope::seal(json::write(&entry.page), entry.body.clone());
         let expires = Some((entry.page.began + PAGE_LIFE) / 1000);
-        let written = within(platform, KV_PATIENCE, platform.kv_put(&key, value, &metadata, expires)).await;
+        let written = within(platform, KV_TIMEOUT, platform.kv_put(&key, value, &metadata, expires)).await;
         wire::ask_ledger::<()>(platform, &wire::Entry::Wrote(key, Outcome::of(&written))).await?;
         written
     }

@@ -4,9 +4,9 @@ use crate::format::index::Index;
 use crate::format::routes::Rule;
 use crate::format::session::COOKIE;
 use crate::ports::Incoming;
+use crate::web::cache_status::Bypass;
 use crate::web::headers::cookies;
 use crate::web::path::glob;
-use crate::web::representation::Bypass;
 use crate::web::url::Url;
 use std::rc::Rc;
 

@@ -12,6 +12,9 @@ extern "C" {
     fn gather(stream: JsValue, limit: f64, patience: f64) -> Result<JsValue, JsValue>;
     fn split(stream: JsValue, length: f64) -> JsValue;
     fn cut(stream: JsValue, start: f64, length: f64) -> JsValue;
+    fn collect(stream: JsValue) -> JsValue;
+    fn exactly(stream: JsValue, size: f64) -> JsValue;
+    fn gunzip(bytes: &Uint8Array, size: f64) -> JsValue;
     fn discard(stream: &JsValue);
 }
 
@@ -35,8 +38,12 @@ impl ports::Blob for Blob {
         Self(self.0.subarray(start as u32, (start + length) as u32))
     }
 
-    fn behind(&self, front: &[u8]) -> Self {
-        Self(concat(&Array::of2(&Uint8Array::from(front), &self.0)))
+    fn concat(parts: &[Self]) -> Self {
+        Self(concat(&parts.iter().map(|part| &part.0).collect()))
+    }
+
+    async fn gunzip(&self, size: u64) -> Result<Self, Fault> {
+        Ok(Self(js::settled(gunzip(&self.0, size as f64)).await?.unchecked_into()))
     }
 
     async fn sha256(&self) -> Result<[u8; 32], Fault> {
@@ -75,6 +82,14 @@ impl ports::Stream for Stream {
     async fn gather(self, limit: u64, patience: Millis) -> Result<Result<Blob, Self>, Fault> {
         let gathered = js::settled(gather(self.into_js(), limit as f64, patience as f64)?).await?;
         Ok(gathered.dyn_into().map(Blob).map_err(Self))
+    }
+
+    async fn collect(self) -> Result<Blob, Fault> {
+        Ok(Blob(js::settled(collect(self.into_js())).await?.unchecked_into()))
+    }
+
+    fn exactly(self, size: u64) -> Self {
+        Self(exactly(self.into_js(), size as f64))
     }
 
     async fn split(self, length: u64) -> Result<(Blob, Self), Fault> {

@@ -74,6 +74,10 @@ impl Incoming for Request {
     fn body(&self) -> Option<Stream> {
         Stream::member(&self.raw, "body")
     }
+
+    fn country(&self) -> Option<String> {
+        js::member(&js::member(&self.raw, "cf")?, "country")?.as_string()
+    }
 }
 
 fn read_headers(headers: &JsValue) -> Result<Headers, Fault> {
@@ -84,7 +88,7 @@ fn write_headers(headers: &Headers) -> Result<JsValue, Fault> {
     Ok(JsHeaders::new(&js::from_json(&json::write(headers))?)?.into())
 }
 
-fn body(body: Body<Workerd>) -> JsValue {
+pub fn body(body: Body<Workerd>) -> JsValue {
     match body {
         Body::Empty => JsValue::NULL,
         Body::Whole(blob) => blob.0.into(),

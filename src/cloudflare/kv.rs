@@ -2,7 +2,6 @@
 
 use super::bytes::{Blob, Stream};
 use super::js;
-use super::platform::Workerd;
 use crate::json;
 use crate::ports::{Fault, Listing, Stored};
 use serde::Deserialize;
@@ -27,7 +26,7 @@ impl Kv {
         js::required(env, "KV").map(Self)
     }
 
-    pub async fn get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Workerd>>, Fault> {
+    pub async fn get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Stream>>, Fault> {
         let options = js::object(&[("type", "stream".into()), ("cacheTtl", cache_ttl_s.into())]);
         let read = js::call_async(&self.0, "getWithMetadata", &[&key.into(), &options]).await?;
         let Some(value) = Stream::member(&read, "value") else { return Ok(None) };

@@ -5,6 +5,7 @@ mod bytes;
 mod http;
 mod js;
 mod kv;
+mod location_cache;
 mod objects;
 mod platform;
 mod storage;

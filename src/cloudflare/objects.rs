@@ -1,11 +1,11 @@
 //! The two Durable Objects, and the way to them. A message travels in a header and its attachment as the body.
 
-use super::bytes::{Blob, Stream};
+use super::bytes::Stream;
 use super::platform::Workerd;
 use super::storage::Storage;
 use super::{http, js};
 use crate::app::Reply;
-use crate::ports::{Body, Fault, Object, Outgoing, Platform};
+use crate::ports::{Body, Clock, Fault, Object, Outgoing};
 use crate::web::headers::Headers;
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 use wasm_bindgen::{JsCast, JsValue};
@@ -25,12 +25,11 @@ pub async fn call(
     env: &JsValue,
     object: Object,
     sent: &str,
-    attachment: Option<Blob>,
+    body: Body<Workerd>,
 ) -> Result<(String, Option<Stream>), Fault> {
     // There is one of each, and its name is part of where users' data lives.
     let binding = if object == Object::Writer { "WRITER" } else { "LEDGER" };
     let stub = js::call(&js::required(env, binding)?, "getByName", &[&"newsstand".into()])?;
-    let body = attachment.map_or(Body::Empty, Body::Whole);
     let request = Outgoing { method: "POST".into(), url: "https://newsstand/".into(), headers: carrying(sent), body };
     let answer = http::send(&stub, request, None).await?;
     Ok((message(answer.headers.get(MESSAGE)), answer.body))

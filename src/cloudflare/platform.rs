@@ -3,11 +3,12 @@
 use super::bytes::{Blob, Stream};
 use super::kv::Kv;
 use super::{http, js, objects};
+use crate::ports::{Background, Body, Bytes, Clock, Host, Namespace, Network};
 use crate::ports::{Fault, Fetched, Listing, Millis, Object, Outgoing, Platform, Stored};
 use crate::web::headers::Headers;
 use std::time::Duration;
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Date, global};
+use worker::js_sys::{Date, JsString, global};
 use worker::wasm_bindgen_futures::future_to_promise;
 use worker::{Delay, Env, State};
 
@@ -35,15 +36,20 @@ impl Workerd {
 }
 
 impl Platform for Workerd {
-    type Blob = Blob;
-    type Stream = Stream;
     type Request = http::Request;
     type Head = Option<JsValue>;
 
     fn prepare(status: u16, headers: &Headers) -> Self::Head {
         http::prepare(status, headers)
     }
+}
 
+impl Bytes for Workerd {
+    type Blob = Blob;
+    type Stream = Stream;
+}
+
+impl Clock for Workerd {
     fn now(&self) -> Millis {
         Date::now() as Millis
     }
@@ -51,11 +57,15 @@ impl Platform for Workerd {
     async fn sleep(&self, duration: Millis) {
         Delay::from(Duration::from_millis(duration)).await;
     }
+}
 
-    fn background(&self, work: impl Future<Output = ()> + 'static) {
-        self.wait_until(Box::pin(work));
+impl Background for Workerd {
+    fn wait_until(&self, work: impl Future<Output = ()> + 'static) {
+        self.keep_running(Box::pin(work));
     }
+}
 
+impl Host for Workerd {
     fn random(&self) -> [u8; 16] {
         let mut bytes = [0; 16];
         fill_randomly(&mut bytes);
@@ -74,7 +84,13 @@ impl Platform for Workerd {
         (core::arch::wasm32::memory_size::<0>() as u64) << 16
     }
 
-    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Self>>, Fault> {
+    fn unicode_forms(text: &str) -> [String; 2] {
+        ["NFC", "NFD"].map(|form| JsString::from(text).normalize(form).into())
+    }
+}
+
+impl Namespace for Workerd {
+    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Stream>>, Fault> {
         Kv::of(&self.env)?.get(key, cache_ttl_s).await
     }
 
@@ -89,7 +105,9 @@ impl Platform for Workerd {
     async fn kv_list(&self, cursor: Option<&str>) -> Result<Listing, Fault> {
         Kv::of(&self.env)?.list(cursor).await
     }
+}
 
+impl Network for Workerd {
     async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
         // The zone's CDN stands behind a Worker, and would hold what it fetches past our purges.
         http::send(&global(), request, Some("no-store")).await
@@ -103,7 +121,7 @@ impl Platform for Workerd {
         &self,
         object: Object,
         message: &str,
-        attachment: Option<Blob>,
+        attachment: Body<Self>,
     ) -> Result<(String, Option<Stream>), Fault> {
         objects::call(&self.env, object, message, attachment).await
     }
@@ -116,7 +134,7 @@ impl Platform for Workerd {
 }
 
 impl Workerd {
-    fn wait_until(&self, work: std::pin::Pin<Box<dyn Future<Output = ()>>>) {
+    fn keep_running(&self, work: std::pin::Pin<Box<dyn Future<Output = ()>>>) {
         let promise = future_to_promise(async {
             work.await;
             Ok(JsValue::UNDEFINED)

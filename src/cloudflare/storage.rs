@@ -2,7 +2,7 @@
 
 use super::js;
 use crate::json;
-use crate::ports::{self, Fault, Millis};
+use crate::ports::{self, Executed, Fault, Millis};
 use serde_json::Value;
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{Array, Function, Reflect};
@@ -15,13 +15,15 @@ extern "C" {
 }
 
 impl ports::Storage for Storage {
-    fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Vec<Value>>, Fault> {
+    fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Executed, Fault> {
         let database = js::required(self, "sql")?;
         let arguments: Array = js::from_json(&json::write(&arguments))?.unchecked_into();
         arguments.unshift(&sql.into());
         let cursor =
             Reflect::apply(js::required(&database, "exec")?.unchecked_ref::<Function>(), &database, &arguments)?;
-        json::read(js::iterable_to_json(&js::call(&cursor, "raw", &[])?)?)
+        let rows = json::read(js::iterable_to_json(&js::call(&cursor, "raw", &[])?)?)?;
+        let count = |name| js::member(&cursor, name).and_then(|count| count.as_f64()).unwrap_or(0.0) as u64;
+        Ok(Executed { rows, rows_read: count("rowsRead"), rows_written: count("rowsWritten") })
     }
 
     fn transaction(&self, work: &mut dyn FnMut() -> bool) -> Result<(), Fault> {

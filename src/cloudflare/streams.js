@@ -4,7 +4,12 @@
 /** @typedef {ReadableStreamDefaultReader<Uint8Array>} Reader */
 /** @typedef {ReturnType<Reader["read"]>} Read */
 
+const GZIP_PIECE = 8192;
+
 const ignore = () => {};
+
+/** @type {(length: number) => TransformStream<Uint8Array, Uint8Array>} */
+const fixedLength = (length) => new (Reflect.get(globalThis, "FixedLengthStream"))(length);
 
 /** @param {Uint8Array[]} chunks */
 function concat(chunks) {
@@ -98,8 +103,7 @@ async function split(stream, length) {
  * @returns {Bytes}
  */
 function cut(stream, start, length) {
-  /** @type {TransformStream<Uint8Array, Uint8Array>} */
-  const { readable, writable } = new (Reflect.get(globalThis, "FixedLengthStream"))(length);
+  const { readable, writable } = fixedLength(length);
   const [reader, writer] = [stream.getReader(), writable.getWriter()];
   const copy = async () => {
     for (let offset = 0; offset < start + length; ) {
@@ -118,9 +122,48 @@ function cut(stream, start, length) {
 }
 
 /** @param {Bytes} stream */
+async function collect(stream) {
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+/**
+ * The same bytes, as a stream that declares its length and fails if it has another.
+ * @param {Bytes} stream
+ * @param {number} size
+ * @returns {Bytes}
+ */
+function exactly(stream, size) {
+  const { readable, writable } = fixedLength(size);
+  stream.pipeTo(writable).catch(ignore);
+  return readable;
+}
+
+/**
+ * Inflates gzip to exactly `size` bytes. The input goes in by small pieces, because the runtime inflates all that it
+ * is given before any is read, and a piece can grow a thousandfold.
+ * @param {Uint8Array<ArrayBuffer>} bytes
+ * @param {number} size
+ */
+async function gunzip(bytes, size) {
+  const { readable, writable } = new DecompressionStream("gzip");
+  /** @type {{ readAtLeast(least: number, view: Uint8Array): Promise<{ value?: Uint8Array }> }} */
+  const reader = Object(readable.getReader({ mode: "byob" }));
+  let ended = false;
+  const reading = reader.readAtLeast(size + 1, new Uint8Array(size + 1)).finally(() => (ended = true));
+  const writing = (async () => {
+    const writer = writable.getWriter();
+    for (let at = 0; at < bytes.length && !ended; at += GZIP_PIECE) await writer.write(bytes.subarray(at, at + GZIP_PIECE));
+    await writer.close();
+  })();
+  const [{ value }] = await Promise.all([reading, writing]);
+  if (value?.length !== size) throw new Error("the gzip does not hold as many bytes as were declared");
+  return value;
+}
+
+/** @param {Bytes} stream */
 function discard(stream) {
   stream.cancel().catch(ignore);
 }
 
 // One namespace, because wasm-bindgen repeats a module's key for each function imported bare, and esbuild warns.
-export const streams = { concat, gather, split, cut, discard };
+export const streams = { concat, gather, split, cut, collect, exactly, gunzip, discard };

@@ -2,10 +2,11 @@
 //! 404 costs no read. KV orders nothing across keys, so all that must agree is in here too.
 
 use super::keys::{self, Digest};
-use super::{Record, check_reader, is_default, pointer::Previous, purge::Mark, settings::Settings};
+use super::{check_reader, is_default, purge::Mark, settings::Settings};
 use crate::json;
-use crate::ports::{Fault, Millis};
+use crate::ports::Millis;
 use crate::web::{header_rules::HeaderRules, redirects::Redirects};
+use kv_patterns::{module_cache::Record, versioned::Previous};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -111,7 +112,7 @@ impl Record for Index {
         Self::default()
     }
 
-    fn parse(value: &[u8], _: Option<&str>) -> Result<Self, Fault> {
+    fn parse(value: &[u8], _: Option<&str>) -> kv_patterns::Result<Self> {
         let index: Self = json::read(value)?;
         check_reader(index.min_reader)?;
         Ok(index)

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use std::fmt;
 
+pub use kv_patterns::versioned::{body_key as versioned, version_number};
+
 pub const INDEX: &str = "index";
 pub const CONFIG: &str = "config";
 /// The versioned value that answers `/` when nothing else does.
@@ -38,13 +40,8 @@ impl fmt::Display for Digest {
     }
 }
 
-/// `id` is a version such as `v42`.
-pub fn versioned(name: &str, id: &str) -> String {
-    [name, "-", id].concat()
-}
-
 pub fn pointer(name: &str) -> String {
-    versioned(name, "version")
+    kv_patterns::versioned::pointer_key(name).as_str().into()
 }
 
 pub fn pointer_name(key: &str) -> Option<&str> {
@@ -75,11 +72,6 @@ pub fn session(id: &str) -> String {
 
 pub fn session_id(key: &str) -> Option<&str> {
     key.strip_prefix("session:")
-}
-
-/// The number in `v42`.
-pub fn version_number(id: &str) -> Option<u64> {
-    crate::web::conditional::digits(id.strip_prefix('v')?).filter(|&number| number < 1 << 52)
 }
 
 /// The rule for names of versioned values, sources and hooks.

@@ -6,22 +6,22 @@
 pub mod envelope;
 pub mod index;
 pub mod keys;
+pub mod login;
 pub mod page;
-pub mod pointer;
 pub mod purge;
 pub mod routes;
 pub mod session;
 pub mod settings;
 
 use crate::ports::Fault;
-use serde::{Deserialize, Serialize};
+use kv_patterns::metadata::Fields;
+use serde::Serialize;
 
 /// The format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 
 /// The fields that any record's metadata may have.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Default, Serialize)]
 pub struct Stamp {
     pub format: u32,
     #[serde(skip_serializing_if = "is_default")]
@@ -29,22 +29,18 @@ pub struct Stamp {
     /// Of a key that changes. Zero if it was written by hand.
     #[serde(skip_serializing_if = "is_default")]
     pub revision: u64,
-    /// The length of the metadata that did not fit, and stands in front of the value.
-    #[serde(skip_serializing_if = "is_default")]
-    pub front: u64,
 }
 
 impl Stamp {
     pub fn new(revision: u64) -> Self {
         Self { format: FORMAT, revision, ..Self::default() }
     }
+}
 
-    /// Metadata of some other shape is somebody's own, and says nothing.
-    pub fn read(metadata: Option<&str>) -> Result<Self, Fault> {
-        let stamp: Self = metadata.and_then(|json| crate::json::read(json).ok()).unwrap_or_default();
-        check_reader(stamp.min_reader)?;
-        Ok(stamp)
-    }
+/// Refuses a value whose metadata says that only a later build can read it.
+pub fn check_metadata(metadata: Option<&str>) -> Result<(), Fault> {
+    let marked = metadata.filter(|json| json.contains("min_reader"));
+    check_reader(Fields::parse(marked).get("min_reader").unwrap_or(0))
 }
 
 pub fn check_reader(min_reader: u32) -> Result<(), Fault> {
@@ -52,16 +48,6 @@ pub fn check_reader(min_reader: u32) -> Result<(), Fault> {
         return Err(Fault(format!("a record needs format {min_reader} and this build reads {FORMAT}: upgrade it")));
     }
     Ok(())
-}
-
-/// A key that changes, and that isolates keep a parsed copy of.
-pub trait Record: Sized + 'static {
-    /// Whether an old copy is better than none while KV fails.
-    const LAST_GOOD: bool = true;
-
-    /// What a key that was never written means.
-    fn absent() -> Self;
-    fn parse(value: &[u8], metadata: Option<&str>) -> Result<Self, Fault>;
 }
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,7 +1,7 @@
 //! `session:<hash>`: written once at login, and once more, as a tombstone, at logout.
 
-use super::{FORMAT, Record};
-use crate::ports::Fault;
+use super::{FORMAT, keys};
+use kv_patterns::module_cache::{Key, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -32,14 +32,23 @@ impl Session {
     }
 }
 
-impl Record for Option<Session> {
+/// What a session's key holds. `None` is a miss.
+pub struct StoredSession(pub Option<Session>);
+
+impl StoredSession {
+    pub fn key(id: &str) -> Key<Self> {
+        Key::new(keys::session(id))
+    }
+}
+
+impl Record for StoredSession {
     const LAST_GOOD: bool = false;
 
     fn absent() -> Self {
-        None
+        Self(None)
     }
 
-    fn parse(value: &[u8], _: Option<&str>) -> Result<Self, Fault> {
-        crate::json::read(value).map(Some)
+    fn parse(value: &[u8], _: Option<&str>) -> kv_patterns::Result<Self> {
+        Ok(Self(Some(crate::json::read(value)?)))
     }
 }

@@ -1,6 +1,6 @@
 //! The settings. They live in the index, so a location never sees new files under old rules.
 
-use super::{keys, routes::Routes};
+use super::{keys, login::Login, routes::Routes};
 use crate::error::{Problem, Result};
 use crate::json;
 use crate::limits::FREE_WRITES;
@@ -23,9 +23,11 @@ pub struct Settings {
     pub origin: Option<String>,
     pub ignore_query: Vec<String>,
     pub ignore_cookies: Vec<String>,
+    pub bypass_cookies: Option<Vec<String>>,
     pub html_handling: HtmlHandling,
     pub not_found_handling: NotFoundHandling,
     pub login_page: Option<String>,
+    pub login: Option<Login>,
     pub routes: Routes,
     pub edge: Edge,
     pub hooks: BTreeMap<String, Hook>,
@@ -73,9 +75,11 @@ impl Default for Settings {
             origin: None,
             ignore_query: ["utm_*", "fbclid", "gclid"].map(String::from).into(),
             ignore_cookies: ["_ga*", "_gid", "__cf*"].map(String::from).into(),
+            bypass_cookies: None,
             html_handling: HtmlHandling::default(),
             not_found_handling: NotFoundHandling::default(),
             login_page: None,
+            login: None,
             routes: Routes::default(),
             edge: Edge::default(),
             hooks: BTreeMap::new(),
@@ -134,6 +138,7 @@ impl Settings {
             }
         }
         self.hooks.iter().try_for_each(|(name, hook)| hook.check(name))?;
+        self.login.iter().try_for_each(Login::check)?;
         self.routes.check()
     }
 }

@@ -2,14 +2,15 @@
 //! Small ones are kept, large ones are streamed, and none enters wasm memory.
 
 use super::context::{Context, Step};
-use super::{flights::Flights, shelf::Shelf};
 use crate::format::envelope::{self, Envelope};
 use crate::format::keys;
-use crate::limits::{KV_PATIENCE, LONG_TTL_S, SHORT_TTL_S};
+use crate::isolate::representation::Representation;
+use crate::limits::KV_TIMEOUT;
 use crate::ports::{Blob, Body, Fault, Platform, Stored, Stream};
+use crate::web::cache_status::Tier;
 use crate::web::media;
-use crate::web::representation::{Representation, Tier};
 use crate::wire::{self, Call};
+use kv_patterns::{ByteLru, SingleFlight};
 use std::{cell::RefCell, rc::Rc};
 
 const SMALL_BYTES: u64 = 1 << 20;
@@ -26,20 +27,20 @@ pub struct Content<P: Platform> {
 
 impl<P: Platform> Content<P> {
     /// Reads the headers, and the body too if it is small.
-    pub async fn open(key: &str, stored: Stored<P>, tier: Tier) -> Result<Self, Fault> {
+    pub async fn open(key: &str, stored: Stored<P::Stream>, tier: Tier) -> Result<Self, Fault> {
         let (metadata, stream) = envelope::open(stored).await?;
-        let envelope: Envelope = crate::json::read(metadata).unwrap_or_default();
+        let envelope = Envelope::parse(&metadata);
         let (body, size) = match envelope.size {
             Some(size) if size > SMALL_BYTES => (Body::Streamed(stream), Some(size)),
-            size => match stream.gather(SMALL_BYTES, KV_PATIENCE).await? {
+            size => match stream.gather(SMALL_BYTES, KV_TIMEOUT).await? {
                 Ok(blob) => (Body::Whole(blob.clone()), Some(blob.size())),
                 Err(stream) => (Body::Streamed(stream), size),
             },
         };
-        let Envelope { mut headers, sha256, version, expires, guard, content_type, .. } = envelope;
+        let Envelope { mut headers, sha256, version, expires, guard, .. } = envelope;
         // A versioned value's key ends with its version, and one written by hand says so nowhere else.
         let version = key.rsplit('-').next().and_then(keys::version_number).unwrap_or(version);
-        headers.set_default("content-type", content_type.as_deref().unwrap_or(media::HTML));
+        headers.set_default("content-type", media::HTML);
         headers.set("etag", envelope::etag(version, sha256));
         headers.set("newsstand-version", format!("v{version}"));
         if size.is_some() {
@@ -56,13 +57,13 @@ impl<P: Platform> Content<P> {
 }
 
 pub struct Bodies<P: Platform> {
-    small: RefCell<Shelf<Content<P>>>,
-    reads: Flights,
+    small: RefCell<ByteLru<Content<P>>>,
+    reads: SingleFlight,
 }
 
 impl<P: Platform> Default for Bodies<P> {
     fn default() -> Self {
-        Self { small: RefCell::new(Shelf::new(CAPACITY)), reads: Flights::default() }
+        Self { small: RefCell::new(ByteLru::new(CAPACITY)), reads: SingleFlight::default() }
     }
 }
 
@@ -76,14 +77,20 @@ impl<P: Platform> Bodies<P> {
     }
 
     /// The body from memory, KV or the Writer: `None` if none of them has it. `size` is given where it is known.
-    pub async fn find(self: &Rc<Self>, cx: &Context<P>, key: &str, size: Option<u64>) -> Option<Content<P>> {
+    pub async fn find(
+        self: &Rc<Self>,
+        cx: &Context<P>,
+        key: &str,
+        size: Option<u64>,
+        cache_ttl_s: u32,
+    ) -> Option<Content<P>> {
         if let Some(content) = self.held(key) {
             return Some(content);
         }
-        let load = || self.clone().load(cx.clone(), key.into());
+        let load = || self.clone().load(cx.clone(), key.into(), cache_ttl_s);
         // A stream cannot be shared, so a large body is not worth waiting for.
         if size.is_none_or(|size| size <= SMALL_BYTES)
-            && let Some(content) = self.reads.share(cx, key, KV_PATIENCE, load()).await
+            && let Some(content) = self.reads.share(cx, key, KV_TIMEOUT, load()).await
         {
             return content;
         }
@@ -93,9 +100,8 @@ impl<P: Platform> Bodies<P> {
         }
     }
 
-    async fn load(self: Rc<Self>, cx: Context<P>, key: String) -> Option<Content<P>> {
-        for (tier, cache_ttl_s) in [(Tier::Kv, LONG_TTL_S), (Tier::Kv, SHORT_TTL_S), (Tier::Writer, 0)] {
-            // KV has now cached a miss for as long as we asked it to. Asking for less shortens that.
+    async fn load(self: Rc<Self>, cx: Context<P>, key: String, cache_ttl_s: u32) -> Option<Content<P>> {
+        for tier in [Tier::Kv, Tier::Writer] {
             let read = if tier == Tier::Kv {
                 cx.read(&key, cache_ttl_s).await
             } else {

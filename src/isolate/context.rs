@@ -1,12 +1,19 @@
 //! One request's access to the platform, and the account of it that becomes `Server-Timing`.
 
-use crate::limits::KV_PATIENCE;
-use crate::ports::{Fault, Millis, Platform, Stored, within};
-use crate::wire::{self, Entry};
+use super::{sampler::Sampler, transit::Transit};
+use crate::format::check_metadata;
+use crate::limits::KV_TIMEOUT;
+use crate::ports::{Background, Blob, Clock, Fault, Millis, Platform, Stored, Stream, within};
+use crate::wire::{self, Call, Entry};
+use kv_patterns::{Event, KvRead, Runtime, module_cache::Authority};
 use std::{cell::Cell, rc::Rc};
 
-/// Each read is reported with a chance of one in this many, and counts as that many. It must divide 256.
-const READ_SAMPLE: u8 = 32;
+/// What all the requests of an isolate share, whatever they are for.
+#[derive(Default)]
+pub struct Isolate {
+    pub transit: Transit,
+    sampler: Sampler,
+}
 
 /// What a request did, other than answer from memory.
 #[derive(Clone, Copy)]
@@ -37,17 +44,18 @@ pub struct Context<P> {
     pub platform: P,
     /// When the request arrived.
     pub began: Millis,
+    pub isolate: Rc<Isolate>,
     trace: Rc<Trace>,
 }
 
 impl<P: Platform> Context<P> {
-    pub fn new(platform: P) -> Self {
-        Self { began: platform.now(), platform, trace: Rc::default() }
+    pub fn new(platform: P, isolate: Rc<Isolate>) -> Self {
+        Self { began: platform.now(), platform, isolate, trace: Rc::default() }
     }
 
     /// For work that the response does not wait for, and should not be charged with.
     pub fn detached(&self) -> Self {
-        Self::new(self.platform.clone())
+        Self::new(self.platform.clone(), self.isolate.clone())
     }
 
     pub fn note(&self, step: Step) {
@@ -59,17 +67,31 @@ impl<P: Platform> Context<P> {
         self.trace.reads.get() == 0 && self.trace.steps.get() == 0
     }
 
-    pub async fn read(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P>>, Fault> {
+    /// Reads a key from KV, up to its metadata.
+    pub async fn read(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P::Stream>>, Fault> {
+        within(&self.platform, KV_TIMEOUT, self.read_untimed(key, cache_ttl_s)).await
+    }
+
+    async fn read_untimed(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P::Stream>>, Fault> {
         self.trace.reads.update(|reads| reads + 1);
-        let [draw, ..] = self.platform.random();
-        if draw.is_multiple_of(READ_SAMPLE) {
+        self.report(Entry::Reads);
+        let stored = self.platform.kv_get(key, cache_ttl_s).await?;
+        stored.iter().try_for_each(|stored| check_metadata(stored.metadata.as_deref()))?;
+        Ok(stored)
+    }
+
+    /// Adds one to a daily count of the usage report. The count is sampled, so `name` is seldom called.
+    #[allow(dead_code, reason = "no feature has a count of its own yet")]
+    pub fn count(&self, name: impl FnOnce() -> String) {
+        self.report(|weight| Entry::Count(name(), weight));
+    }
+
+    fn report(&self, call: impl FnOnce(u64) -> Entry) {
+        if let Some(call) = self.isolate.sampler.draw(&self.platform).map(call) {
             let platform = self.platform.clone();
-            self.platform.background(async move {
-                // A lost report only lowers an estimate.
-                let _ = wire::ask_ledger::<()>(&platform, &Entry::Reads(READ_SAMPLE.into())).await;
-            });
+            // A lost report only lowers an estimate.
+            self.platform.wait_until(async move { drop(wire::ask_ledger::<()>(&platform, &call).await) });
         }
-        within(&self.platform, KV_PATIENCE, self.platform.kv_get(key, cache_ttl_s)).await
     }
 
     pub fn server_timing(&self) -> String {
@@ -88,5 +110,62 @@ impl<P: Platform> Context<P> {
             metrics.push(format!("total;dur={}", self.platform.now().saturating_sub(self.began)));
         }
         metrics.join(", ")
+    }
+}
+
+impl<P: Platform> Clock for Context<P> {
+    fn now(&self) -> Millis {
+        self.platform.now()
+    }
+
+    async fn sleep(&self, duration: Millis) {
+        self.platform.sleep(duration).await;
+    }
+}
+
+impl<P: Platform> Background for Context<P> {
+    fn wait_until(&self, work: impl Future<Output = ()> + 'static) {
+        self.platform.wait_until(work);
+    }
+}
+
+impl<P: Platform> KvRead for Context<P> {
+    type Body = P::Stream;
+
+    async fn get(&self, key: &str, cache_ttl_s: u32) -> kv_patterns::Result<Option<Stored<P::Stream>>> {
+        Ok(self.read_untimed(key, cache_ttl_s).await?)
+    }
+
+    async fn bytes(&self, body: P::Stream) -> kv_patterns::Result<Vec<u8>> {
+        Ok(body.collect().await?.to_vec())
+    }
+}
+
+impl<P: Platform> Runtime for Context<P> {
+    fn request_time(&self) -> Millis {
+        self.began
+    }
+
+    fn detached(&self) -> Self {
+        Context::detached(self)
+    }
+
+    fn observe(&self, event: Event) {
+        match event {
+            Event::Coalesced => self.note(Step::Shared),
+            Event::RefreshStarted => self.note(Step::Refresh),
+            Event::Failed { key, error } => self.platform.log(&format!("could not read {key}: {error}")),
+            _ => {}
+        }
+    }
+}
+
+/// The Writer has every key that changes as soon as the change is committed.
+impl<P: Platform> Authority for Context<P> {
+    const TIMEOUT: Millis = wire::PATIENCE;
+
+    async fn newer(&self, key: &str, held: u64) -> kv_patterns::Result<Option<Stored<P::Stream>>> {
+        self.note(Step::Writer);
+        Ok(wire::read_through_writer(&self.platform, &Call::Record(key.into(), held)).await?)
     }
 }

@@ -3,6 +3,6 @@
 
 pub mod bodies;
 pub mod context;
-pub mod flights;
-pub mod module_cache;
-pub mod shelf;
+pub mod representation;
+mod sampler;
+pub mod transit;

@@ -7,11 +7,11 @@
 use super::Site;
 use super::plan::{Release, Target, Visit, plan};
 use crate::error::Result;
-use crate::format::{index::Index, keys, pointer::Pointer};
+use crate::format::index::Index;
 use crate::isolate::bodies::Content;
 use crate::isolate::context::{Context, Step};
 use crate::ports::Platform;
-use futures::future::join;
+use kv_patterns::versioned::{Load, immutable_cache_ttl_s};
 use std::rc::Rc;
 
 /// A body that was read on the chance that its key is still the live one.
@@ -24,35 +24,33 @@ impl<P: Platform> Guess<P> {
 impl<P: Platform> Site<P> {
     /// Waits for the index, and meanwhile for whatever the last index would have led to.
     pub async fn join_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Guess<P>)> {
-        // With no index yet, the empty one leads `/` to the homepage's pointer.
-        let last = self.index.last_known(keys::INDEX).unwrap_or_default();
-        let ahead = async {
+        let ahead = async |last: Option<Rc<Index>>| {
+            // With no index yet, the empty one leads `/` to the homepage's pointer.
+            let (last, mut none) = (last.unwrap_or_default(), Guess::NONE);
             match plan(&last, visit, true).target {
-                _ if !visit.is_read() => Guess::NONE,
+                _ if !visit.is_read() => None,
                 Target::Versioned(name) => {
                     cx.note(Step::Join);
-                    self.join_pointer(cx, name).await.map_or(Guess::NONE, |(_, guess)| guess)
+                    let load = async |load: Load<'_>| Some((load.key.into(), self.version(cx, load, &mut none).await?));
+                    self.versioned.read_live(cx, name, load).await.ok()?.1
                 }
-                Target::File(Release { path, file, .. }) => self.guess(cx, Some(file.key(path)), Some(file.size)).await,
-                _ => Guess::NONE,
+                Target::File(Release { path, file, .. }) if self.bodies.held(&file.key(path)).is_none() => {
+                    cx.note(Step::Join);
+                    let (key, ttl) = (file.key(path), immutable_cache_ttl_s(Some(file.since * 1000), cx.began));
+                    self.bodies.find(cx, &key, Some(file.size), ttl).await.map(|content| (key, content))
+                }
+                _ => None,
             }
         };
-        let (index, guess) = join(self.index.get(cx, keys::INDEX), ahead).await;
-        Ok((index?, guess))
+        let (index, guess) = self.index.join(cx, ahead).await?;
+        Ok((index, Guess(guess)))
     }
 
-    /// Waits for a name's pointer, and meanwhile for the version that it last named.
-    pub(super) async fn join_pointer(&self, cx: &Context<P>, name: &str) -> Result<(Rc<Pointer>, Guess<P>)> {
-        let key = keys::pointer(name);
-        let last = self.pointers.last_known(&key).and_then(|last| Some(keys::versioned(name, last.version.as_ref()?)));
-        let (pointer, guess) = join(self.pointers.get(cx, &key), self.guess(cx, last, None)).await;
-        Ok((pointer?, guess))
-    }
-
-    async fn guess(&self, cx: &Context<P>, key: Option<String>, size: Option<u64>) -> Guess<P> {
-        let Some(key) = key.filter(|key| self.bodies.held(key).is_none()) else { return Guess::NONE };
-        cx.note(Step::Join);
-        Guess(self.bodies.find(cx, &key, size).await.map(|content| (key, content)))
+    pub(super) async fn version(&self, cx: &Context<P>, load: Load<'_>, guess: &mut Guess<P>) -> Option<Content<P>> {
+        if load.is_ahead && self.bodies.held(load.key).is_none() {
+            cx.note(Step::Join);
+        }
+        self.body(cx, load.key, None, load.cache_ttl_s, guess).await
     }
 
     /// The body under `key`: the guess if it was right, else from wherever it can be had.
@@ -61,12 +59,13 @@ impl<P: Platform> Site<P> {
         cx: &Context<P>,
         key: &str,
         size: Option<u64>,
+        cache_ttl_s: u32,
         guess: &mut Guess<P>,
     ) -> Option<Content<P>> {
         let guessed = guess.0.take_if(|(guessed, _)| guessed == key).map(|(_, content)| content);
         match guessed.or_else(|| self.bodies.held(key)) {
             Some(content) => Some(content),
-            None => Box::pin(self.bodies.find(cx, key, size)).await,
+            None => Box::pin(self.bodies.find(cx, key, size, cache_ttl_s)).await,
         }
     }
 }

@@ -6,26 +6,24 @@ pub mod release;
 pub mod versioned;
 
 use crate::error::{Code, Problem};
-use crate::format::{index::Index, pointer::Pointer};
+use crate::format::{index::Index, keys};
 use crate::isolate::bodies::{Bodies, Content};
-use crate::isolate::{module_cache::ModuleCache, shelf::Shelf};
+use crate::isolate::representation::Found;
 use crate::ports::Platform;
-use crate::web::representation::{Found, Provenance};
-use std::{cell::RefCell, rc::Rc};
+use crate::web::cache_status::Provenance;
+use kv_patterns::{index_key::IndexKey, module_cache::Key, versioned::Versioned};
+use std::rc::Rc;
 
 /// An isolate's knowledge of the site.
 pub struct Site<P: Platform> {
-    pub index: Rc<ModuleCache<Index>>,
-    pub pointers: Rc<ModuleCache<Pointer>>,
+    pub index: IndexKey<Index>,
+    pub versioned: Versioned,
     pub bodies: Rc<Bodies<P>>,
-    /// The version last served of each name whose pointer is written by hand, and so lists no previous one.
-    served: RefCell<Shelf<String>>,
 }
 
 impl<P: Platform> Default for Site<P> {
     fn default() -> Self {
-        let served = RefCell::new(Shelf::new(1 << 20));
-        Self { index: Rc::default(), pointers: Rc::default(), bodies: Rc::default(), served }
+        Self { index: IndexKey::new(Key::fixed(keys::INDEX)), versioned: Versioned::default(), bodies: Rc::default() }
     }
 }
 

@@ -6,12 +6,13 @@
 
 use super::{Site, join::Guess, live, not_arrived, previous};
 use crate::error::Result;
-use crate::format::{index::Index, keys};
+use crate::format::index::Index;
+use crate::isolate::representation::Found;
 use crate::isolate::{bodies::Content, context::Context};
 use crate::ports::Platform;
-use crate::web::representation::Found;
+use kv_patterns::versioned::Load;
 
-pub enum Versioned<P: Platform> {
+pub enum Lookup<P: Platform> {
     Found(Found<P>),
     /// Never published, deleted or expired.
     Absent,
@@ -28,43 +29,32 @@ impl<P: Platform> Site<P> {
         name: &str,
         checked: bool,
         guess: &mut Guess<P>,
-    ) -> Result<Versioned<P>> {
-        let pointer = match self.pointers.ready(cx, &keys::pointer(name)) {
-            Some(pointer) => pointer,
-            None => {
-                let (pointer, joined) = Box::pin(self.join_pointer(cx, name)).await?;
-                *guess = joined;
-                pointer
-            }
-        };
-        let Some(id) = &pointer.version else { return Ok(Versioned::Absent) };
-        let by_hand = pointer.revision == 0;
+    ) -> Result<Lookup<P>> {
+        let (pointer, content) =
+            self.versioned.read_live(cx, name, async |load| self.version(cx, load, guess).await).await?;
+        let Some(version) = &pointer.version else { return Ok(Lookup::Absent) };
         let expired = |content: &Content<P>| content.expires.is_some_and(|expires| cx.began / 1000 >= expires);
-        let allowed = |id: &String, content: &Content<P>| {
+        let allowed = |version: &str, content: &Content<P>| {
             content.guard.is_none()
                 || content.guard == index.settings.routes.guard(name)
-                || index.versioned.get(name).is_some_and(|name| name.cleared.as_ref() == Some(id))
+                || index.versioned.get(name).is_some_and(|name| name.cleared.as_deref() == Some(version))
         };
-
-        match self.body(cx, &keys::versioned(name, id), None, guess).await {
-            Some(content) if expired(&content) => return Ok(Versioned::Absent),
-            Some(content) if allowed(id, &content) => {
-                if by_hand {
-                    self.served.borrow_mut().put(name, id.clone(), 0);
-                }
-                return Ok(Versioned::Found(live(content, 200, (!by_hand).then_some(pointer.revision / 1000))));
+        match content {
+            Some(content) if expired(&content) => return Ok(Lookup::Absent),
+            Some(content) if allowed(version, &content) => {
+                return Ok(Lookup::Found(live(
+                    content,
+                    200,
+                    (pointer.revision > 0).then_some(pointer.revision / 1000),
+                )));
             }
-            Some(_) if !checked => return Ok(Versioned::Disputed),
+            Some(_) if !checked => return Ok(Lookup::Disputed),
             _ => {}
         }
-
-        let served = self.served.borrow_mut().get(name).filter(|_| by_hand).cloned();
-        for id in pointer.previous.iter().map(|version| &version.id).chain(&served) {
-            let content = self.body(cx, &keys::versioned(name, id), None, guess).await;
-            if let Some(content) = content.filter(|content| !expired(content) && allowed(id, content)) {
-                return Ok(Versioned::Found(previous(content, 200)));
-            }
-        }
-        Err(not_arrived())
+        let usable = async |load: Load<'_>| {
+            self.version(cx, load, guess).await.filter(|content| !expired(content) && allowed(load.version, content))
+        };
+        let fallback = Box::pin(self.versioned.read_fallback(cx, name, &pointer, usable)).await;
+        Ok(Lookup::Found(previous(fallback.ok_or_else(not_arrived)?, 200)))
     }
 }

@@ -6,6 +6,9 @@ use std::time::{Duration, UNIX_EPOCH};
 /// Lets a browser keep a copy, but has it ask before each use.
 pub const REVALIDATE: &str = "public, max-age=0, must-revalidate";
 
+/// The `Cache-Control` that only Cloudflare's caches in front of the Worker obey.
+pub const EDGE_CACHE_CONTROL: &str = "cloudflare-cdn-cache-control";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Headers(pub Vec<(String, String)>);
 

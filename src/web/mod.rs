@@ -1,5 +1,6 @@
 //! The rules of HTTP and of Cloudflare's Static Assets, as pure functions.
 
+pub mod cache_status;
 pub mod conditional;
 pub mod header_rules;
 pub mod headers;
@@ -7,7 +8,6 @@ pub mod html;
 pub mod media;
 pub mod path;
 pub mod redirects;
-pub mod representation;
 pub mod rule;
 pub mod signature;
 pub mod url;

@@ -9,11 +9,12 @@ use super::tx::{FLOOR, PURGES, SETTINGS, Tx};
 use super::versioned::Name;
 use crate::error::{Code, Result};
 use crate::format::index::{HEADERS_FILE, Index, REDIRECTS_FILE};
-use crate::format::{Record, Stamp, keys};
+use crate::format::{check_metadata, keys};
 use crate::json;
-use crate::limits::{INDEX_BYTES, SHORT_TTL_S};
-use crate::ports::{Blob, Fault, Platform, whole};
+use crate::limits::{INDEX_BYTES, SHORT_CACHE_TTL_S};
+use crate::ports::{Blob, Platform, whole};
 use futures::future::{join, join_all};
+use kv_patterns::{metadata::Fields, module_cache::Record};
 use std::collections::BTreeMap;
 
 /// Has the names whose pointers are still to be read, once the index is adopted.
@@ -47,8 +48,12 @@ impl<P: Platform> Writer<P> {
 
     /// A key's revision and value.
     async fn existing(&self, key: &str) -> Result<Option<(u64, Vec<u8>)>> {
-        let Some(stored) = self.read(key, SHORT_TTL_S).await? else { return Ok(None) };
-        Ok(Some((Stamp::read(stored.metadata.as_deref())?.revision, whole(stored.value, INDEX_BYTES).await?.to_vec())))
+        let Some(stored) = self.read(key, SHORT_CACHE_TTL_S).await? else { return Ok(None) };
+        check_metadata(stored.metadata.as_deref())?;
+        Ok(Some((
+            Fields::parse(stored.metadata.as_deref()).get("revision").unwrap_or(0),
+            whole(stored.value, INDEX_BYTES).await?.to_vec(),
+        )))
     }
 }
 
@@ -61,7 +66,7 @@ impl Tx<'_> {
             self.inherit(keys::CONFIG, revision)?;
         }
         let Some((_, value)) = index else { return self.db.save_text(UNREAD, "[]") };
-        let index = Index::parse(&value, None).map_err(|Fault(cause)| {
+        let index = Index::parse(&value, None).map_err(|cause| {
             Code::Unconfigured.because(format!(
                 "KV has an `index` that this build cannot read ({cause}). Deploy a newer build, or use another namespace."
             ))

@@ -153,7 +153,6 @@ impl<P: Platform> Writer<P> {
                 date: Some(tx.seconds()),
                 expires: detail.expires,
                 guard: detail.guard.clone(),
-                content_type: None,
             };
             let (metadata, value) = envelope::seal(json::write(&envelope), bytes);
             if value.size() > FILE_BYTES {

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::format::purge::Scope;
 use crate::format::settings::Edge;
 use crate::json;
-use crate::limits::{KV_PATIENCE, MINUTE, SKEW, WINDOW};
+use crate::limits::{CLOCK_SKEW, KV_TIMEOUT, MINUTE, WINDOW};
 use crate::ports::{Blob, Body, Fault, Millis, Outgoing, Platform, whole, within};
 use crate::web::{headers::Headers, path, url::Url};
 use futures::future::join_all;
@@ -42,7 +42,7 @@ impl Pace {
         let Some(last) = self.calls.last() else { return self.retry };
         let recent: Vec<_> = self.calls.iter().filter(|call| *call + MINUTE > *last).collect();
         let allowed =
-            recent.first().filter(|_| recent.len() >= CALLS_A_MINUTE).map_or(0, |first| *first + MINUTE + SKEW);
+            recent.first().filter(|_| recent.len() >= CALLS_A_MINUTE).map_or(0, |first| *first + MINUTE + CLOCK_SKEW);
         self.retry.max(allowed).max(last + 500 * (1 << recent.len().min(CALLS_A_MINUTE)))
     }
 }
@@ -59,7 +59,7 @@ impl<P: Platform> Writer<P> {
     pub(super) async fn purge_edges(&self) -> Result<()> {
         let purge = async |target| {
             let Some(batch) = self.transact(|tx| tx.begin_edge_purge(target))? else { return Ok(()) };
-            let called = within(&self.platform, KV_PATIENCE, self.call_edge(&batch)).await;
+            let called = within(&self.platform, KV_TIMEOUT, self.call_edge(&batch)).await;
             self.transact(|tx| tx.end_edge_purge(&batch, called))
         };
         join_all(TARGETS.map(purge)).await.into_iter().collect()
@@ -114,7 +114,7 @@ impl Tx<'_> {
     /// Starts the purges that were waiting for KV to accept this revision.
     pub fn start_edge_purges(&self, key: &str, revision: u64) -> Result<()> {
         const WAITING: &str = "FROM edge WHERE due IS NULL AND key = ?2 AND revision <= ?3";
-        for due in [self.now, self.now + WINDOW + SKEW] {
+        for due in [self.now, self.now + WINDOW + CLOCK_SKEW] {
             let columns = "target, scope, key, revision";
             let sql = format!("INSERT INTO edge ({columns}, due) SELECT DISTINCT target, scope, key, ?3, ?1 {WAITING}");
             self.db.run(&sql, args![due, key, revision])?;

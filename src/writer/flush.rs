@@ -4,8 +4,8 @@
 use super::{Said, Writer};
 use super::{outbox::REST, tx::Tx};
 use crate::error::Result;
-use crate::limits::KV_PATIENCE;
-use crate::ports::{Fault, Millis, Platform, within};
+use crate::limits::KV_TIMEOUT;
+use crate::ports::{Body, Fault, Millis, Platform, within};
 use crate::wire::Answer;
 use futures::future::join_all;
 use serde_json::Value;
@@ -33,8 +33,7 @@ impl<P: Platform> Writer<P> {
     }
 
     pub(super) fn announce(&self, key: &str, status: u16, reply: &Value) -> Result<Said<P>> {
-        let (answer, value) = self.record(key, 0)?;
-        Ok((Answer { status, reply: Some(reply.to_string()), ..answer }, value))
+        Ok((Answer { status, reply: Some(reply.to_string()), key: Some(key.into()), ..Answer::default() }, Body::Empty))
     }
 
     /// Waits until KV has each key at its revision, or fails to. Says whether it has them all.
@@ -71,7 +70,7 @@ impl<P: Platform> Writer<P> {
         let written = match self.rendered(key)? {
             Some(record) => {
                 let put = self.platform.kv_put(key, record.value, &record.metadata, record.expires);
-                within(&self.platform, KV_PATIENCE, put).await
+                within(&self.platform, KV_TIMEOUT, put).await
             }
             None => Err(Fault("there is nothing to write".into())),
         };

@@ -26,13 +26,13 @@ mod versioned;
 use crate::db::Db;
 use crate::error::{Problem, Result};
 use crate::format::keys;
-use crate::isolate::shelf::Shelf;
 use crate::json;
-use crate::limits::{FILE_BYTES, KV_PATIENCE, MINUTE};
+use crate::limits::{FILE_BYTES, KV_TIMEOUT, MINUTE};
 use crate::ports::{Blob, Body, Millis, Platform, Storage, Stored, whole, within};
 use crate::usage::READS;
 use crate::wire::{Answer, Call};
 use futures::future::join3;
+use kv_patterns::ByteLru;
 use serde_json::Value;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -49,13 +49,13 @@ pub struct Writer<P: Platform> {
     armed: Cell<Option<Millis>>,
     /// The newest index that was rendered, with its revision.
     index: RefCell<Option<(u64, P::Blob)>>,
-    manifests: RefCell<Shelf<Rc<drafts::Manifest>>>,
+    manifests: RefCell<ByteLru<Rc<drafts::Manifest>>>,
 }
 
 impl<P: Platform> Writer<P> {
     pub fn new(platform: P, storage: Box<dyn Storage>) -> Self {
-        let manifests = RefCell::new(Shelf::new(drafts::CACHE_BYTES));
-        Self { platform, db: Db(storage), opened: false.into(), armed: None.into(), index: None.into(), manifests }
+        let manifests = RefCell::new(ByteLru::new(drafts::CACHE_BYTES));
+        Self { platform, db: Db::new(storage), opened: false.into(), armed: None.into(), index: None.into(), manifests }
     }
 
     /// Answers a [`Call`].
@@ -68,7 +68,9 @@ impl<P: Platform> Writer<P> {
             self.open().await?;
             self.answer(json::read(message)?, bytes).await
         };
-        match said.await {
+        let said = said.await;
+        drop(self.db.count_request(self.platform.now()));
+        match said {
             Ok((answer, attachment)) => (json::write(&Ok::<_, Problem>(answer)), attachment),
             Err(problem) => (json::write(&Err::<Answer, _>(problem)), Body::Empty),
         }
@@ -147,7 +149,7 @@ impl<P: Platform> Writer<P> {
         let due = due.max(self.platform.now());
         if self.armed.get().is_none_or(|armed| due < armed) {
             self.armed.set(Some(due));
-            self.db.0.set_alarm(due);
+            self.db.storage.set_alarm(due);
         }
     }
 
@@ -155,9 +157,9 @@ impl<P: Platform> Writer<P> {
         self.transact(read).map(|json| document(200, &json.to_string()))
     }
 
-    async fn read(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P>>> {
+    async fn read(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P::Stream>>> {
         self.db.tally(self.platform.now(), READS, 1)?;
-        Ok(within(&self.platform, KV_PATIENCE, self.platform.kv_get(key, cache_ttl_s)).await?)
+        Ok(within(&self.platform, KV_TIMEOUT, self.platform.kv_get(key, cache_ttl_s)).await?)
     }
 }
 

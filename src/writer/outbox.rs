@@ -8,7 +8,7 @@ use crate::db::args;
 use crate::error::Result;
 use crate::format::purge::Scope;
 use crate::json;
-use crate::limits::{KV_PATIENCE, MINUTE, WINDOW};
+use crate::limits::{KV_TIMEOUT, MINUTE, WINDOW};
 use crate::ports::{Fault, Millis};
 use crate::wire::Outcome;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 /// KV takes one write a second to a key.
 pub const REST: Millis = 1_050;
 /// A write that is not answered by then was cancelled with its request.
-const LEASE: Millis = KV_PATIENCE + REST;
+const LEASE: Millis = KV_TIMEOUT + REST;
 const LONGEST_BACKOFF: Millis = 5 * MINUTE;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ impl Tx<'_> {
 
     /// Gives a key a new revision, which the flusher will take to KV.
     pub fn touch(&self, key: &str, cause: &str) -> Result<u64> {
-        let revision = self.now.max(self.db.document::<u64>(REVISION)? + 1);
+        let revision = kv_patterns::index_key::next_revision(self.db.document(REVISION)?, self.now);
         self.db.save(REVISION, &revision)?;
         self.save_progress(key, &Progress { revision, cause: cause.into(), retry: 0, ..self.progress(key)? })?;
         self.changed.borrow_mut().push((key.into(), revision));

@@ -5,12 +5,12 @@ use super::tx::{PURGES, Tx};
 use super::{Said, Writer};
 use crate::error::Result;
 use crate::format::index::{self, HEADERS_FILE, Index, REDIRECTS_FILE};
-use crate::format::pointer::{self, Pointer};
 use crate::format::{FORMAT, Stamp, keys};
 use crate::json;
-use crate::limits::{HOUR, SHORT_TTL_S};
+use crate::limits::{HOUR, SHORT_CACHE_TTL_S};
 use crate::ports::{Blob, Body, Millis, Platform, Stored};
 use crate::wire::Answer;
+use kv_patterns::versioned::Pointer;
 
 /// How long the index goes on listing a file's previous versions. KV needs a minute; this is for a bad day.
 pub const PREVIOUS_LIFE: Millis = HOUR;
@@ -43,9 +43,9 @@ impl<P: Platform> Writer<P> {
         Ok(Some(match keys::pointer_name(key) {
             Some(name) => {
                 let name = tx.name(name)?;
-                let metadata =
-                    json::write(&Pointer { version: None, format: FORMAT, revision, previous: name.previous });
-                Rendered { metadata, ..Rendered::new(name.live.as_deref().unwrap_or(pointer::NONE), revision) }
+                let pointer = Pointer::new(name.live, revision, name.previous);
+                let (value, metadata) = pointer.encode();
+                Rendered { metadata, ..Rendered::new(value, revision) }
             }
             None if key == keys::CONFIG => Rendered::new(&tx.config(None)?, revision),
             None => {
@@ -70,7 +70,7 @@ impl<P: Platform> Writer<P> {
 
     /// A body, from the location that wrote it and so sees it first.
     pub(super) async fn body(&self, key: String) -> Result<Said<P>> {
-        let stored = self.read(&key, SHORT_TTL_S).await?;
+        let stored = self.read(&key, SHORT_CACHE_TTL_S).await?;
         Ok(attach(key, stored.map(|Stored { metadata, value }| (metadata, Body::Streamed(value)))))
     }
 }

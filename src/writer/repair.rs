@@ -7,11 +7,11 @@ use super::tx::{FLOOR, REVISION, Tx};
 use super::{Said, Writer, document};
 use crate::db::args;
 use crate::error::Result;
-use crate::format::Stamp;
 use crate::format::keys;
-use crate::limits::{KV_PATIENCE, SHORT_TTL_S, WINDOW};
+use crate::limits::{KV_TIMEOUT, SHORT_CACHE_TTL_S, WINDOW};
 use crate::ports::{Millis, Platform, within};
 use crate::usage::{LISTS, PUBLISHING};
+use kv_patterns::metadata::Fields;
 use serde_json::json;
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ impl<P: Platform> Writer<P> {
         let (began, mut listed, mut cursor) = (self.platform.now(), BTreeSet::new(), None);
         loop {
             self.db.tally(self.platform.now(), LISTS, 1)?;
-            let page = within(&self.platform, KV_PATIENCE, self.platform.kv_list(cursor.as_deref())).await?;
+            let page = within(&self.platform, KV_TIMEOUT, self.platform.kv_list(cursor.as_deref())).await?;
             listed.extend(
                 page.keys.into_iter().filter(|key| !key.starts_with("cache:") && keys::session_id(key).is_none()),
             );
@@ -37,13 +37,15 @@ impl<P: Platform> Writer<P> {
         let unlisted = |before| self.transact(|tx| tx.unlisted(&listed, before));
         let settled: BTreeSet<_> = unlisted(began.saturating_sub(WINDOW))?.into_iter().collect();
         for (n, body) in unlisted(began)?.into_iter().enumerate() {
-            let gone =
-                if n < MOST_READS { self.read(&body.2, SHORT_TTL_S).await?.is_none() } else { settled.contains(&body) };
+            let gone = if n < MOST_READS {
+                self.read(&body.2, SHORT_CACHE_TTL_S).await?.is_none()
+            } else {
+                settled.contains(&body)
+            };
             missing.extend(gone.then_some(body));
         }
-        let index = self.read(keys::INDEX, SHORT_TTL_S).await?;
-        let in_kv =
-            index.and_then(|stored| Stamp::read(stored.metadata.as_deref()).ok()).map_or(0, |stamp| stamp.revision);
+        let index = self.read(keys::INDEX, SHORT_CACHE_TTL_S).await?;
+        let in_kv = index.and_then(|stored| Fields::parse(stored.metadata.as_deref()).get("revision")).unwrap_or(0);
 
         let (report, awaited) = self.transact(|tx| {
             let orphaned = tx.orphans(listed)?;

@@ -9,7 +9,7 @@ use crate::error::{Code, Result};
 use crate::format::keys;
 use crate::format::session::{LOGIN_REVISION, LOGOUT_REVISION, Session};
 use crate::json;
-use crate::limits::KV_PATIENCE;
+use crate::limits::KV_TIMEOUT;
 use crate::ports::{Blob, Platform, within};
 use crate::usage::SESSIONS;
 use crate::wire::{Login, Outcome};
@@ -28,7 +28,7 @@ impl<P: Platform> Writer<P> {
         })?;
         let key = keys::session(&id);
         let put = self.platform.kv_put(&key, rendered.value, &rendered.metadata, rendered.expires);
-        let written = within(&self.platform, KV_PATIENCE, put).await;
+        let written = within(&self.platform, KV_TIMEOUT, put).await;
         if Outcome::of(&written) == Outcome::Refused {
             self.db.tally(began, SESSIONS, -1)?;
         }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::format::index::File;
 use crate::format::keys::{self, Digest};
 use crate::format::settings::Plan;
-use crate::limits::{DAY, FREE_WRITES, HOUR, KEPT, KV_PATIENCE, MINUTE};
+use crate::limits::{DAY, FREE_WRITES, HOUR, KEPT, KV_TIMEOUT, MINUTE};
 use crate::ports::{Millis, Platform, within};
 use crate::usage::DELETES;
 use crate::wire::Outcome;
@@ -36,7 +36,7 @@ impl<P: Platform> Writer<P> {
                 break;
             }
             self.db.tally(began, DELETES, 1)?;
-            let deleted = within(&self.platform, KV_PATIENCE, self.platform.kv_delete(&key)).await;
+            let deleted = within(&self.platform, KV_TIMEOUT, self.platform.kv_delete(&key)).await;
             match Outcome::of(&deleted) {
                 Outcome::Landed => {
                     self.db.run("DELETE FROM bodies WHERE name = ? AND version = ?", args![name, version])?

@@ -9,14 +9,17 @@ use super::{Said, Writer};
 use crate::db::args;
 use crate::error::{Code, Problem, Result};
 use crate::format::keys::{self, Digest};
-use crate::format::pointer::{Pointer, Previous};
-use crate::format::{Record, envelope, purge::Scope};
+use crate::format::{envelope, purge::Scope};
 use crate::json;
-use crate::limits::{SHORT_TTL_S, VERSIONED_NAMES, WINDOW};
+use crate::limits::{SHORT_CACHE_TTL_S, VERSIONED_NAMES, WINDOW};
 use crate::ports::{Blob, Platform, whole};
 use crate::usage::PUBLISHING;
 use crate::web::media;
 use crate::wire::Upload;
+use kv_patterns::{
+    module_cache::Record,
+    versioned::{Pointer, Previous},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -86,7 +89,7 @@ impl<P: Platform> Writer<P> {
     pub(super) async fn notice(&self, name: &str) -> Result<bool> {
         keys::check_name(name).map_err(Problem::invalid)?;
         let key = keys::pointer(name);
-        let pointer = match self.read(&key, SHORT_TTL_S).await? {
+        let pointer = match self.read(&key, SHORT_CACHE_TTL_S).await? {
             // Nonsense is about to be overwritten, or is of no use.
             Some(stored) => match whole(stored.value, 1024).await {
                 Ok(value) => Pointer::parse(&value.to_vec(), stored.metadata.as_deref()).ok(),
@@ -121,7 +124,7 @@ impl<P: Platform> Writer<P> {
     async fn probe(&self, name: &str) -> Result<u64> {
         let known = self.transact(|tx| Ok(tx.name(name)?.highest.max(tx.highest_version(name)?)))?;
         for highest in known..known + MOST_PROBES {
-            if self.read(&keys::versioned(name, &format!("v{}", highest + 1)), SHORT_TTL_S).await?.is_none() {
+            if self.read(&keys::versioned(name, &format!("v{}", highest + 1)), SHORT_CACHE_TTL_S).await?.is_none() {
                 return Ok(highest);
             }
         }

@@ -104,7 +104,7 @@ impl World {
     fn abandon(self: &Rc<Self>, background: u64) {
         if self.chance(self.odds().work_dropped) {
             let world = self.clone();
-            self.executor.spawn(crate::executor::WORLD, async move {
+            self.executor.spawn(crate::world::WORLD, async move {
                 world.sleep(world.pick(0..=100)).await;
                 world.executor.kill(background);
             });

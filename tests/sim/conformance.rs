@@ -3,7 +3,7 @@
 use crate::node::{Bytes, Node};
 use crate::sql::{Disk, Handle};
 use crate::world::World;
-use newsstand::ports::{Blob, Fault, Platform, Storage};
+use newsstand::ports::{Blob, Fault, Namespace, Storage};
 use serde_json::{Value, json};
 use std::rc::Rc;
 
@@ -24,7 +24,7 @@ async fn run(node: &Node, storage: &Handle, case: &Value) -> Result<Value, Fault
         }
         "delete" => node.kv_delete(&key).await.map(|()| json!("ok"))?,
         "list" => json!(node.kv_list(None).await?.keys),
-        "sql" => json!(storage.exec(sql, case["arguments"].as_array().unwrap())?),
+        "sql" => json!(storage.exec(sql, case["arguments"].as_array().unwrap())?.rows),
         "undo" => storage.transaction(&mut || storage.exec(sql, &[]).is_err()).map(|()| json!("ok"))?,
         other => panic!("no such operation: {other}"),
     })

@@ -2,11 +2,12 @@
 //! a new format gets a new folder, from `cargo test --test sim -- --ignored record`.
 
 use crate::client::manifest;
-use crate::kv::{HOME, Write};
+use crate::kv::HOME;
 use crate::node::Request;
 use crate::outside::ORIGIN;
 use crate::weather::Spell;
 use crate::world::{EPOCH, World};
+use kv_patterns::testing::Write;
 use newsstand::format::{FORMAT, keys};
 use newsstand::limits::{DAY, MINUTE};
 use newsstand::web::path;
@@ -90,7 +91,11 @@ async fn load_kv(world: &Rc<World>) {
     for (key, record) in read("kv.json").as_object().unwrap() {
         let (value, metadata) = (record["value"].as_str().unwrap().as_bytes(), record["metadata"].as_str());
         let (value, metadata, expires_s) = (Some(value.into()), metadata.map(String::from), record["expires"].as_u64());
-        world.kv.borrow_mut().land(HOME, key, Write { value, metadata, expires_s, at: EPOCH, lag: Default::default() });
+        world.kv.borrow_mut().apply(
+            HOME,
+            key,
+            Write { value, metadata, expires_s, at: EPOCH, lag: Default::default() },
+        );
     }
     world.sleep(5 * MINUTE).await;
 }
@@ -194,9 +199,9 @@ fn unknown_fields_are_ignored_and_min_reader_is_refused() {
     for (added, served) in [(r#""later":[1],"#, "second"), (r#""min_reader":999,"#, "503")] {
         World::run(1, async move |world| {
             load_kv(&world).await;
-            let mut index = world.kv.borrow().writes["index"][0].clone();
+            let mut index = world.kv.borrow().history()["index"][0].clone();
             index.value = Some([b"{", added.as_bytes(), &index.value.unwrap()[1..]].concat().into());
-            world.kv.borrow_mut().land(HOME, "index", index);
+            world.kv.borrow_mut().apply(HOME, "index", index);
             assert_eq!(text(&world, Request::get("/")).await, served);
             let put = world.send(Request::api("PUT", "files/a.txt", "a")).await;
             assert_eq!(put.is_success(), served != "503", "{put:?}");

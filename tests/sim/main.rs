@@ -4,7 +4,6 @@
 mod client;
 mod conformance;
 mod editors;
-mod executor;
 mod formats;
 mod kv;
 mod node;

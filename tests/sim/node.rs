@@ -1,11 +1,13 @@
 //! The ports, on the simulated world.
 
-use crate::executor::Group;
 use crate::world::World;
+use kv_patterns::testing::Group;
 use newsstand::format::keys::Digest;
-use newsstand::ports::{self, Body, Fault, Fetched, Incoming, Listing, Millis, Object, Outgoing, Platform, Stored};
+use newsstand::ports::{
+    self, Body, ByteRange, Fault, Fetched, Incoming, Listing, Millis, Object, Outgoing, Platform, Stored,
+};
 use newsstand::web::headers::Headers;
-use std::rc::Rc;
+use std::{io::Read, rc::Rc};
 
 /// Stands for both a buffer and a stream.
 #[derive(Clone)]
@@ -41,8 +43,14 @@ impl ports::Blob for Bytes {
         Self(self.0[start as usize..][..length as usize].into())
     }
 
-    fn behind(&self, front: &[u8]) -> Self {
-        Self([front, &self.0].concat().into())
+    fn concat(parts: &[Self]) -> Self {
+        Self(parts.iter().flat_map(|part| part.0.iter().copied()).collect())
+    }
+
+    async fn gunzip(&self, size: u64) -> Result<Self, Fault> {
+        let mut bytes = Vec::new();
+        let read = flate2::read::GzDecoder::new(&*self.0).take(size + 1).read_to_end(&mut bytes);
+        read.is_ok_and(|read| read as u64 == size).then(|| Self(bytes.into())).ok_or(Fault("bad gzip".into()))
     }
 
     async fn sha256(&self) -> Result<[u8; 32], Fault> {
@@ -55,6 +63,14 @@ impl ports::Stream for Bytes {
 
     async fn gather(self, limit: u64, _: Millis) -> Result<Result<Self, Self>, Fault> {
         Ok(if self.0.len() as u64 <= limit { Ok(self) } else { Err(self) })
+    }
+
+    async fn collect(self) -> Result<Self, Fault> {
+        Ok(self)
+    }
+
+    fn exactly(self, _: u64) -> Self {
+        self
     }
 
     async fn split(self, length: u64) -> Result<(Self, Self), Fault> {
@@ -97,6 +113,10 @@ impl Incoming for Request {
     fn body(&self) -> Option<Bytes> {
         self.body.clone()
     }
+
+    fn country(&self) -> Option<String> {
+        self.header("cf-ipcountry")
+    }
 }
 
 /// Where some code runs, and which tasks die with it.
@@ -107,16 +127,49 @@ pub struct Node {
     pub background: Group,
 }
 
+pub struct CachedValue {
+    value: Bytes,
+    metadata: String,
+    until: Millis,
+}
+
 impl Platform for Node {
-    type Blob = Bytes;
-    type Stream = Bytes;
     type Request = Request;
     type Head = Rc<(u16, Headers)>;
 
     fn prepare(status: u16, headers: &Headers) -> Self::Head {
         Rc::new((status, headers.clone()))
     }
+}
 
+impl ports::Bytes for Node {
+    type Blob = Bytes;
+    type Stream = Bytes;
+}
+
+impl ports::LocationCache for Node {
+    async fn cache_get(&self, name: &str, range: Option<ByteRange>) -> Option<Stored<Bytes>> {
+        self.world.sleep(1).await;
+        let (mut caches, place) = (self.world.location_caches.borrow_mut(), (self.location, name.to_owned()));
+        if self.world.chance(self.world.odds().eviction) {
+            caches.remove(&place);
+        }
+        let CachedValue { value, metadata, .. } =
+            caches.get(&place).filter(|cached| self.world.now() < cached.until)?;
+        let ByteRange { start, length } = range.unwrap_or(ByteRange { start: 0, length: value.0.len() as u64 });
+        Some(Stored { metadata: Some(metadata.clone()), value: ports::Blob::slice(value, start, length) })
+    }
+
+    async fn cache_put(&self, name: &str, value: Body<Self>, metadata: &str, life_s: u32) -> Result<(), Fault> {
+        self.world.sleep(1).await;
+        let (value, until) = (Bytes::of(value).unwrap(), self.world.now() + u64::from(life_s) * 1000);
+        let cached = CachedValue { value, metadata: metadata.into(), until };
+        self.world.location_caches.borrow_mut().insert((self.location, name.into()), cached);
+        Ok(())
+    }
+}
+
+impl ports::Clock for Node {
     fn now(&self) -> Millis {
         self.world.clock(self.location)
     }
@@ -124,11 +177,15 @@ impl Platform for Node {
     async fn sleep(&self, duration: Millis) {
         self.world.sleep(duration).await;
     }
+}
 
-    fn background(&self, work: impl Future<Output = ()> + 'static) {
+impl ports::Background for Node {
+    fn wait_until(&self, work: impl Future<Output = ()> + 'static) {
         self.world.executor.spawn(self.background, work);
     }
+}
 
+impl ports::Host for Node {
     fn random(&self) -> [u8; 16] {
         self.world.random.borrow_mut().u128(..).to_le_bytes()
     }
@@ -146,7 +203,14 @@ impl Platform for Node {
         0
     }
 
-    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Self>>, Fault> {
+    /// The simulated sites have no text that has two forms.
+    fn unicode_forms(text: &str) -> [String; 2] {
+        [text.into(), text.into()]
+    }
+}
+
+impl ports::Namespace for Node {
+    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Bytes>>, Fault> {
         let write = self.world.read(self.location, key, cache_ttl_s).await?;
         Ok(write.and_then(|write| Some(Stored { metadata: write.metadata, value: Bytes(write.value?) })))
     }
@@ -161,9 +225,12 @@ impl Platform for Node {
 
     async fn kv_list(&self, cursor: Option<&str>) -> Result<Listing, Fault> {
         self.world.latency().await;
-        Ok(self.world.kv.borrow_mut().list(self.location, cursor, self.world.now()))
+        let (keys, cursor) = self.world.kv.borrow_mut().list(self.location, cursor, self.world.now());
+        Ok(Listing { keys, cursor })
     }
+}
 
+impl ports::Network for Node {
     async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
         self.world.outside.fetch(&self.world, request).await
     }
@@ -176,10 +243,10 @@ impl Platform for Node {
         &self,
         object: Object,
         message: &str,
-        attachment: Option<Bytes>,
+        attachment: Body<Self>,
     ) -> Result<(String, Option<Bytes>), Fault> {
         match object {
-            Object::Writer => self.world.call_writer(message, attachment).await,
+            Object::Writer => self.world.call_writer(message, Bytes::of(attachment)).await,
             Object::Ledger => Ok((self.world.call_ledger(message).await?, None)),
         }
     }

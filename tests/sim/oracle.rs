@@ -92,8 +92,7 @@ impl Oracle {
     }
 
     pub fn acknowledged(&self, subject: &str, key: &str, seen: &Seen, at_once: bool) {
-        let landed =
-            || self.world.kv.borrow().writes.get(key).into_iter().flatten().map(|write| write.revision()).max();
+        let landed = || self.world.kv.borrow().history().get(key).into_iter().flatten().map(crate::kv::revision).max();
         let committed = || {
             let sql = "SELECT json_extract(progress, '$.revision') FROM outbox WHERE key = ?";
             self.world.writer_disk.borrow().exec(sql, &[key.into()]).unwrap().concat().first()?.as_u64()
@@ -103,7 +102,7 @@ impl Oracle {
             202 => committed().unwrap(),
             _ => landed().unwrap_or(0),
         };
-        let (at, turn) = (self.world.now(), self.world.executor.turn());
+        let (at, turn) = (self.world.now(), self.world.executor.last_serial());
         let ack = Ack { at, turn, isolate: at_once.then_some(seen.isolate), key: key.into(), revision };
         self.history.borrow_mut().get_mut(subject).unwrap().last_mut().unwrap().ack = Some(ack);
     }
@@ -125,7 +124,7 @@ impl Oracle {
         let owed = |ack: &Ack| {
             let window_over = || {
                 ack.at + WINDOW <= seen.began
-                    && self.world.kv.borrow().has_held(&ack.key, ack.revision, seen.began - WINDOW)
+                    && crate::kv::has_held(&self.world.kv.borrow(), &ack.key, ack.revision, seen.began - WINDOW)
             };
             ack.turn < seen.turn
                 && (self.calm.get()

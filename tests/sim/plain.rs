@@ -3,7 +3,7 @@
 
 use crate::client::SITE;
 use crate::node::{Bytes, Node, Request};
-use newsstand::ports::{Blob, Fault, Platform};
+use newsstand::ports::{Blob, Clock, Fault, Namespace};
 use newsstand::web::headers::Headers;
 use serde_json::json;
 use std::collections::BTreeSet;

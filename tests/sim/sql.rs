@@ -1,6 +1,6 @@
 //! A Durable Object's storage on real SQLite. It outlives the object's restarts.
 
-use newsstand::ports::{Fault, Millis, Storage};
+use newsstand::ports::{Executed, Fault, Millis, Storage};
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, ffi, params_from_iter};
 use serde_json::Value;
@@ -66,9 +66,12 @@ impl Disk {
 }
 
 impl Storage for Handle {
-    fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Vec<Value>>, Fault> {
+    fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Executed, Fault> {
         // No fault is injected here, so an error is a bug in a statement, and must not pass for a 503.
-        Ok(self.0.exec(sql, arguments).unwrap_or_else(|error| panic!("{error}: {sql}")))
+        let before = self.0.connection.total_changes();
+        let rows = self.0.exec(sql, arguments).unwrap_or_else(|error| panic!("{error}: {sql}"));
+        // workerd also counts the rows that a statement passes over, and writes to indexes.
+        Ok(Executed { rows_read: rows.len() as u64, rows_written: self.0.connection.total_changes() - before, rows })
     }
 
     fn transaction(&self, work: &mut dyn FnMut() -> bool) -> Result<(), Fault> {

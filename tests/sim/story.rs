@@ -131,10 +131,11 @@ impl Story {
         let (kv, oracle) = (self.world.kv.borrow(), &self.editors.oracle);
         let at_most = |most: usize, what: &str, wanted: &dyn Fn(&str, u64) -> bool| {
             let mut days = BTreeMap::<u64, usize>::new();
-            for (key, write) in kv.writes.iter().flat_map(|(key, writes)| writes.iter().map(move |write| (key, write)))
+            for (key, write) in
+                kv.history().iter().flat_map(|(key, writes)| writes.iter().map(move |write| (key, write)))
             {
                 // Clocks differ and writes land late, so one near midnight may count toward either day.
-                if wanted(key, write.revision()) && (2 * MINUTE..DAY - MINUTE).contains(&(write.at % DAY)) {
+                if wanted(key, crate::kv::revision(write)) && (2 * MINUTE..DAY - MINUTE).contains(&(write.at % DAY)) {
                     *days.entry(write.at / DAY).or_default() += 1;
                 }
             }
@@ -143,7 +144,7 @@ impl Story {
             });
         };
         let page_key = |path: &str| keys::cache(&format!("{ORIGIN} {}{path}", crate::client::SITE), "");
-        let is_one_off = |key: &str| kv.writes[key][0].value.as_ref().is_some_and(|body| body.starts_with(b"/tag/"));
+        let is_one_off = |key: &str| kv.history()[key][0].value.as_ref().is_some_and(|body| body.starts_with(b"/tag/"));
         at_most(CACHE_BUDGET, "the cache's writes", &|key, _| key.starts_with("cache:"));
         at_most(CACHE_BUDGET / 10, "one page's writes", &|key, _| key == page_key("/clock"));
         at_most(SESSIONS_BUDGET, "logins", &|key, revision| key.starts_with("session:") && revision == 1);
@@ -152,11 +153,12 @@ impl Story {
             at_most(CACHE_BUDGET / 2, "a crawl's writes", &|key, _| key.starts_with("cache:") && is_one_off(key));
         }
         let over = self.world.outside.purges_over_limit.get();
-        oracle.require(Promise::Frugal, kv.lists == 0 && over == 0, || {
-            format!("{} lists, {over} purges over the limit", kv.lists)
+        oracle.require(Promise::Frugal, kv.lists() == 0 && over == 0, || {
+            format!("{} lists, {over} purges over the limit", kv.lists())
         });
 
-        for (key, writes) in kv.writes.iter().filter(|(key, _)| key.starts_with("file:") || key.starts_with("report-v"))
+        for (key, writes) in
+            kv.history().iter().filter(|(key, _)| key.starts_with("file:") || key.starts_with("report-v"))
         {
             let once = key == "report-version" || writes.iter().skip(1).all(|write| write.value.is_none());
             oracle.require(Promise::Whole, once, || format!("{key} was written again"));

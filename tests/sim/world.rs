@@ -1,22 +1,25 @@
 //! Locations, isolates and Durable Objects around one KV, and the places where faults strike.
 
-use crate::executor::{Executor, Group, WORLD};
-use crate::kv::{self, HOME, Kv, LOCATIONS, Write};
-use crate::node::{Bytes, Node};
+use crate::kv::{self, HOME, LOCATIONS};
+use crate::node::{Bytes, CachedValue, Node};
 use crate::outside::Outside;
 use crate::sql::{Disk, Handle};
 use crate::weather::{Odds, Spell, Weather};
 use fastrand::Rng;
 use futures::channel::oneshot;
+use kv_patterns::testing::{Executor, Group, LaggingKv, Write};
 use newsstand::app::App;
 use newsstand::ledger::Ledger;
-use newsstand::limits::SKEW;
+use newsstand::limits::CLOCK_SKEW;
 use newsstand::ports::{Fault, Millis};
 use newsstand::writer::Writer;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
+/// The world's own tasks, which nothing kills.
+pub const WORLD: Group = 0;
 /// Two at each of the visitors' locations.
 pub const ISOLATES: usize = 2 * HOME;
 /// 2027-01-01, 00:00 UTC.
@@ -28,9 +31,11 @@ pub type Isolate = (u64, Rc<App<Node>>);
 pub struct World {
     pub executor: Executor,
     pub random: RefCell<Rng>,
-    pub kv: RefCell<Kv>,
+    pub kv: RefCell<LaggingKv>,
     pub weather: RefCell<Weather>,
     pub outside: Outside,
+    /// Each location's Cache API, by location and name.
+    pub location_caches: RefCell<BTreeMap<(usize, String), CachedValue>>,
     pub isolates: RefCell<[Option<Isolate>; ISOLATES]>,
     pub writer_disk: RefCell<Rc<Disk>>,
     pub ledger_disk: Rc<Disk>,
@@ -47,12 +52,13 @@ impl World {
     pub fn run<T: 'static>(seed: u64, story: impl AsyncFnOnce(Rc<Self>) -> T + 'static) -> T {
         let mut random = Rng::with_seed(seed);
         let world = Rc::new(Self {
-            ahead: std::array::from_fn(|_| random.choice([0, SKEW / 2, SKEW]).unwrap()),
-            executor: Executor::default(),
+            ahead: std::array::from_fn(|_| random.choice([0, CLOCK_SKEW / 2, CLOCK_SKEW]).unwrap()),
+            executor: Executor::new(EPOCH),
             random: RefCell::new(random),
             kv: RefCell::default(),
             weather: RefCell::default(),
             outside: Outside::default(),
+            location_caches: RefCell::default(),
             isolates: RefCell::default(),
             writer_disk: RefCell::new(Disk::new()),
             ledger_disk: Disk::new(),
@@ -61,7 +67,6 @@ impl World {
             writer: RefCell::default(),
             ledger: RefCell::default(),
         });
-        world.executor.now.set(EPOCH);
         let result = Rc::new(RefCell::new(None));
         let (inner, slot) = (world.clone(), result.clone());
         world.executor.spawn(WORLD, async move { *slot.borrow_mut() = Some(story(inner).await) });
@@ -72,7 +77,7 @@ impl World {
     }
 
     pub fn now(&self) -> Millis {
-        self.executor.now.get()
+        self.executor.now()
     }
 
     pub fn clock(&self, location: usize) -> Millis {
@@ -128,14 +133,11 @@ impl World {
     pub async fn read(self: &Rc<Self>, location: usize, key: &str, ttl_s: u32) -> Result<Option<Write>, Fault> {
         self.latency().await;
         let read = match self.has(Spell::ReadsFail(location)) {
-            true => Err(kv::refusal("GET", "500 Internal Server Error")),
-            false => self.kv.borrow_mut().get(location, key, ttl_s, self.now()),
+            true => Err(kv::server_error("GET")),
+            false => self.kv.borrow_mut().get(location, key, ttl_s, self.now()).map_err(Fault::from),
         };
         self.trace(|| {
-            format!(
-                "  read {key:.48} at {location}: {:?}",
-                read.as_ref().map(|found| found.as_ref().map(Write::revision))
-            )
+            format!("  read {key:.48} at {location}: {:?}", read.as_ref().map(|found| found.as_ref().map(kv::revision)))
         });
         self.way_back(location).await;
         read
@@ -151,35 +153,36 @@ impl World {
     ) -> Result<(), Fault> {
         self.latency().await;
         let longest = self.odds().longest_lag;
-        let lag = std::array::from_fn(|to| match to == location && !(to == HOME && self.has(Spell::HomeLags)) {
-            true => 0,
-            false => self.one_of(&[0, longest, self.pick(0..=longest)]),
-        });
-        let write = Write { value, metadata, expires_s, at: self.now(), lag };
+        let lag: [_; LOCATIONS] =
+            std::array::from_fn(|to| match to == location && !(to == HOME && self.has(Spell::HomeLags)) {
+                true => 0,
+                false => self.one_of(&[0, longest, self.pick(0..=longest)]),
+            });
+        let write = Write { value, metadata, expires_s, at: self.now(), lag: lag.into() };
         let failed = self.has(Spell::WritesFail) || self.chance(self.odds().write_fails);
         let lands_in = if failed { self.one_of(&[None, Some(0), Some(self.pick(1..=60_000))]) } else { Some(0) };
         let admitted = match self.has(Spell::QuotaSpent) {
             true => Err(kv::quota_spent()),
-            false => self.kv.borrow_mut().admit(key, &write),
+            false => self.kv.borrow_mut().admit(key, &write).map_err(Fault::from),
         };
         self.trace(|| {
             format!(
                 "  write {key:.48} r{}: {admitted:?}, failed {failed}, lands in {lands_in:?}, lag {lag:?}",
-                write.revision()
+                kv::revision(&write)
             )
         });
         let (world, key) = (self.clone(), key.to_owned());
         match lands_in.filter(|_| admitted.is_ok()) {
             None => {}
-            Some(0) => self.kv.borrow_mut().land(location, &key, write),
+            Some(0) => self.kv.borrow_mut().apply(location, &key, write),
             Some(delay) => self.executor.spawn(WORLD, async move {
                 world.sleep(delay).await;
-                world.trace(|| format!("  {key:.48} r{} lands late", write.revision()));
-                world.kv.borrow_mut().land(location, &key, Write { at: world.now(), ..write });
+                world.trace(|| format!("  {key:.48} r{} lands late", kv::revision(&write)));
+                world.kv.borrow_mut().apply(location, &key, Write { at: world.now(), ..write });
             }),
         }
         self.way_back(location).await;
-        admitted.and(if failed { Err(kv::refusal("PUT", "500 Internal Server Error")) } else { Ok(()) })
+        admitted.and(if failed { Err(kv::server_error("PUT")) } else { Ok(()) })
     }
 
     fn writer(self: &Rc<Self>) -> (Group, Rc<Writer<Node>>) {

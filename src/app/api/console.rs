@@ -1,6 +1,6 @@
 //! The console's three files. They hold no data, so they need no token.
 
-use crate::app::respond::Response;
+use crate::app::response::Response;
 use crate::ports::{Body, Platform};
 use crate::web::{headers::Headers, media, path, url::Url};
 

@@ -1,13 +1,13 @@
 //! The routes for files, versioned values and rollback: reads the request, and leaves the deciding to the Writer.
 
 use super::{Api, auth::Scope};
-use crate::app::respond::Response;
+use crate::app::response::Response;
 use crate::error::{Code, Problem, Result};
 use crate::format::{envelope::STORED_HEADERS, index::is_expiry};
 use crate::isolate::bodies::Content;
 use crate::limits::{DOCUMENT_BYTES, FILE_BYTES};
 use crate::ports::{Blob, Incoming, Platform};
-use crate::web::{conditional::digits, headers::Headers, representation::Tier};
+use crate::web::{cache_status::Tier, conditional::digits, headers::Headers};
 use crate::wire::{Call, Condition, Upload};
 use serde::Deserialize;
 

@@ -1,20 +1,23 @@
 //! The OFREP routes: decides what the caller may see, and lets any page ask.
 
 use super::{Api, auth::Scope};
-use crate::app::respond::Response;
+use crate::app::response::Response;
 use crate::error::{Code, Result};
 use crate::flags::{Config, REQUEST_BYTES, ofrep};
-use crate::format::{Record, keys};
-use crate::ports::{Blob, Body, Fault, Incoming, Platform};
+use crate::format::keys;
+use crate::ports::{Blob, Body, Incoming, Platform};
 use crate::web::headers::Headers;
+use kv_patterns::module_cache::{Key, Record};
+
+pub const CONFIG: Key<Config> = Key::fixed(keys::CONFIG);
 
 impl Record for Config {
     fn absent() -> Self {
         Self::default()
     }
 
-    fn parse(value: &[u8], _: Option<&str>) -> Result<Self, Fault> {
-        Self::parse(value).map_err(Fault)
+    fn parse(value: &[u8], _: Option<&str>) -> kv_patterns::Result<Self> {
+        Self::parse(value).map_err(kv_patterns::Error::new)
     }
 }
 
@@ -47,7 +50,7 @@ impl<P: Platform> Api<'_, P> {
             return Err(problem);
         }
         let body = self.body(REQUEST_BYTES).await?.to_vec();
-        let config = self.app.config.get(self.cx, keys::CONFIG).await?;
+        let config = self.app.config.get(self.cx, &CONFIG).await?;
         let if_none_match = self.request.header("if-none-match");
         let ask = ofrep::Ask {
             key,

@@ -9,14 +9,16 @@ mod routes;
 mod sessions;
 mod status;
 
-use super::{App, respond::Response};
+use super::{App, response::Response};
 use crate::error::{Code, Problem, Result};
 use crate::format::{index::Index, keys};
 use crate::isolate::context::{Context, Step};
+use crate::isolate::transit;
 use crate::limits::MINUTE;
 use crate::ports::{Blob, Body, Incoming, Platform, Stream};
 use crate::web::{conditional::digits, path, url::Url};
 use crate::wire::{self, Answered, Call};
+use kv_patterns::module_cache::Key;
 use routes::Action;
 use serde::de::DeserializeOwned;
 use std::rc::Rc;
@@ -81,11 +83,13 @@ impl<P: Platform> Api<'_, P> {
     /// The request's body. One that declares itself too long is refused unread.
     async fn body(&self, limit: u64) -> Result<P::Blob> {
         let too_large = || Code::TooLarge.because(format!("The body is over this route's limit of {limit} bytes."));
-        if self.request.header("content-length").and_then(|length| digits(&length)).is_some_and(|length| length > limit)
-        {
+        let declared = self.request.header("content-length").and_then(|length| digits(&length));
+        if declared.is_some_and(|length| length > limit) {
             return Err(too_large());
         }
         let Some(stream) = self.request.body() else { return Ok(Blob::copy_of(&[])) };
+        let room = self.cx.isolate.transit.reserve(declared.unwrap_or(limit), self.cx.began, MINUTE);
+        let _reservation = room.ok_or_else(transit::no_room)?;
         let gathered = stream.gather(limit, UPLOAD_PATIENCE).await;
         gathered.map_err(|_| Problem::invalid("The body broke off. Send it again."))?.map_err(|_| too_large())
     }
@@ -95,7 +99,7 @@ impl<P: Platform> Api<'_, P> {
     }
 
     async fn index(&self) -> Result<Rc<Index>> {
-        self.app.site.index.get(self.cx, keys::INDEX).await
+        Ok(self.app.site.index.get(self.cx).await?)
     }
 
     async fn ask(&self, call: Call, attachment: Option<P::Blob>) -> Result<Answered<P>> {
@@ -103,20 +107,26 @@ impl<P: Platform> Api<'_, P> {
         wire::ask_writer(&self.cx.platform, &call, attachment).await
     }
 
-    /// Passes a call to the Writer, and its answer back. The answer to a change carries the changed key, which
-    /// is how the change holds at once in this isolate.
+    /// Takes a key that has just changed from the Writer, so that the change holds at once in this isolate.
+    async fn catch_up(&self, key: &str) -> Result<()> {
+        let (App { site, config, .. }, cx) = (self.app, self.cx);
+        let answered = match key {
+            keys::INDEX => site.index.check(cx, 0).await,
+            keys::CONFIG => config.check(cx, &flags::CONFIG, 0).await,
+            _ => site.versioned.pointers().check(cx, &Key::new(key.into()), 0).await,
+        };
+        answered.then_some(()).ok_or_else(|| Code::Unavailable.because("The change was not confirmed. Send it again."))
+    }
+
+    /// Passes a call to the Writer, and its answer back.
     async fn relay(&self, call: Call, attachment: Option<P::Blob>) -> Result<Response<P>> {
         let mut answered = self.ask(call, attachment).await?;
         let (status, etag) = (answered.answer.status, answered.answer.etag.take());
         let body = match answered.answer.reply.take() {
             None => answered.attachment.map_or(Body::Empty, Body::Streamed),
             Some(reply) => {
-                let (App { site, config, .. }, began) = (self.app, self.cx.began);
-                match answered.answer.key.clone().as_deref() {
-                    None => {}
-                    Some(key @ keys::INDEX) => site.index.learn(key, answered.stored(), began).await?,
-                    Some(key @ keys::CONFIG) => config.learn(key, answered.stored(), began).await?,
-                    Some(key) => site.pointers.learn(key, answered.stored(), began).await?,
+                if let Some(key) = answered.answer.key.take() {
+                    self.catch_up(&key).await?;
                 }
                 Body::text(&reply)
             }

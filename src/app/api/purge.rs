@@ -1,10 +1,10 @@
 //! The routes that purge: an editor's, a CMS's webhook, and the Writer's way to Workers Cache.
 
 use super::{Api, reply};
-use crate::app::respond::Response;
+use crate::app::response::Response;
 use crate::cache::Target;
 use crate::error::{Code, Problem, Result};
-use crate::format::{index::Index, keys, purge::Scope, settings::check_tag};
+use crate::format::{index::Index, purge::Scope, settings::check_tag};
 use crate::json;
 use crate::limits::DOCUMENT_BYTES;
 use crate::ports::{Blob, Fault, Incoming, Platform};
@@ -63,7 +63,7 @@ impl<P: Platform> Api<'_, P> {
     pub(super) async fn hook(&self, name: &str) -> Result<Response<P>> {
         let mut index = self.index().await?;
         // A CMS is often told to send a test moments after its hook is added to the settings.
-        if !index.settings.hooks.contains_key(name) && self.app.site.index.check(self.cx, keys::INDEX, 250).await {
+        if !index.settings.hooks.contains_key(name) && self.app.site.index.check(self.cx, 250).await {
             index = self.index().await?;
         }
         let unknown = || Code::NotFound.because("The settings have no hook of that name. Add it under hooks.");

@@ -1,7 +1,7 @@
 //! The routes that begin and end sessions. The Writer and KV never see a token, only its hash.
 
 use super::{Api, reply};
-use crate::app::respond::Response;
+use crate::app::response::Response;
 use crate::error::{Code, Problem, Result};
 use crate::format::FORMAT;
 use crate::format::session::{COOKIE, Claims, Session};

@@ -1,7 +1,7 @@
 //! `status` and `usage`, which add what the Worker knows to what its Durable Objects do.
 
 use super::{Api, reply};
-use crate::app::respond::Response;
+use crate::app::response::Response;
 use crate::error::Result;
 use crate::ports::Platform;
 use crate::usage::{self, Counts};

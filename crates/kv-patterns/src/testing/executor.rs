@@ -1,7 +1,7 @@
-//! Runs futures on one thread in virtual time. The same seed gives the same order of everything.
+//! A deterministic executor.
 
+use crate::Millis;
 use futures::task::{ArcWake, waker};
-use newsstand::ports::Millis;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::future::poll_fn;
@@ -11,8 +11,6 @@ use std::task::{Context, Poll, Waker};
 
 /// Tasks that die together: a request's, or those of one life of a Durable Object.
 pub type Group = u64;
-/// The world's own tasks, which nothing kills.
-pub const WORLD: Group = 0;
 
 type Task = (Group, Pin<Box<dyn Future<Output = ()>>>);
 type Queue = Arc<Mutex<VecDeque<u64>>>;
@@ -25,9 +23,10 @@ impl ArcWake for Wake {
     }
 }
 
+/// Runs futures on one thread in virtual time, always in the same order. Time moves only when every task is waiting.
 #[derive(Default)]
 pub struct Executor {
-    pub now: Cell<Millis>,
+    now: Cell<Millis>,
     serial: Cell<u64>,
     tasks: RefCell<BTreeMap<u64, Task>>,
     dead: RefCell<BTreeSet<Group>>,
@@ -36,16 +35,28 @@ pub struct Executor {
 }
 
 impl Executor {
+    /// An executor whose clock starts at `now`.
+    pub fn new(now: Millis) -> Self {
+        Self { now: now.into(), ..Self::default() }
+    }
+
+    /// The virtual time.
+    pub fn now(&self) -> Millis {
+        self.now.get()
+    }
+
+    /// A number above zero that has not been given before, such as for a new [`Group`].
     pub fn serial(&self) -> u64 {
         self.serial.update(|serial| serial + 1);
         self.serial.get()
     }
 
     /// Orders what happens within one millisecond: every serial number taken later is larger.
-    pub fn turn(&self) -> u64 {
+    pub fn last_serial(&self) -> u64 {
         self.serial.get()
     }
 
+    /// Starts a task.
     pub fn spawn(&self, group: Group, task: impl Future<Output = ()> + 'static) {
         let id = self.serial();
         self.tasks.borrow_mut().insert(id, (group, Box::pin(task)));
@@ -59,6 +70,7 @@ impl Executor {
         drop(killed);
     }
 
+    /// Waits in virtual time.
     pub async fn sleep(&self, duration: Millis) {
         let (timer, mut set) = ((self.now.get() + duration, self.serial()), false);
         poll_fn(|cx| {
@@ -72,6 +84,7 @@ impl Executor {
         .await;
     }
 
+    /// Runs tasks until `done`. It panics if they deadlock, or spin without letting time pass.
     pub fn run_until(&self, done: impl Fn() -> bool) {
         let mut steps_at_this_time = 0;
         while !done() {
@@ -93,7 +106,7 @@ impl Executor {
         }
     }
 
-    /// Tasks hold the world and the world holds them, so they must be dropped by hand.
+    /// Drops every task. Tasks usually hold the executor, so without this neither would be freed.
     pub fn clear(&self) {
         drop(self.tasks.take());
     }

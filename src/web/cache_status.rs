@@ -1,49 +1,6 @@
-//! What a request resolved to, before conditions, ranges and access shape it into a response.
+//! Where a response came from, which decides its caching headers and is reported in `Cache-Status`.
 
-use super::headers::Headers;
-use crate::ports::{Blob, Body, Platform};
-use std::{cell::RefCell, fmt, rc::Rc};
-
-/// A status and headers that many requests may share.
-pub struct Representation<P: Platform> {
-    pub status: u16,
-    pub headers: Headers,
-    pub size: Option<u64>,
-    /// The last modification, in Unix seconds.
-    pub modified: Option<u64>,
-    /// The heads last made from this, for a whole response and for a 304.
-    pub prepared: [RefCell<Option<Prepared<P>>>; 2],
-}
-
-/// A head, and everything beside the representation that went into it.
-pub struct Prepared<P: Platform> {
-    pub revision: u64,
-    pub host: String,
-    pub path: String,
-    pub provenance: Provenance,
-    pub head: P::Head,
-}
-
-impl<P: Platform> Representation<P> {
-    pub fn new(status: u16, headers: Headers, size: Option<u64>) -> Rc<Self> {
-        let modified = headers.date("last-modified").or_else(|| headers.date("date"));
-        Rc::new(Self { status, headers, size, modified, prepared: Default::default() })
-    }
-}
-
-pub struct Found<P: Platform> {
-    pub representation: Rc<Representation<P>>,
-    pub body: Body<P>,
-    pub provenance: Provenance,
-}
-
-impl<P: Platform> Found<P> {
-    /// A response that newsstand writes itself.
-    pub fn made(status: u16, headers: Headers, text: &str) -> Self {
-        let body = Body::Whole(Blob::copy_of(text.as_bytes()));
-        Self { representation: Representation::new(status, headers, None), body, provenance: Provenance::Made }
-    }
-}
+use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Provenance {
@@ -62,6 +19,8 @@ pub enum Provenance {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tier {
     Memory,
+    /// The location's Cache API.
+    Location,
     Kv,
     Writer,
 }
@@ -129,6 +88,7 @@ impl fmt::Display for Provenance {
         match *self {
             Self::Made => out.write_str("hit; detail=index"),
             Self::Published { tier: Tier::Memory, .. } => out.write_str("hit; detail=memory"),
+            Self::Published { tier: Tier::Location, .. } => out.write_str("hit; detail=location"),
             Self::Published { tier: Tier::Kv, .. } => out.write_str("hit; detail=kv"),
             Self::Published { tier: Tier::Writer, .. } => out.write_str("fwd=miss; detail=writer"),
             Self::Previous { .. } => out.write_str("hit; detail=previous-version"),

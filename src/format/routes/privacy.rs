@@ -1,53 +1,15 @@
-//! The `routes` setting. Every route that matches applies, later fields over earlier ones, and nothing turns
-//! `private` off.
+//! Which paths the routes make private. Every spelling that could reach some content is judged, and it fails closed.
 
-use super::keys::{self, Digest};
-use super::session::Claims;
+use super::{Route, Routes};
+use crate::format::keys::{self, Digest};
+use crate::format::session::Claims;
 use crate::web::html::HtmlHandling;
 use crate::web::path::{self, glob};
-use serde::{Deserialize, Serialize};
-
-const MOST_ROUTES: usize = 200;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Routes(Vec<Route>);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Route {
-    path: String,
-    versioned: Option<String>,
-    ttl: Option<u32>,
-    stale: Option<u32>,
-    bypass: Option<bool>,
-    strict: Option<bool>,
-    private: Option<bool>,
-    require: Option<Claims>,
-}
-
-/// What the routes say about one path, access aside.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rule<'a> {
-    pub versioned: Option<&'a str>,
-    pub lifetime: Lifetime,
-    pub bypass: bool,
-    pub strict: bool,
-}
-
-/// Seconds that replace the origin's own.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Lifetime {
-    pub ttl: Option<u32>,
-    pub stale: Option<u32>,
-}
 
 /// A private path's demand: a session, with these claims if any.
 pub type Demand<'a> = Option<&'a Claims>;
 
 impl Route {
-    fn is_private(&self) -> bool {
-        self.private == Some(true) || self.require.is_some()
-    }
-
     /// Whether some path could match both. It errs toward yes.
     fn overlaps(&self, pattern: &str) -> bool {
         let stem = |pattern: &str| fold(pattern.split('*').next().unwrap_or_default());
@@ -61,16 +23,6 @@ impl Route {
 }
 
 impl Routes {
-    pub fn rule(&self, path: &str) -> Rule<'_> {
-        let matching = self.0.iter().filter(|route| glob(&route.path, path));
-        matching.fold(Rule::default(), |rule, route| Rule {
-            versioned: route.versioned.as_deref().or(rule.versioned),
-            lifetime: Lifetime { ttl: route.ttl.or(rule.lifetime.ttl), stale: route.stale.or(rule.lifetime.stale) },
-            bypass: route.bypass.unwrap_or(rule.bypass),
-            strict: route.strict.unwrap_or(rule.strict),
-        })
-    }
-
     pub fn any_private(&self) -> bool {
         self.0.iter().any(Route::is_private)
     }
@@ -106,27 +58,6 @@ impl Routes {
         let rules: Vec<_> = private.map(|route| (&route.path, &route.require)).collect();
         (!rules.is_empty()).then(|| Digest::of(crate::json::write(&(paths, rules))).short(8))
     }
-
-    pub(super) fn check(&self) -> Result<(), String> {
-        if self.0.len() > MOST_ROUTES {
-            return Err(format!("There are {} routes, and the limit is {MOST_ROUTES}.", self.0.len()));
-        }
-        for Route { path, versioned, strict, .. } in &self.0 {
-            // A private route that can never match would leave its content open without a word.
-            if path::normalise(path) != *path || path.contains(['?', '#']) {
-                return Err(format!(
-                    "The route {path:?} would match nothing. Write a path that starts with /, not percent-encoded, \
-                     with no query and no empty or dot segment."
-                ));
-            }
-            let Some(name) = versioned else { continue };
-            keys::check_name(name)?;
-            if *strict == Some(true) || self.rule(path).strict {
-                return Err(format!("The route {path:?} is both versioned and strict. Publish it as a file instead."));
-            }
-        }
-        Ok(())
-    }
 }
 
 /// A path as the most forgiving server would read it: any case, `\` for `/`, and `;parameters` ignored.
@@ -161,6 +92,7 @@ pub fn origin_aliases(path: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::format::routes::Lifetime;
 
     fn routes() -> Routes {
         crate::json::read(

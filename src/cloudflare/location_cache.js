@@ -1,0 +1,29 @@
+// The Cache API as a store of values with metadata, for location_cache.rs.
+
+const METADATA = "newsstand-metadata";
+
+const open = () => caches.open("newsstand");
+const urlOf = (/** @type {string} */ name) => `https://newsstand.invalid/${encodeURIComponent(name)}`;
+
+/**
+ * @param {string} name
+ * @param {string} [range] a Range header
+ */
+async function get(name, range) {
+  const response = await (await open()).match(new Request(urlOf(name), { headers: range ? { range } : {} }));
+  if (response?.status !== (range ? 206 : 200)) return void response?.body?.cancel();
+  return { metadata: decodeURIComponent(response.headers.get(METADATA) ?? ""), value: response.body };
+}
+
+/**
+ * @param {string} name
+ * @param {BodyInit} body
+ * @param {string} metadata
+ * @param {number} lifeS
+ */
+async function put(name, body, metadata, lifeS) {
+  const headers = { "cache-control": `max-age=${lifeS}`, [METADATA]: encodeURIComponent(metadata) };
+  await (await open()).put(urlOf(name), new Response(body, { headers }));
+}
+
+export const locationCache = { get, put };

@@ -18,9 +18,12 @@ fn collect(path: &str, files: &mut Vec<String>) -> io::Result<()> {
 }
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=src");
     let mut files = Vec::new();
-    collect("src", &mut files)?;
+    // scripts/digest.mjs has the same list. The packaged crate has no `crates` folder.
+    for folder in ["crates", "src"].into_iter().filter(|folder| Path::new(folder).exists()) {
+        println!("cargo::rerun-if-changed={folder}");
+        collect(folder, &mut files)?;
+    }
     files.sort();
     let mut digest = Sha256::new();
     for file in files {

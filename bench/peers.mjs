@@ -13,10 +13,9 @@ export const PAGE = "x".repeat(30_000);
 
 /** Gives a peer the exports that the probe expects of the built Worker. */
 const AS_BUILT = `
-  import peer from "./peer.js";
+  export { default } from "./peer.js";
   export class Writer {}
-  export class Ledger {}
-  export default function (ctx, env) { return { fetch: (request) => peer.fetch(request, env, ctx) }; }`;
+  export class Ledger {}`;
 
 /**
  * A worker with a socket of its own. All of them share one namespace.

@@ -3,13 +3,13 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { compile } from "./compile.mjs";
-import { digest } from "./digest.mjs";
+import { SOURCES, digest } from "./digest.mjs";
 import { ROOT, setup } from "./setup.mjs";
 
 setup();
 const stamp = join(ROOT, "build/inputs.digest");
-const inputs = digest("src", "build.rs", "Cargo.toml", "Cargo.lock");
+const inputs = digest(...SOURCES, "build.rs", "Cargo.toml", "Cargo.lock", "scripts/compile.mjs");
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== inputs) {
-  compile(ROOT);
+  compile(ROOT, join(ROOT, "src/cloudflare/entry/index.js"));
   writeFileSync(stamp, inputs);
 }

@@ -1,19 +1,69 @@
-// Compiles a workers-rs crate, with no tool fetched on the way.
-import { join } from "node:path";
-import { run } from "./setup.mjs";
+// Compiles a Rust crate into a Worker with cargo, wasm-bindgen, esbuild and wasm-opt. No tool is fetched on the way.
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { local, output, run } from "./setup.mjs";
 
 // What rustc and wasm-bindgen emit. Anything newer may be more than workerd can load.
 const FEATURES = ["bulk-memory", "exception-handling", "multivalue", "nontrapping-float-to-int", "reference-types"];
 // Sorting by name puts similar functions within gzip's reach of each other.
 const PASSES = ["-Os", "--reorder-functions-by-name", "--strip-debug"];
+const WASM = "index_bg.wasm";
+const GLUE = "./index_bg.js";
 
 /**
- * Leaves index.js and index_bg.wasm in the crate's build/ folder.
+ * Runs cargo, and gives the path of the crate's wasm.
  * @param {string} crate
+ * @returns {string}
  */
-export function compile(crate) {
-  const wasm = join(crate, "build/index_bg.wasm");
-  // worker-build's own wasm-opt run always keeps the function names, which are a tenth of the upload.
-  run("worker-build", "--release", "--no-opt", crate);
+function cargoBuild(crate) {
+  const options = ["--lib", "--release", "--target=wasm32-unknown-unknown", "--message-format=json-render-diagnostics"];
+  const messages = output("cargo", "build", `--manifest-path=${join(crate, "Cargo.toml")}`, ...options).split("\n");
+  const files = messages.flatMap((line) => JSON.parse(line).filenames ?? []);
+  return files.findLast((file) => file.endsWith(".wasm"));
+}
+
+/**
+ * Writes the module `wasm-bindings`, and gives its path. wasm-bindgen's glue keeps its instance in a module-level
+ * variable, so all of the glue goes inside a function, and each call of that makes an independent instance.
+ * @param {string} folder wasm-bindgen's output.
+ */
+function writeBindings(folder) {
+  const imports = WebAssembly.Module.imports(new WebAssembly.Module(readFileSync(join(folder, WASM))));
+  const specifiers = [...new Set(imports.map(({ module }) => module))].map((name) => JSON.stringify(name));
+  const members = specifiers.map((specifier) => `${specifier}: require(${specifier})`);
+  writeFileSync(join(folder, "imports.cjs"), `module.exports = { ${members.join(", ")} };`);
+  const glue = output(local("esbuild"), join(folder, "imports.cjs"), "--bundle", "--global-name=imports");
+  const source = `
+    import module from "./${WASM}";
+    export function instantiate(wrap) {
+      ${glue}
+      const wasm = { ...new WebAssembly.Instance(module, imports).exports };
+      for (const name in wasm) if (wrap && typeof wasm[name] === "function") wasm[name] = wrap(wasm[name]);
+      imports["${GLUE}"].__wbg_set_wasm(wasm);
+      wasm.__wbindgen_start?.();
+      return imports["${GLUE}"];
+    }`;
+  writeFileSync(join(folder, "bindings.js"), source);
+  return join(folder, "bindings.js");
+}
+
+/**
+ * Leaves index.js and index_bg.wasm, and nothing else, in the crate's build/ folder.
+ * @param {string} crate
+ * @param {string} entry The Worker's module, which imports `wasm-bindings`. The default suits a workers-rs crate.
+ */
+export function compile(crate, entry = join(import.meta.dirname, "workers-rs.worker.js")) {
+  const compiled = cargoBuild(crate);
+  const [staging, build] = [join(dirname(compiled), `bindings-${process.pid}`), join(crate, "build")];
+  process.once("exit", () => rmSync(staging, { recursive: true, force: true }));
+  run("wasm-bindgen", compiled, "--target=bundler", "--no-typescript", "--out-name=index", `--out-dir=${staging}`);
+  const bundling = ["--bundle", "--format=esm", "--minify", `--external:./${WASM}`, "--external:cloudflare:*"];
+  const script = output(local("esbuild"), entry, `--alias:wasm-bindings=${writeBindings(staging)}`, ...bundling);
+
+  rmSync(build, { recursive: true, force: true });
+  mkdirSync(build);
+  writeFileSync(join(build, "index.js"), script);
+  const wasm = join(build, WASM);
+  copyFileSync(join(staging, WASM), wasm);
   run("wasm-opt", ...FEATURES.map((feature) => `--enable-${feature}`), ...PASSES, wasm, "-o", wasm);
 }

@@ -22,9 +22,6 @@ const systemPath = (process.env.PATH ?? "").split(delimiter).filter((folder) => 
 export const ENV = {
   ...process.env,
   PATH: [join(TOOLCHAIN, "env/bin"), join(TOOLCHAIN, "bin"), ...systemPath, PACKAGE_BIN].join(delimiter),
-  // worker-build would download these two. Ours are pinned by the lock files.
-  WASM_BINDGEN_BIN: join(TOOLCHAIN, "bin/wasm-bindgen"),
-  ESBUILD_BIN: join(PACKAGE_BIN, "esbuild"),
   // wrangler calls out only to deploy. Its banner checks for updates.
   WRANGLER_HIDE_BANNER: "true",
   WRANGLER_SEND_METRICS: "false",
@@ -39,15 +36,31 @@ export const ENV = {
 export const local = (command) => join(PACKAGE_BIN, command);
 
 /**
+ * @param {string} command
+ * @param {string[]} args
+ * @param {"inherit" | "pipe"} stdout
+ */
+function execute(command, args, stdout) {
+  const options = { cwd: ROOT, env: ENV, maxBuffer: Infinity };
+  const result = spawnSync(command, args, { ...options, stdio: ["inherit", stdout, "inherit"] });
+  if (result.error) stop(`Could not run ${command}: ${result.error.message}`);
+  if (result.status !== 0) process.exit(result.status ?? 1);
+  return result.stdout;
+}
+
+/**
  * Runs a command in the project's root, and exits if it fails.
  * @param {string} command
  * @param {string[]} args
  */
-export function run(command, ...args) {
-  const { status, error } = spawnSync(command, args, { cwd: ROOT, env: ENV, stdio: "inherit" });
-  if (error) stop(`Could not run ${command}: ${error.message}`);
-  if (status !== 0) process.exit(status ?? 1);
-}
+export const run = (command, ...args) => void execute(command, args, "inherit");
+
+/**
+ * As `run`, but gives what the command prints.
+ * @param {string} command
+ * @param {string[]} args
+ */
+export const output = (command, ...args) => String(execute(command, args, "pipe")).trim();
 
 /**
  * @param {string} message
@@ -107,28 +120,14 @@ function installToolchain() {
   }
 }
 
-/**
- * Installs `command` from `crate`, at the version that Cargo.lock has for the `library` that it must match.
- * @param {{ command: string, crate: string, library: string }} tool
- */
-function installTool({ command, crate, library }) {
-  const version = read("Cargo.lock").match(new RegExp(`name = "${library}"\\s+version = "(.+)"`))?.[1];
-  if (versionOf(join(TOOLCHAIN, "bin", command)) === version) return;
-  console.error(`Building ${command} ${version} in .toolchain/, once. It takes a few minutes.`);
+/** The wasm-bindgen tool must have the version that Cargo.lock gives its library. */
+function installWasmBindgen() {
+  const version = read("Cargo.lock").match(/name = "wasm-bindgen"\s+version = "(.+)"/)?.[1];
+  if (versionOf("wasm-bindgen") === version) return;
+  console.error(`Building wasm-bindgen ${version} in .toolchain/, once. It takes a few minutes.`);
   // Unoptimised, it builds in a fraction of the time and runs fast enough.
-  run(
-    "cargo",
-    "install",
-    "--quiet",
-    "--locked",
-    "--debug",
-    "--force",
-    "--root",
-    TOOLCHAIN,
-    "--bin",
-    command,
-    `${crate}@${version}`,
-  );
+  const options = ["--quiet", "--locked", "--debug", "--force", "--root", TOOLCHAIN, "--bin", "wasm-bindgen"];
+  run("cargo", "install", ...options, `wasm-bindgen-cli@${version}`);
 }
 
 function installPackages() {
@@ -143,8 +142,7 @@ function installPackages() {
 export function setup() {
   installToolchain();
   installPackages();
-  installTool({ command: "worker-build", crate: "worker-build", library: "worker" });
-  installTool({ command: "wasm-bindgen", crate: "wasm-bindgen-cli", library: "wasm-bindgen" });
+  installWasmBindgen();
 }
 
 if (process.argv[1] === import.meta.filename) {

@@ -2,8 +2,8 @@
 
 use super::js;
 use crate::ports::{self, Fault, Millis};
+use js_sys::{Array, Uint8Array, global};
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Array, Uint8Array, global};
 
 #[wasm_bindgen(module = "/src/cloudflare/streams.js", js_namespace = streams)]
 extern "C" {

@@ -10,7 +10,6 @@ use crate::ports::{Body, Fault, Fetched, Incoming, Outgoing};
 use crate::web::headers::Headers;
 use std::cell::RefCell;
 use wasm_bindgen::prelude::*;
-use worker::web_sys;
 
 #[wasm_bindgen]
 extern "C" {
@@ -104,7 +103,7 @@ pub fn prepare(status: u16, headers: &Headers) -> Option<JsValue> {
     Some(js::object(&members))
 }
 
-pub fn respond(reply: Reply<Workerd>) -> worker::Result<web_sys::Response> {
+pub fn respond(reply: Reply<Workerd>) -> Result<web_sys::Response, JsValue> {
     let response = reply.head.and_then(|init| JsResponse::new(&body(reply.body), &init).ok());
     let response = match response {
         Some(response) => response,

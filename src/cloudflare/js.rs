@@ -1,9 +1,9 @@
 //! Calls into JavaScript objects that have no typed binding. An exception becomes a [`Fault`].
 
 use crate::ports::Fault;
+use js_sys::futures::JsFuture;
+use js_sys::{Array, Error, Function, JSON, Object, Promise, Reflect};
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::{Array, Error, Function, JSON, Object, Promise, Reflect};
-use worker::wasm_bindgen_futures::JsFuture;
 
 impl From<JsValue> for Fault {
     fn from(thrown: JsValue) -> Self {
@@ -54,5 +54,5 @@ pub fn to_json(value: &JsValue) -> Result<String, Fault> {
 
 /// The members of an iterable, as a JSON array. One string crosses the boundary faster than many values.
 pub fn iterable_to_json(iterable: &JsValue) -> Result<String, Fault> {
-    to_json(&call(&required(&worker::js_sys::global(), "Array")?, "from", &[iterable])?)
+    to_json(&call(&required(&js_sys::global(), "Array")?, "from", &[iterable])?)
 }

@@ -1,23 +1,24 @@
-//! The two Durable Objects, and the way to them. A message travels in a header and its attachment as the body.
+//! The two Durable Objects, and calls to them. A message is sent in a header, and its attachment as the body.
 
 use super::bytes::Stream;
 use super::platform::Workerd;
 use super::storage::Storage;
-use super::{http, js};
+use super::{http, js, tasks};
 use crate::app::Reply;
 use crate::ports::{Body, Clock, Fault, Object, Outgoing};
 use crate::web::headers::Headers;
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
-use wasm_bindgen::{JsCast, JsValue};
-use worker::{DurableObject, Env, Request, Response, State, durable_object};
+use std::rc::Rc;
+use wasm_bindgen::prelude::*;
+use web_sys::Request;
 
 const MESSAGE: &str = "newsstand-message";
 
-fn carrying(message: &str) -> Headers {
+fn message_header(message: &str) -> Headers {
     Headers::default().with(MESSAGE, utf8_percent_encode(message, const { &CONTROLS.add(b'%') }).to_string())
 }
 
-fn message(field: Option<&str>) -> String {
+fn decode_message(field: Option<&str>) -> String {
     percent_decode_str(field.unwrap_or_default()).decode_utf8_lossy().into()
 }
 
@@ -30,54 +31,66 @@ pub async fn call(
     // There is one of each, and its name is part of where users' data lives.
     let binding = if object == Object::Writer { "WRITER" } else { "LEDGER" };
     let stub = js::call(&js::required(env, binding)?, "getByName", &[&"newsstand".into()])?;
-    let request = Outgoing { method: "POST".into(), url: "https://newsstand/".into(), headers: carrying(sent), body };
+    let request =
+        Outgoing { method: "POST".into(), url: "https://newsstand/".into(), headers: message_header(sent), body };
     let answer = http::send(&stub, request, None).await?;
-    Ok((message(answer.headers.get(MESSAGE)), answer.body))
+    Ok((decode_message(answer.headers.get(MESSAGE)), answer.body))
 }
 
-fn received(request: &Request) -> worker::Result<String> {
-    Ok(message(request.headers().get(MESSAGE)?.as_deref()))
+fn message_of(request: &Request) -> Result<String, JsValue> {
+    Ok(decode_message(request.headers().get(MESSAGE)?.as_deref()))
 }
 
-fn answer(message: &str, body: Body<Workerd>) -> worker::Result<Response> {
-    http::respond(Reply { head: http::prepare(200, &carrying(message)), body }).map(Response::from)
+fn respond(message: &str, body: Body<Workerd>) -> Result<JsValue, JsValue> {
+    http::respond(Reply { head: http::prepare(200, &message_header(message)), body }).map(JsValue::from)
 }
 
-fn storage(state: &State) -> Box<Storage> {
-    Box::new(JsValue::from(state.storage().as_raw()).unchecked_into())
+fn storage(ctx: &JsValue) -> Result<Box<Storage>, JsValue> {
+    Ok(Box::new(js::member(ctx, "storage").ok_or("a Durable Object has no storage")?.unchecked_into()))
 }
 
-#[durable_object(alarm)]
-pub struct Writer(crate::writer::Writer<Workerd>);
+#[wasm_bindgen]
+pub struct Writer(Rc<crate::writer::Writer<Workerd>>);
 
-impl DurableObject for Writer {
-    fn new(state: State, env: Env) -> Self {
-        Self(crate::writer::Writer::new(Workerd::for_object(env, &state), storage(&state)))
+#[wasm_bindgen]
+impl Writer {
+    #[wasm_bindgen(constructor)]
+    pub fn new(ctx: JsValue, env: JsValue) -> Result<Self, JsValue> {
+        let storage = storage(&ctx)?;
+        Ok(Self(Rc::new(crate::writer::Writer::new(Workerd::new(env, ctx), storage))))
     }
 
-    async fn fetch(&self, request: Request) -> worker::Result<Response> {
-        let (message, attachment) = self.0.handle(&received(&request)?, Stream::member(request.inner(), "body")).await;
-        answer(&message, attachment)
+    pub fn fetch(&self, request: Request) -> Result<JsValue, JsValue> {
+        let writer = Rc::clone(&self.0);
+        tasks::spawn(Box::pin(async move {
+            let (message, attachment) = writer.handle(&message_of(&request)?, Stream::member(&request, "body")).await;
+            respond(&message, attachment)
+        }))
     }
 
-    async fn alarm(&self) -> worker::Result<Response> {
-        self.0.alarm().await;
-        Response::empty()
+    pub fn alarm(&self) -> Result<JsValue, JsValue> {
+        let writer = Rc::clone(&self.0);
+        tasks::spawn(Box::pin(async move {
+            writer.alarm().await;
+            Ok(JsValue::NULL)
+        }))
     }
 }
 
-#[durable_object(fetch)]
+#[wasm_bindgen]
 pub struct Ledger {
     ledger: crate::ledger::Ledger,
     platform: Workerd,
 }
 
-impl DurableObject for Ledger {
-    fn new(state: State, env: Env) -> Self {
-        Self { ledger: crate::ledger::Ledger::new(storage(&state)), platform: Workerd::for_object(env, &state) }
+#[wasm_bindgen]
+impl Ledger {
+    #[wasm_bindgen(constructor)]
+    pub fn new(ctx: JsValue, env: JsValue) -> Result<Self, JsValue> {
+        Ok(Self { ledger: crate::ledger::Ledger::new(storage(&ctx)?), platform: Workerd::new(env, ctx) })
     }
 
-    async fn fetch(&self, request: Request) -> worker::Result<Response> {
-        answer(&self.ledger.handle(&received(&request)?, self.platform.now()), Body::Empty)
+    pub fn fetch(&self, request: Request) -> Result<JsValue, JsValue> {
+        respond(&self.ledger.handle(&message_of(&request)?, self.platform.now()), Body::Empty)
     }
 }

@@ -2,20 +2,19 @@
 
 use super::bytes::{Blob, Stream};
 use super::kv::Kv;
-use super::{http, js, objects};
+use super::{http, js, objects, tasks};
 use crate::ports::{Background, Body, Bytes, Clock, Host, Namespace, Network};
 use crate::ports::{Fault, Fetched, Listing, Millis, Object, Outgoing, Platform, Stored};
 use crate::web::headers::Headers;
-use std::time::Duration;
+use js_sys::{Date, JsString, global};
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Date, JsString, global};
-use worker::wasm_bindgen_futures::future_to_promise;
-use worker::{Delay, Env, State};
 
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_namespace = crypto, js_name = getRandomValues)]
     fn fill_randomly(bytes: &mut [u8]);
+    #[wasm_bindgen(js_namespace = console)]
+    fn warn(message: &str);
 }
 
 #[derive(Clone)]
@@ -26,12 +25,8 @@ pub struct Workerd {
 }
 
 impl Workerd {
-    pub fn for_request(env: JsValue, ctx: JsValue) -> Self {
+    pub fn new(env: JsValue, ctx: JsValue) -> Self {
         Self { env, ctx }
-    }
-
-    pub fn for_object(env: Env, state: &State) -> Self {
-        Self { env: env.into(), ctx: state.as_raw().into() }
     }
 }
 
@@ -55,7 +50,7 @@ impl Clock for Workerd {
     }
 
     async fn sleep(&self, duration: Millis) {
-        Delay::from(Duration::from_millis(duration)).await;
+        tasks::sleep(duration).await;
     }
 }
 
@@ -77,7 +72,7 @@ impl Host for Workerd {
     }
 
     fn log(&self, message: &str) {
-        worker::console_warn!("newsstand: {message}");
+        warn(&format!("newsstand: {message}"));
     }
 
     fn wasm_bytes(&self) -> u64 {
@@ -135,11 +130,12 @@ impl Network for Workerd {
 
 impl Workerd {
     fn keep_running(&self, work: std::pin::Pin<Box<dyn Future<Output = ()>>>) {
-        let promise = future_to_promise(async {
+        let promise = tasks::spawn(Box::pin(async {
             work.await;
-            Ok(JsValue::UNDEFINED)
-        });
-        if let Err(Fault(cause)) = js::call(&self.ctx, "waitUntil", &[&promise]) {
+            Ok(JsValue::NULL)
+        }));
+        let kept = promise.map_err(Fault::from).and_then(|promise| js::call(&self.ctx, "waitUntil", &[&promise]));
+        if let Err(Fault(cause)) = kept {
             self.log(&format!("background work may be dropped: {cause}"));
         }
     }

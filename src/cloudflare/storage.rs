@@ -3,9 +3,9 @@
 use super::js;
 use crate::json;
 use crate::ports::{self, Executed, Fault, Millis};
+use js_sys::{Array, Function, Reflect};
 use serde_json::Value;
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Array, Function, Reflect};
 
 #[wasm_bindgen]
 extern "C" {

@@ -8,11 +8,11 @@ const CASES = JSON.parse(readFileSync(new URL("../fixtures/platform.json", impor
 
 // The bindings are the real ones, with this in place of the Ledger. The API stays, for the harness.
 const entry = `
-  import Worker from "./index.js";
+  import worker from "./index.js";
   export { Writer } from "./index.js";
   export default {
     fetch: (request, env, ctx) =>
-      request.url.endsWith("/case") ? env.LEDGER.getByName("cases").fetch(request) : new Worker(ctx, env).fetch(request),
+      request.url.endsWith("/case") ? env.LEDGER.getByName("cases").fetch(request) : worker.fetch(request, env, ctx),
   };
   export class Ledger {
     constructor(ctx, env) {

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Miniflare, convertV4MiniflareOptions } from "miniflare";
 import { unstable_getMiniflareWorkerOptions } from "wrangler";
 import { Client } from "../../scripts/client.mjs";
-import { digest } from "../../scripts/digest.mjs";
+import { SOURCES, digest } from "../../scripts/digest.mjs";
 import { ROOT } from "../../scripts/setup.mjs";
 
 export { eachOf, encodePath, manifest, sha256 } from "../../scripts/client.mjs";
@@ -141,8 +141,8 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
 async function refuseStaleBuild() {
   const site = await start({});
   const { build } = await site.must("GET", "status").finally(() => site.miniflare.dispose());
-  if (!build.endsWith(`+${digest("src")}`))
-    throw new Error(`The build ${build} is older than src/. Run: npm run build`);
+  if (!build.endsWith(`+${digest(...SOURCES)}`))
+    throw new Error(`The build ${build} is older than the sources. Run: npm run build`);
 }
 
 /**

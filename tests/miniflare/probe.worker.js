@@ -1,6 +1,6 @@
 // Wraps the built Worker inside workerd: records its KV operations, and can delay or fail its reads and move its
 // clock. Each isolate has its own record and its own clock. probe.mjs is the other end.
-import Worker, * as classes from "./index.js";
+import worker, * as classes from "./index.js";
 
 const state = { aheadMs: 0, delayMs: 0, failing: false, operations: [], roundTrips: 0 };
 const RealDate = Date;
@@ -40,7 +40,7 @@ function watched(env) {
 
 export default {
   async fetch(request, env, ctx) {
-    if (!request.headers.has("probe")) return new Worker(ctx, watched(env)).fetch(request);
+    if (!request.headers.has("probe")) return worker.fetch(request, watched(env), ctx);
     const { advanceS = 0, ...faults } = await request.json();
     const { operations } = state;
     Object.assign(state, faults, { aheadMs: state.aheadMs + advanceS * 1000, operations: [], roundTrips: 0 });

@@ -64,7 +64,7 @@ export default {
     if (request.headers.has("rig-control")) return control(request, env);
     const waitUntil = ctx.waitUntil.bind(ctx);
     Object.defineProperties(ctx, { cache: { value: cache }, waitUntil: { value: (work) => waitUntil(tracked(work)) } });
-    return new inner.default(ctx, recorded(env)).fetch(request);
+    return inner.default.fetch(request, recorded(env), ctx);
   },
 };
 

@@ -1,0 +1,24 @@
+// The module that scripts/compile.mjs generates around wasm-bindgen's glue, with the exports of src/cloudflare.
+declare module "wasm-bindings" {
+  type Export = (...args: unknown[]) => unknown;
+
+  export interface Task {
+    poll(wake: (value?: undefined) => void): unknown;
+    free(): void;
+  }
+
+  export interface DurableObject {
+    fetch(request: Request): Response | Promise<Response>;
+    alarm(): Promise<unknown>;
+  }
+
+  export interface Exports {
+    start(spawn: (task: Task) => Promise<unknown>): void;
+    fetch(request: Request, env: object, ctx: object): Response | Promise<Response>;
+    Writer: new (ctx: object, env: object) => DurableObject;
+    Ledger: new (ctx: object, env: object) => DurableObject;
+  }
+
+  /** Makes a new instance with glue of its own. The glue calls each wasm function through `wrap`'s result. */
+  export function instantiate(wrap?: (exported: Export) => Export): Exports;
+}

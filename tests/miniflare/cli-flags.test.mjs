@@ -96,3 +96,41 @@ test("an earlier config can be listed, read and restored", async (t) => {
   await newsstand.ok("config", "restore", revision);
   assert.equal(await valueOf("limit"), 10);
 });
+
+test("a config comes from flagd's YAML as people save it, and a bad file changes nothing", async (t) => {
+  const { site, newsstand } = await start(t);
+  const yaml = `# Checkout
+flags:
+  checkout: &switch
+    state: ENABLED
+    variants: { on: true, off: false }
+    defaultVariant: off
+    targeting:
+      if:
+        - "!=": [{ var: targetingKey }, owl]
+        - on
+
+  search:
+    <<: *switch
+    targeting: {}
+`;
+  const dir = folder(t, {
+    "a.flagd.yaml": yaml,
+    "b.YML": `\ufeff${yaml.replaceAll("\n", "\r\n")}`,
+    "tabs.yaml": yaml.replaceAll("  ", "\t"),
+    "typo.yaml": yaml.replace("defaultVariant: off", "defaultVariant: of"),
+    "empty.yaml": "\n",
+  });
+  const search = { state: "ENABLED", variants: { on: true, off: false }, defaultVariant: "off", targeting: {} };
+  const expected = { flags: { checkout: { ...search, targeting: { if: [{ "!=": [{ var: "targetingKey" }, "owl"] }, "on"] } }, search } };
+  for (const name of ["a.flagd.yaml", "b.YML"]) {
+    await site.must("PUT", "config", {});
+    await newsstand.ok("config", "set", join(dir, name));
+    assert.deepEqual(await site.must("GET", "config"), expected);
+  }
+  assert.equal((await newsstand.json("flag", "eval", "checkout", "--user", "ann")).value, true);
+  assert.match(await newsstand.fails("config", "set", join(dir, "tabs.yaml")), /tabs\.yaml: line 3: .*tab/);
+  assert.match(await newsstand.fails("config", "set", join(dir, "typo.yaml")), /typo\.yaml.*"checkout".*"of"/);
+  assert.match(await newsstand.fails("config", "set", join(dir, "empty.yaml")), /empty\.yaml is empty/);
+  assert.deepEqual(await site.must("GET", "config"), expected);
+});

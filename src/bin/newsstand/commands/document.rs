@@ -1,5 +1,7 @@
 //! `settings` and `config`. JSON is sent as it was written, so the Worker's line numbers are the file's.
 
+mod yaml;
+
 use crate::client::api::{Api, Body, Headers, Reply};
 use crate::json::{Json, Object};
 use crate::local;
@@ -17,7 +19,7 @@ pub enum Settings {
     Get,
     /// Replace the settings
     Set {
-        /// A JSON file, a .toml file, or - for JSON on standard input
+        /// A JSON, .yaml or .toml file, or - for JSON on standard input
         file: PathBuf,
     },
 }
@@ -31,7 +33,7 @@ pub enum Config {
     },
     /// Replace the config
     Set {
-        /// A JSON file, a .toml file, or - for JSON on standard input
+        /// A JSON, .yaml or .toml file, or - for JSON on standard input
         file: PathBuf,
     },
     /// List the earlier configs
@@ -90,23 +92,28 @@ fn show(api: &Api, route: &str) -> Result<Report> {
 }
 
 fn replace(api: &Api, route: &str, file: &Path) -> Result<Report> {
-    let sent = format!("{}{}", file.display(), if is_toml(file) { ", converted to JSON" } else { "" });
+    let sent = format!("{}{}", file.display(), if converter(file).is_some() { ", converted to JSON" } else { "" });
     let reply = store(api, route, &read(file)?, None).context(sent)?;
     reply.report(format!("Saved the {route}."))
 }
 
-fn is_toml(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+/// The parser for a file whose extension says that it is not JSON.
+fn converter(file: &Path) -> Option<fn(&str) -> Result<Json>> {
+    match file.extension()?.to_ascii_lowercase().to_str()? {
+        "toml" => Some(|text| Ok(toml::Value::Table(text.parse()?).into())),
+        "yaml" | "yml" => Some(yaml::parse),
+        _ => None,
+    }
 }
 
 /// A file as the text of a JSON object.
 pub fn read(file: &Path) -> Result<String> {
     let text = local::read_text(file, FILE_BYTES)?;
-    if is_toml(file) {
-        // Valid TOML, but more often a failed copy, and as settings it would make every private route public.
+    if let Some(convert) = converter(file) {
+        // An empty file is most often a failed copy, and as settings it would make every private route public.
         ensure!(!text.trim().is_empty(), "{} is empty. To clear everything, give the JSON {{}}.", file.display());
-        let table = text.parse().with_context(|| file.display().to_string())?;
-        return Ok(serde_json::to_string_pretty(&Json::from(toml::Value::Table(table)))?);
+        let json = convert(&text).with_context(|| file.display().to_string())?;
+        return Ok(serde_json::to_string_pretty(&json)?);
     }
     serde_json::from_str::<Object>(&text).with_context(|| format!("{} is not a JSON object", file.display()))?;
     Ok(text)

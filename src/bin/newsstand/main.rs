@@ -10,9 +10,11 @@ mod local;
 mod output;
 mod problem;
 
+use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use client::api::Api;
 use commands::Command;
+use local::project::Project;
 use output::report;
 use std::process::ExitCode;
 
@@ -23,6 +25,8 @@ Examples:
   newsstand releases
   newsstand rollback 6
 
+The npm package adds `init`, `dev` and `deploy`, which run the Worker itself.
+
 Exit status: 0 done, 1 failed, 2 bad arguments, 3 ran but left something to do.";
 
 /// Publishes to a newsstand Worker, and manages its releases, settings, flags and sessions
@@ -31,7 +35,7 @@ Exit status: 0 done, 1 failed, 2 bad arguments, 3 ran but left something to do."
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// The site's address, such as https://example.com
+    /// The site's address, such as https://example.com [default: the url in newsstand.toml]
     #[arg(long, global = true, help_heading = "Global options", env = "NEWSSTAND_URL", hide_env_values = true)]
     url: Option<String>,
     /// The Worker's ADMIN_TOKEN, PUBLISH_TOKEN or APP_TOKEN
@@ -43,9 +47,17 @@ struct Arguments {
     json: bool,
 }
 
+/// The site at `url`, or else at the address in `newsstand.toml`.
+fn connect(url: Option<&str>, token: Option<&str>) -> Result<Api> {
+    match url.filter(|url| !url.trim().is_empty()) {
+        Some(url) => Api::new(Some(url), token),
+        None => Api::new(Project::find()?.url.as_deref(), token),
+    }
+}
+
 fn main() -> ExitCode {
     let Arguments { command, url, token, json } = Arguments::parse();
-    let outcome = command.run(|| Api::new(url.as_deref(), token.as_deref()), Arguments::command);
+    let outcome = command.run(|| connect(url.as_deref(), token.as_deref()), Arguments::command);
     outcome.and_then(|report| report.print(json)).unwrap_or_else(|error| report::failure(&error, json))
 }
 

@@ -47,7 +47,9 @@ impl Api {
     pub fn new(url: Option<&str>, token: Option<&str>) -> Result<Self> {
         // CI expands a secret that is not set to an empty string.
         let [url, token] = [url, token].map(|text| text.map(str::trim).filter(|text| !text.is_empty()));
-        let site = Site::parse(url.context("No site is given. Set NEWSSTAND_URL, or pass --url.")?)?;
+        let site = Site::parse(
+            url.context("No site is given. Set NEWSSTAND_URL, pass --url, or set url in newsstand.toml.")?,
+        )?;
         let token = token.context("No token is given. Set NEWSSTAND_TOKEN, or pass --token.")?;
         let bearer = format!("Bearer {token}").parse().ok().context("The token is not plain ASCII. Copy it again.")?;
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc")]

@@ -5,6 +5,7 @@ mod export;
 mod files;
 mod flag;
 mod import;
+mod project;
 mod publish;
 mod purge;
 mod releases;
@@ -12,6 +13,7 @@ mod repair;
 mod session;
 mod status;
 mod usage;
+mod watch;
 
 use crate::client::api::Api;
 use crate::output::report::Report;
@@ -21,7 +23,7 @@ use clap::Subcommand;
 #[derive(Subcommand)]
 pub enum Command {
     /// Publish a folder as one release
-    Publish(publish::Publish),
+    Publish(project::PublishProject),
     /// Publish one file, or a versioned value
     Put(files::Put),
     /// Delete a file, or a versioned value

@@ -4,23 +4,23 @@ use crate::client::api::Api;
 use crate::client::draft::{Draft, Outcome, Plan};
 use crate::local::folder::{Folder, RULE_FILES};
 use crate::output::report::{Report, count, excerpt};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{HumanBytes, HumanCount};
 use newsstand::web::path::check_file;
 use serde::Serialize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const DEFAULT_SOURCE: &str = "site";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(after_help = "Names that start with a dot are skipped, except .well-known, and so is all that \
                         DIR/.assetsignore lists.")]
 pub struct Publish {
-    /// The built site
-    dir: PathBuf,
+    /// The built site [default: the folder in newsstand.toml]
+    pub dir: Option<PathBuf>,
     /// Whose files these are. A publish replaces only its own source's files [default: site]
     #[arg(long, value_name = "NAME")]
-    source: Option<String>,
+    pub source: Option<String>,
     /// Publish under this path, such as /docs
     #[arg(long, value_name = "PATH", value_parser = parse_prefix)]
     prefix: Option<String>,
@@ -53,9 +53,18 @@ fn parse_prefix(text: &str) -> Result<String> {
 }
 
 impl Publish {
+    pub fn folder(&self) -> Result<&Path> {
+        self.dir.as_deref().context("No folder is given. Name one, such as dist, or set folder in newsstand.toml.")
+    }
+
+    /// Whether visitors get the release as soon as it is made.
+    pub fn goes_live(&self) -> bool {
+        !self.dry_run
+    }
+
     pub fn run(self, api: &Api) -> Result<Report> {
         let prefix = self.prefix.as_deref().unwrap_or_default();
-        let Folder { files, skipped } = Folder::read(&self.dir, prefix)?;
+        let Folder { files, skipped } = Folder::read(self.folder()?, prefix)?;
         let draft =
             Draft { files: &files, source: self.source.as_deref().unwrap_or(DEFAULT_SOURCE), merge: self.merge };
         if !prefix.is_empty() {

@@ -63,7 +63,7 @@ impl Folder {
     }
 }
 
-fn ignore_rules(root: &Path) -> Result<Gitignore> {
+pub fn ignore_rules(root: &Path) -> Result<Gitignore> {
     let file = root.join(".assetsignore");
     let own = if file.exists() { local::read_text(&file, RULES_BYTES)? } else { String::new() };
     let mut rules = GitignoreBuilder::new(".");

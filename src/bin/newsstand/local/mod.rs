@@ -2,6 +2,8 @@
 
 pub mod archive;
 pub mod folder;
+pub mod project;
+pub mod snapshot;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;

@@ -29,6 +29,10 @@ impl Report {
         Self { finished, ..self }
     }
 
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
     pub fn print(self, json: bool) -> Result<ExitCode> {
         print_line(&if json { self.json } else { printable(&self.text) })?;
         Ok(ExitCode::from(if self.finished { 0 } else { 3 }))

@@ -1,15 +1,25 @@
-// Leaves the Worker in build/index.js and build/index_bg.wasm. wrangler runs this too, at every start, so it does
-// nothing while its inputs are unchanged: wasm-opt has no cache of its own.
+// `node scripts/build.mjs [patterns]` leaves newsstand in build/, or the example of kv-patterns in its own build/.
+// wrangler runs this too, at every start, so it does nothing while its inputs are unchanged: wasm-opt has no cache.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { compile } from "./compile.mjs";
+import { DEFAULT_ENTRY, compile } from "./compile.mjs";
 import { SOURCES, digest } from "./digest.mjs";
-import { ROOT, setup } from "./setup.mjs";
+import { ROOT, setup, stop } from "./setup.mjs";
+
+const EXAMPLE = "examples/patterns";
+const WORKERS = {
+  newsstand: { crate: ".", entry: "src/cloudflare/entry/index.js", sources: [...SOURCES, "build.rs"] },
+  patterns: { crate: EXAMPLE, entry: DEFAULT_ENTRY, sources: ["crates", `${EXAMPLE}/lib.rs`, `${EXAMPLE}/Cargo.toml`] },
+};
+
+const name = process.argv[2] ?? "newsstand";
+const [, { crate, entry, sources }] =
+  Object.entries(WORKERS).find(([known]) => known === name) ?? stop(`Name one of: ${Object.keys(WORKERS).join(", ")}.`);
 
 setup();
-const stamp = join(ROOT, "build/inputs.digest");
-const inputs = digest(...SOURCES, "build.rs", "Cargo.toml", "Cargo.lock", "scripts/compile.mjs");
+const stamp = join(ROOT, crate, "build/inputs.digest");
+const inputs = digest(...sources, entry, "Cargo.toml", "Cargo.lock", "scripts/compile.mjs");
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== inputs) {
-  compile(ROOT, join(ROOT, "src/cloudflare/entry/index.js"));
+  compile(join(ROOT, crate), entry);
   writeFileSync(stamp, inputs);
 }

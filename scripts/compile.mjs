@@ -10,6 +10,9 @@ const PASSES = ["-Os", "--reorder-functions-by-name", "--strip-debug"];
 const WASM = "index_bg.wasm";
 const GLUE = "./index_bg.js";
 
+/** The entry of an ordinary workers-rs crate. */
+export const DEFAULT_ENTRY = "scripts/workers-rs.worker.js";
+
 /**
  * Runs cargo, and gives the path of the crate's wasm.
  * @param {string} crate
@@ -50,9 +53,9 @@ function writeBindings(folder) {
 /**
  * Leaves index.js and index_bg.wasm, and nothing else, in the crate's build/ folder.
  * @param {string} crate
- * @param {string} entry The Worker's module, which imports `wasm-bindings`. The default suits a workers-rs crate.
+ * @param {string} entry The Worker's module, which imports `wasm-bindings`, from the project's root.
  */
-export function compile(crate, entry = join(import.meta.dirname, "workers-rs.worker.js")) {
+export function compile(crate, entry = DEFAULT_ENTRY) {
   const compiled = cargoBuild(crate);
   const [staging, build] = [join(dirname(compiled), `bindings-${process.pid}`), join(crate, "build")];
   process.once("exit", () => rmSync(staging, { recursive: true, force: true }));

@@ -1,11 +1,11 @@
 // A digest of source files. For `SOURCES` it equals the one that build.rs puts in the build id.
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync, readdirSync, statSync } from "node:fs";
+import { readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "./setup.mjs";
 
 /** The folders that the Worker and the tool are built from. build.rs has the same list. */
-export const SOURCES = ["crates", "src"].filter((folder) => existsSync(join(ROOT, folder)));
+export const SOURCES = ["crates", "src"];
 
 /**
  * The files at or under a path from the project's root, hidden ones apart.

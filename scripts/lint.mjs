@@ -1,9 +1,15 @@
-// Every static check. Clippy runs twice because src/cloudflare compiles for wasm32 alone, and the tool natively alone.
+// Every static check, on every crate of the workspace.
 import { local, run, setup } from "./setup.mjs";
 
+const EVERYTHING = ["--locked", "--workspace", "--all-features"];
+
 setup();
-run("cargo", "fmt", "--check");
-run("cargo", "clippy", "--locked", "--all-targets", "--", "-D", "warnings");
-run("cargo", "clippy", "--locked", "--lib", "--target", "wasm32-unknown-unknown", "--", "-D", "warnings");
+run("cargo", "fmt", "--all", "--check");
+// Clippy runs twice because src/cloudflare compiles only for wasm32, and the tool only natively.
+run("cargo", "clippy", ...EVERYTHING, "--all-targets", "--", "-D", "warnings");
+run("cargo", "clippy", ...EVERYTHING, "--lib", "--target", "wasm32-unknown-unknown", "--", "-D", "warnings");
+run("cargo", "rustdoc", "--locked", "--package", "kv-patterns", "--all-features", "--", "-D", "warnings");
+// This also builds the crate alone and with no features, as a user would get it.
+run("cargo", "package", "--locked", "--package", "kv-patterns", "--allow-dirty");
 run(local("eslint"), "--max-warnings=0");
 run(local("tsc"));

@@ -1,10 +1,12 @@
-// Runs the native tests, then the built Worker's. `npm test -- <file> ...` runs only those Miniflare tests.
+// Runs every crate's native tests and doc tests, then the built Workers' tests on Miniflare.
+// `npm test -- <file> ...` runs only those Miniflare tests.
 import { run } from "./setup.mjs";
 
 const files = process.argv.slice(2);
 run("node", "scripts/build.mjs");
+if (!files.length || files.some((file) => file.includes("patterns"))) run("node", "scripts/build.mjs", "patterns");
 // Either command leaves the command-line tool in target/debug, where the Miniflare tests look for it.
-run("cargo", files.length ? "build" : "test", "--locked");
+run("cargo", ...(files.length ? ["build"] : ["test", "--workspace", "--all-features"]), "--locked");
 run(
   "node",
   "--test",

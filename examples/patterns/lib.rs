@@ -1,4 +1,4 @@
-//! The five patterns in an ordinary workers-rs Worker. `PUT` publishes and `GET` reads:
+//! The five patterns in an ordinary workers-rs Worker. `npm run patterns` runs it. `PUT` publishes and `GET` reads:
 //!
 //!     curl -T home.html localhost:8787/home             # a versioned value, served at /
 //!     curl -T greetings.json localhost:8787/config      # {"greeting": "Hello"}, served at /greeting
@@ -9,7 +9,7 @@
 //! Anyone may `PUT` here. A real Worker checks a token first, and makes its writes in one place.
 
 use kv_patterns::index_key::IndexKey;
-use kv_patterns::module_cache::{Json, Key, ModuleCache};
+use kv_patterns::module_cache::{Json, Key, ModuleCache, Record};
 use kv_patterns::swr::{Lifetime, Swr};
 use kv_patterns::versioned::Versioned;
 use kv_patterns::worker::WorkerRuntime;
@@ -53,14 +53,24 @@ async fn fetch(mut request: Request, env: Env, ctx: Context) -> Result<Response>
             Response::ok(pages.publish(&runtime, "homepage-html", &request.bytes().await?, &headers).await?)
         }
         (Method::Get, "/") => match pages.read(&runtime, "homepage-html").await {
-            Ok(Some(page)) => respond(&page.content),
+            Ok(Some(page)) => {
+                let response = respond(&page.content)?;
+                if page.is_fallback {
+                    response.headers().set("cache-control", "no-store")?;
+                }
+                Ok(response)
+            }
             Ok(None) => Response::error("PUT a page to /home first.", 404),
             Err(error) => Response::error(error.to_string(), 503),
         },
 
         // 2. A module-scope cache: nearly every request finds the config parsed, in memory.
         (Method::Put, "/config") => {
-            runtime.put(CONFIG.as_str(), &request.bytes().await?, "null").await?;
+            let json = request.bytes().await?;
+            if let Err(error) = Config::parse(&json, None) {
+                return Response::error(format!("The config must be a JSON object of strings: {error}"), 400);
+            }
+            runtime.put(CONFIG.as_str(), &json, "null").await?;
             Response::ok("Saved. Each isolate reads it within 25 s of KV showing it.")
         }
         (Method::Get, "/greeting") => {

@@ -3,45 +3,29 @@
 //! A token is signed and holds its own session, so a forged or expired one costs no read, and a real one works
 //! before KV shows its key. KV is read for one thing: whether the session has been ended.
 
-use crate::error::{Code, Problem, Result};
+pub mod guesses;
+pub mod oidc;
+mod signer;
+
+pub use signer::{Purpose, Signer};
+
+use crate::error::{Code, Result};
 use crate::format::keys::Digest;
+use crate::format::login::Login;
 use crate::format::routes::Demand;
 use crate::format::session::{COOKIE, LOGOUT_REVISION, Session, StoredSession};
-use crate::isolate::context::Context;
+use crate::isolate::context::{Context, Step};
 use crate::json;
 use crate::limits::WINDOW;
 use crate::ports::{Incoming, Millis, Platform};
-use crate::web::headers::{Headers, bearer, cookies};
-use crate::web::signature::{hmac_sha256, same_secret};
+use crate::web::cookie;
+use crate::web::headers::{Headers, bearer};
+use crate::wire::{self, Call};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
-use kv_patterns::module_cache::ModuleCache;
+use kv_patterns::{ByteLru, SingleFlight, module_cache::ModuleCache};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-
-/// Signs with `SESSION_SECRET`. Each purpose has its own signatures, so a login code is never a token.
-pub struct Signer(String);
-
-#[derive(Clone, Copy)]
-pub enum Purpose {
-    Token,
-    LoginCode,
-}
-
-impl Signer {
-    pub fn new(platform: &impl Platform) -> Result<Self> {
-        platform.secret("SESSION_SECRET").map(Self).ok_or_else(|| Problem::missing_secret("SESSION_SECRET"))
-    }
-
-    pub fn sign(&self, purpose: Purpose, text: &str) -> String {
-        let signature = hmac_sha256(self.0.as_bytes(), &[&[purpose as u8], text.as_bytes()]);
-        format!("{text}.{}", BASE64.encode(signature))
-    }
-
-    pub fn verify<'a>(&self, purpose: Purpose, signed: &'a str) -> Option<&'a str> {
-        let (text, _) = signed.rsplit_once('.')?;
-        same_secret(&self.sign(purpose, text), signed).then_some(text)
-    }
-}
+use std::cell::RefCell;
 
 /// What a token says. Its holder can read it.
 #[derive(Serialize, Deserialize)]
@@ -49,6 +33,9 @@ pub struct Ticket {
     pub nonce: String,
     pub issued: Millis,
     pub session: Session,
+    /// For a session that began at the site's own login, a keyed digest of the password or of the provider's issuer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<String>,
 }
 
 impl Ticket {
@@ -67,6 +54,7 @@ pub struct Visitor {
     pub session: Session,
     issued: Millis,
     by_bearer: bool,
+    credential: Option<String>,
 }
 
 pub fn id_of(token: &str) -> String {
@@ -78,16 +66,30 @@ impl Visitor {
     pub fn of<P: Platform>(cx: &Context<P>, request: &P::Request) -> Result<Option<Self>> {
         let signer = Signer::new(&cx.platform)?;
         let read = |token: &str, by_bearer| {
-            let Ticket { issued, session, .. } = Ticket::decode(signer.verify(Purpose::Token, token)?)?;
-            (cx.began / 1000 < session.expires).then(|| Self { id: id_of(token), session, issued, by_bearer })
+            let Ticket { issued, session, credential, .. } = Ticket::decode(signer.verify(Purpose::Token, token)?)?;
+            (cx.began / 1000 < session.expires).then(|| Self {
+                id: id_of(token),
+                session,
+                issued,
+                by_bearer,
+                credential,
+            })
         };
-        let from_cookie = || {
-            let field = request.header("cookie")?;
-            cookies(&field)
-                .filter(|(name, _)| *name == COOKIE)
-                .find_map(|(_, pair)| read(pair.split_once('=')?.1, false))
-        };
+        let from_cookie = || cookie::values(&request.header("cookie")?, COOKIE).find_map(|token| read(token, false));
         Ok(request.header("authorization").and_then(|field| read(bearer(&field)?, true)).or_else(from_cookie))
+    }
+
+    /// Whether the session began at the site's own login, and not at the request of an application.
+    pub fn has_credential(&self) -> bool {
+        self.credential.is_some()
+    }
+
+    /// Whether `login` would still let this visitor in: by the same password, or the same provider and `allow`.
+    pub fn is_current<P: Platform>(&self, platform: &P, login: &Login) -> bool {
+        let (Ok(signer), Some(held)) = (Signer::new(platform), &self.credential) else { return false };
+        let oidc = login.oidc.as_ref().filter(|oidc| oidc.allows(&self.session.subject));
+        oidc.is_some_and(|oidc| signer.issuer(oidc) == *held)
+            || login.password.as_ref().is_some_and(|name| signer.stored_password(platform, name).as_ref() == Some(held))
     }
 
     /// A required claim must equal the session's, or be one of them if the session has a list.
@@ -114,9 +116,28 @@ impl Visitor {
     }
 }
 
-/// An isolate's copies of session keys.
-#[derive(Default)]
-pub struct Sessions(ModuleCache<StoredSession>);
+/// What an isolate keeps about sessions and logins.
+pub struct Sessions {
+    keys: ModuleCache<StoredSession>,
+    /// The ids of the sessions whose login links are known to be used.
+    pub spent_links: RefCell<ByteLru<()>>,
+    /// Visitors' logouts that are on their way to the Writer, by session id.
+    pub logouts: SingleFlight,
+    pub guesses: RefCell<guesses::GuessLimiter>,
+    pub discovery: oidc::Discovery,
+}
+
+impl Default for Sessions {
+    fn default() -> Self {
+        Self {
+            keys: ModuleCache::default(),
+            spent_links: RefCell::new(ByteLru::new(256 << 10)),
+            logouts: SingleFlight::default(),
+            guesses: RefCell::default(),
+            discovery: oidc::Discovery::default(),
+        }
+    }
+}
 
 impl Sessions {
     /// The visitor, if their session has not been ended. It is an error if that cannot be told.
@@ -130,23 +151,41 @@ impl Sessions {
         let key = StoredSession::key(&visitor.id);
         let ask_writer = async || {
             let unknown = || Code::Unavailable.because("The session cannot be checked just now. Try again.");
-            self.0.check(cx, &key, 0).await.then_some(()).ok_or_else(unknown)
+            self.keys.check(cx, &key, 0).await.then_some(()).ok_or_else(unknown)
         };
         if strict {
             ask_writer().await?;
         }
-        let mut stored = self.0.get(cx, &key).await?;
+        let mut stored = self.keys.get(cx, &key).await?;
         if stored.0.is_none() && cx.began >= visitor.issued + WINDOW {
-            // It should have arrived by now, so a miss no longer speaks for it.
+            // It should have arrived by now, so a miss no longer means that it is new.
             ask_writer().await?;
-            stored = self.0.last_known(&key).unwrap_or(stored);
+            stored = self.keys.last_known(&key).unwrap_or(stored);
             return Ok(stored.0.as_ref().filter(|session| !session.revoked).map(|_| visitor));
         }
         Ok(stored.0.as_ref().is_none_or(|session| !session.revoked).then_some(visitor))
     }
 
-    /// Makes a logout hold at once in this isolate.
-    pub fn end(&self, id: &str, now: Millis) {
-        self.0.set(&StoredSession::key(id), StoredSession(Some(Session::tombstone())), LOGOUT_REVISION, now);
+    /// Whether this isolate already knows that the session has been ended.
+    pub fn has_ended(&self, id: &str) -> bool {
+        let stored = self.keys.last_known(&StoredSession::key(id));
+        stored.is_some_and(|stored| stored.0.as_ref().is_some_and(|session| session.revoked))
+    }
+
+    /// Sends a logout to the Writer, and makes it hold at once in this isolate. Gives the status of the Writer's
+    /// answer, and how many sessions it ended.
+    pub fn end_by<P: Platform>(&self, cx: Context<P>, call: Call) -> impl Future<Output = Result<(u16, u64)>> + use<P> {
+        let keys = self.keys.clone();
+        async move {
+            cx.note(Step::Writer);
+            let answered = wire::ask_writer(&cx.platform, &call, None).await?;
+            let status = answered.answer.status;
+            let (revoked, ids): (u64, Vec<String>) = answered.document().await?;
+            for id in ids {
+                let tombstone = StoredSession(Some(Session::tombstone()));
+                keys.set(&StoredSession::key(&id), tombstone, LOGOUT_REVISION, cx.platform.now());
+            }
+            Ok((status, revoked))
+        }
     }
 }

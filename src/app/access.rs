@@ -2,15 +2,15 @@
 //! spelling that the visitor chose, and it fails closed.
 
 use super::App;
+use super::error_page::is_browser;
 use super::response::Response;
 use crate::error::{Code, Result};
 use crate::format::index::Index;
 use crate::format::routes::{self, Demand};
 use crate::isolate::context::Context;
-use crate::ports::{Body, Incoming, Platform};
+use crate::ports::{Incoming, Platform};
 use crate::session::Visitor;
 use crate::site::plan::{Plan, Target, Visit};
-use crate::web::headers::Headers;
 use crate::web::url::{escape, is_local, with_query};
 use percent_encoding::percent_decode_str;
 
@@ -26,10 +26,15 @@ impl<'a> Access<'a> {
             Target::File(release) | Target::NotFound(Some(release)) => Some(release.path),
             _ => None,
         };
-        let aliases = || match (file, &plan.target) {
-            (Some(file), _) => routes::file_aliases(file, settings.html_handling),
-            (_, Target::Origin(_)) => routes::origin_aliases(&plan.path),
-            _ => Vec::new(),
+        let aliases_of = |path: &str| match plan.target {
+            Target::Origin(_) => routes::origin_aliases(path),
+            _ => routes::file_aliases(path, settings.html_handling),
+        };
+        let served = file.or(matches!(plan.target, Target::Origin(_)).then_some(&plan.path));
+        let aliases = || {
+            let aliases = served.map(aliases_of).unwrap_or_default();
+            let forms: Vec<_> = aliases.iter().flat_map(|alias| visit.other_forms(alias)).collect();
+            [aliases, forms].concat()
         };
         // The origin gets the path as it was spelt, and may not resolve `..%2f` as we do.
         let spelt = percent_decode_str(visit.url.path).decode_utf8_lossy();
@@ -37,9 +42,14 @@ impl<'a> Access<'a> {
             return Err(Code::Unauthorized.because("The path hides a .. segment, so it may be private. Resolve it."));
         }
         let names = [visit.path, &spelt, &plan.path, file.unwrap_or(visit.path)];
+        // Either Unicode form of a name reaches its content, so each is a name too.
+        let forms: Vec<_> = names.iter().flat_map(|name| visit.other_forms(name)).collect();
+        let with_forms =
+            (!forms.is_empty()).then(|| names.into_iter().chain(forms.iter().map(String::as_str)).collect::<Vec<_>>());
+        let names = with_forms.as_deref().unwrap_or(&names);
         let strict =
             plan.rule.strict || names.iter().any(|name| *name != plan.path && settings.routes.rule(name).strict);
-        let demands = settings.routes.demands(&names, aliases);
+        let demands = settings.routes.demands(names, aliases);
         Ok(Self { demands, strict })
     }
 
@@ -49,7 +59,16 @@ impl<'a> Access<'a> {
 }
 
 impl<P: Platform> App<P> {
-    /// The visitor who may see a private page, or the response that turns them away.
+    /// The visitor, if their session has not been ended: by a logout, or by a change to the login that began it.
+    pub(super) async fn visitor(&self, cx: &Context<P>, request: &P::Request, strict: bool) -> Result<Option<Visitor>> {
+        let visitor = self.sessions.visitor(cx, request, strict).await?;
+        let Some(own_login) = visitor.as_ref().filter(|visitor| visitor.has_credential()) else { return Ok(visitor) };
+        let index = self.site.index.get(cx).await?;
+        let is_current = index.settings.login.as_ref().is_some_and(|login| own_login.is_current(&cx.platform, login));
+        Ok(visitor.filter(|_| is_current))
+    }
+
+    /// The visitor who may see a private page, or the redirect that sends a browser to log in.
     pub(super) async fn admit(
         &self,
         cx: &Context<P>,
@@ -57,8 +76,13 @@ impl<P: Platform> App<P> {
         visit: &Visit<'_, P::Request>,
         access: &Access<'_>,
     ) -> Result<Result<Visitor, Response<P>>> {
-        let Some(visitor) = self.sessions.visitor(cx, visit.request, access.strict).await? else {
-            return Ok(Err(to_login(index, visit)));
+        let Some(visitor) = self.visitor(cx, visit.request, access.strict).await? else {
+            let page = index.settings.login_page().filter(|_| visit.is_read() && is_browser(visit.request));
+            let page = page.ok_or_else(|| {
+                Code::Unauthorized.because("This page is private. Log in, or send a session's token as bearer.")
+            })?;
+            let next = Some(with_query(visit.url.path, visit.url.query)).filter(|next| is_local(next));
+            return Ok(Err(Response::redirect(302, &to_login_page(page, next.as_deref().unwrap_or("/")))));
         };
         if !access.demands.iter().all(|demand| visitor.meets(*demand)) {
             return Err(Code::Forbidden.because("This page needs claims that your session does not have."));
@@ -67,15 +91,9 @@ impl<P: Platform> App<P> {
     }
 }
 
-fn to_login<P: Platform>(index: &Index, visit: &Visit<P::Request>) -> Response<P> {
-    let browsing =
-        || visit.is_read() && visit.request.header("accept").is_some_and(|types| types.contains("text/html"));
-    let Some(page) = index.settings.login_page.as_deref().filter(|_| browsing()) else {
-        return Code::Unauthorized.because("This page is private. Log in, or send a session's token as bearer.").into();
-    };
-    let next = Some(with_query(visit.url.path, visit.url.query)).filter(|next| is_local(next));
+/// The URL of the login page, for a browser that is to go to `next` afterwards.
+pub fn to_login_page(page: &str, next: &str) -> String {
     let (page, fragment) = page.split_at_checked(page.find('#').unwrap_or(page.len())).unwrap_or_default();
     let separator = if page.contains('?') { '&' } else { '?' };
-    let location = format!("{page}{separator}next={}{fragment}", escape(next.as_deref().unwrap_or("/")));
-    Response { status: 302, headers: Headers::default().with("location", location), body: Body::Empty }
+    format!("{page}{separator}next={}{fragment}", escape(next))
 }

@@ -2,7 +2,11 @@
 
 mod access;
 mod api;
+mod error_page;
+mod flag_routes;
 mod origin;
+mod overlay;
+mod preflight;
 mod respond;
 mod response;
 mod visit;
@@ -50,10 +54,12 @@ impl<P: Platform> App<P> {
                 Some(route) => Box::pin(api::answer(self, &cx, request, url, route)).await,
                 None => {
                     let path = path::normalise(url.path);
-                    match self.visit(&cx, &Visit { request, url, path: &path, now: cx.began }).await {
-                        Ok(reply) => return reply,
-                        Err(problem) => problem.into(),
-                    }
+                    let (reads, unicode_forms) = (matches!(request.method(), "GET" | "HEAD"), P::unicode_forms);
+                    let visit = Visit { request, url, path: &path, now: cx.began, reads, variant: None, unicode_forms };
+                    return match self.visit(&cx, &visit).await {
+                        Ok(reply) => reply,
+                        Err(problem) => Box::pin(self.refuse(&cx, &visit, problem)).await,
+                    };
                 }
             },
         };

@@ -1,6 +1,7 @@
 //! Makes the response to a visitor from what the request resolved to. Each has an explicit `Cache-Control`.
 
 use super::access::Access;
+use super::overlay::Overlay;
 use super::response::{Reply, allowed};
 use crate::cache::downstream;
 use crate::format::index::Index;
@@ -11,6 +12,7 @@ use crate::site::plan::Visit;
 use crate::web::cache_status::Provenance;
 use crate::web::conditional::{self, Validators, Verdict};
 use crate::web::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
+use crate::web::url::Url;
 
 /// The response to a visitor. Building headers is most of a warm request's cost, so the head is kept with the
 /// representation, and used again for as long as everything that went into it is the same.
@@ -19,6 +21,7 @@ pub fn present<P: Platform>(
     visit: &Visit<P::Request>,
     index: &Index,
     access: &Access,
+    overlay: Option<&Overlay>,
     Found { representation, body, provenance }: Found<P>,
 ) -> Reply<P> {
     let (status, modified) = match provenance {
@@ -26,6 +29,8 @@ pub fn present<P: Platform>(
         Provenance::Previous { status } => (status, None),
         _ => (representation.status, representation.modified),
     };
+    let status = overlay.and_then(|overlay| overlay.status).unwrap_or(status);
+    let modified = modified.filter(|_| !overlay.is_some_and(|overlay| overlay.replaces_page));
     let is_get = visit.request.method() == "GET";
     let verdict = if status == 200 && !matches!(provenance, Provenance::Passed(_)) {
         let (etag, size) = (representation.headers.get("etag"), representation.size.filter(|_| is_get));
@@ -50,13 +55,26 @@ pub fn present<P: Platform>(
         fit(&mut headers, verdict, representation.size, is_get);
         restrict(&mut headers, status, provenance, access, index);
         headers.append("cache-status", &provenance.to_string());
-        headers.append("server-timing", &cx.server_timing());
+        if index.settings.edge.workers_cache && is_for_one_host(visit, provenance, index) {
+            headers.set(EDGE_CACHE_CONTROL, "no-store");
+        }
+        if let Some(overlay) = overlay {
+            overlay.apply(&mut headers);
+        }
+        // The work behind a refusal could tell whether a private file exists.
+        if !matches!(status, 401 | 403) {
+            headers.append("server-timing", &cx.server_timing());
+        }
         P::prepare(status, &headers)
     };
-    let head = match slot.filter(|_| is_get && cx.is_quiet() && !access.is_private()) {
+    let head = match slot
+        .filter(|_| is_get && cx.is_quiet() && !access.is_private() && overlay.is_none_or(Overlay::is_reusable))
+    {
         None => prepare(),
         Some(slot) => {
-            let (revision, host, path) = (index.revision, visit.url.host, visit.path);
+            let with_overlay = overlay.map(|overlay| overlay.cache_key(visit.path));
+            let (revision, host, path) =
+                (index.revision, visit.url.host, with_overlay.as_deref().unwrap_or(visit.path));
             let mut slot = slot.borrow_mut();
             slot.take_if(|was| {
                 (was.revision, was.provenance, &*was.host, &*was.path) != (revision, provenance, host, path)
@@ -83,11 +101,30 @@ fn describe<P: Platform>(
                 headers.set("last-modified", format_date(since));
             }
             headers.set_default("cache-control", REVALIDATE);
-            index.headers.apply(visit.url.host, visit.path, &mut headers.0);
+            add_site_headers(&mut headers, visit, index);
         }
     }
     headers.remove(&["surrogate-control"]);
     headers
+}
+
+/// Applies `_headers`, and then the `headers` of the matching routes.
+pub fn add_site_headers(headers: &mut Headers, visit: &Visit<impl Incoming>, index: &Index) {
+    index.headers.apply(visit.url.host, visit.path, &mut headers.0);
+    for (name, value) in index.settings.routes.headers(visit.path) {
+        headers.set(&name.to_ascii_lowercase(), value);
+    }
+}
+
+/// Whether Workers Cache, whose key has no host, could give this response to visitors of a host that it is wrong for.
+fn is_for_one_host(visit: &Visit<impl Incoming>, provenance: Provenance, index: &Index) -> bool {
+    let is_main_host = match index.settings.edge.site_url.as_deref().and_then(Url::split) {
+        Some(site) => site.hostname().eq_ignore_ascii_case(visit.url.hostname()),
+        None => !visit.url.hostname().ends_with(".workers.dev"),
+    };
+    let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
+    // A stored copy from any host would keep a rule of `_redirects` for another from ever running.
+    index.redirects.has_host() || (!is_main_host && (from_origin || index.headers.has_host()))
 }
 
 /// The headers that describe the bytes being sent, which may be a part or nothing.
@@ -122,7 +159,7 @@ fn restrict(headers: &mut Headers, status: u16, provenance: Provenance, access: 
         Provenance::Passed(_) => None,
         _ if matches!(status, 412 | 416) => Some("no-store"),
         // A long lifetime meant for `/assets/*` would keep a file missing after it is published.
-        _ if status == 404 && !from_origin => Some(REVALIDATE),
+        _ if matches!(status, 404 | 410) && !from_origin => Some(REVALIDATE),
         _ => None,
     };
     if let Some(imposed) = imposed {

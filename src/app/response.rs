@@ -24,6 +24,10 @@ impl<P: Platform> Response<P> {
         Self { status, headers: Headers::default().with("content-type", "application/json"), body }
     }
 
+    pub fn redirect(status: u16, location: &str) -> Self {
+        Self { status, headers: Headers::default().with("location", location), body: Body::Empty }
+    }
+
     pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
         self.headers.set(name, value);
         self
@@ -36,7 +40,7 @@ impl<P: Platform> Response<P> {
     pub fn send(mut self, cx: &Context<P>, request: &P::Request) -> Reply<P> {
         match self.status {
             401 => self.headers.set("www-authenticate", "Bearer"),
-            429 => self.headers.set("retry-after", (DAY - cx.began % DAY).div_ceil(1000).to_string()),
+            429 => self.headers.set_default("retry-after", &(DAY - cx.began % DAY).div_ceil(1000).to_string()),
             503 => self.headers.set("retry-after", "1"),
             _ => {}
         }
@@ -46,7 +50,10 @@ impl<P: Platform> Response<P> {
         }
         self.headers.set_default("cache-status", "newsstand; fwd=bypass");
         self.headers.set("x-content-type-options", "nosniff");
-        self.headers.set("server-timing", cx.server_timing());
+        // The work behind a refusal, a preflight or a redirect to log in could tell whether a private file exists.
+        if !matches!(self.status, 204 | 302 | 401 | 403) {
+            self.headers.set("server-timing", cx.server_timing());
+        }
         Reply { head: P::prepare(self.status, &self.headers), body: allowed(self.body, self.status, request) }
     }
 }

@@ -3,14 +3,16 @@
 
 use super::App;
 use super::access::Access;
-use super::respond;
-use super::response::{Reply, Response};
+use super::api::CONFIG;
+use super::overlay::Overlay;
+use super::response::Reply;
+use super::{preflight, respond};
 use crate::cache;
 use crate::error::{Code, Problem, Result};
-use crate::format::{index::Index, routes::Rule};
-use crate::isolate::context::Context;
+use crate::format::{index::Index, routes::Rule, routes::Variant};
+use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::Found;
-use crate::ports::{Millis, Platform};
+use crate::ports::{Incoming, Millis, Platform};
 use crate::session::Visitor;
 use crate::site::join::Guess;
 use crate::site::plan::{Plan, Target, Visit, plan};
@@ -18,6 +20,7 @@ use crate::site::versioned::Lookup;
 use crate::web::cache_status::Provenance;
 use crate::web::headers::Headers;
 use crate::web::{media, path, url::Url};
+use futures::future::join;
 use kv_patterns::versioned::pointer_key;
 use std::rc::Rc;
 
@@ -43,36 +46,88 @@ impl<P: Platform> App<P> {
     pub(super) async fn visit(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<Reply<P>> {
         let (index, guess) = match self.site.index.ready(cx) {
             Some(index) => (index, Guess::NONE),
-            None => Box::pin(self.site.join_index(cx, visit)).await?,
+            None => Box::pin(self.refresh_index(cx, visit)).await?,
         };
+        if visit.request.method() == "OPTIONS"
+            && let Some(response) = preflight::answer(&index, visit)
+        {
+            // The origin answers preflights for its own public paths.
+            let plan = plan(&index, &Visit { reads: true, ..*visit }, true);
+            if !matches!(plan.target, Target::Origin(_)) || Access::to(&index, visit, &plan)?.is_private() {
+                return Ok(response.send(cx, visit.request));
+            }
+        }
         let mut search = Search { app: self, cx, visit, index, guess, checked: None, versioned: true };
         loop {
             let index = search.index.clone();
-            let plan = plan(&index, visit, search.versioned);
+            let choice =
+                if has_flag(&index, visit) { Some(Box::pin(self.choose(cx, &index, visit)).await) } else { None };
+            let variant = choice.as_ref().and_then(|choice| choice.variant);
+            let plan = plan(&index, &Visit { variant, ..*visit }, search.versioned);
             let access = Access::to(&index, visit, &plan)?;
-            match (&plan.target, search.checked) {
-                (_, None) if access.strict => search.check_index(0).await,
-                (Target::NotFound(_), _) if search.may_be_new_asset() => search.check_index(ASSET_CHECK_PACE).await,
-                (target, Some(false)) if access.strict && !matches!(target, Target::Origin(_)) => {
-                    return Err(unchecked());
-                }
-                _ => {
-                    let mut visitor = None;
-                    if access.is_private() {
-                        match Box::pin(self.admit(cx, &index, visit, &access)).await? {
-                            Ok(admitted) => visitor = Some(admitted),
-                            Err(refusal) => return Ok(refusal.send(cx, visit.request)),
-                        }
-                    }
-                    let Some(found) = search.find(&plan, access.strict, visitor).await? else { continue };
-                    if !visit.is_read() && !matches!(found.provenance, Provenance::Made | Provenance::Passed(_)) {
-                        return Ok(Response::wrong_method("GET, HEAD").send(cx, visit.request));
-                    }
-                    return Ok(respond::present(cx, visit, &index, &access, found));
+            if access.strict && search.checked.is_none() {
+                search.check_strictly(choice.is_some()).await;
+                continue;
+            }
+            if access.strict && search.checked == Some(false) && !matches!(plan.target, Target::Origin(_)) {
+                return Err(unchecked());
+            }
+            // Access comes before the check for a new asset, whose delay would tell that a private file is missing.
+            let mut visitor = None;
+            if access.is_private() {
+                match Box::pin(self.admit(cx, &index, visit, &access)).await? {
+                    Ok(admitted) => visitor = Some(admitted),
+                    Err(to_login) => return Ok(to_login.send(cx, visit.request)),
                 }
             }
+            if matches!(plan.target, Target::NotFound(_)) && search.may_be_new_asset() {
+                search.check_index(ASSET_CHECK_PACE).await;
+                continue;
+            }
+            let Some(found) = search.find(&plan, access.strict, visitor).await? else { continue };
+            let takes_any_method = matches!(found.provenance, Provenance::Made | Provenance::Passed(_))
+                || variant.and_then(Variant::status).is_some();
+            if !visit.is_read() && !takes_any_method {
+                return Err(Code::Method.because("This path takes GET, HEAD."));
+            }
+            let overlay = choice.map(|choice| choice.record(cx, visit.url));
+            return Ok(respond::present(cx, visit, &index, &access, overlay.as_ref(), found));
         }
     }
+
+    /// Waits for the index. If the last one gave this path a flag, the config is read at the same time.
+    async fn refresh_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Guess<P>)> {
+        let config = async {
+            if self.site.index.last_known().is_some_and(|last| has_flag(&last, visit)) {
+                cx.note(Step::Join);
+                self.config(cx).await;
+            }
+        };
+        join(self.site.join_index(cx, visit), config).await.0
+    }
+
+    /// The file at `path` under an error's `overlay`, if it is published, public and can be read.
+    pub(super) async fn public_page(
+        &self,
+        cx: &Context<P>,
+        visit: &Visit<'_, P::Request>,
+        path: &str,
+        overlay: &Overlay,
+    ) -> Option<Reply<P>> {
+        let index = self.site.index.last_known()?;
+        let variant = Variant { rewrite: Some(path.into()), status: overlay.status, redirect: None };
+        let visit = Visit { url: Url { path, ..visit.url }, path, variant: Some(&variant), ..*visit };
+        let plan = plan(&index, &visit, false);
+        let access = Access::to(&index, &visit, &plan).ok().filter(|access| !access.is_private())?;
+        let Target::File(release) = plan.target else { return None };
+        let found = self.site.file(cx, release, false, &mut { Guess::NONE }).await.ok()?;
+        Some(respond::present(cx, &visit, &index, &access, Some(overlay), found))
+    }
+}
+
+/// Whether a flag route applies. A visitor who is being sent to another host gets their variant there.
+fn has_flag(index: &Index, visit: &Visit<impl Incoming>) -> bool {
+    index.settings.routes.flags(visit.path).next().is_some() && !index.redirects.redirects_host(visit.url, visit.path)
 }
 
 impl<P: Platform> Search<'_, P> {
@@ -90,7 +145,7 @@ impl<P: Platform> Search<'_, P> {
             Target::File(release) | Target::NotFound(Some(release)) => {
                 app.site.file(cx, release, strict, &mut self.guess).await.map(Some)
             }
-            Target::NotFound(None) => Ok(Some(not_found(&self.index, visit.path))),
+            Target::NotFound(None) => Ok(Some(not_found(&self.index, visit.path, plan.missing_status))),
             Target::Origin(origin) => {
                 let index = self.index.clone();
                 let rewritten = (plan.path != visit.path).then(|| path::encode(&plan.path));
@@ -133,6 +188,14 @@ impl<P: Platform> Search<'_, P> {
         self.checked.is_none() && self.visit.is_read() && self.visit.is_from_site() && self.visit.wants_asset()
     }
 
+    /// Confirms the index with the Writer, and the config too if a flag chooses the page.
+    async fn check_strictly(&mut self, has_flag: bool) {
+        self.check_index(0).await;
+        if has_flag && !Box::pin(self.app.config.check(self.cx, &CONFIG, 0)).await {
+            self.checked = Some(false);
+        }
+    }
+
     /// Takes the Writer's index, if that is newer.
     async fn check_index(&mut self, pace: Millis) {
         let cache = &self.app.site.index;
@@ -153,9 +216,13 @@ fn is_asset<P: Platform>(found: &Found<P>) -> bool {
     matches!(found.representation.status, 200..300 | 304) && !html
 }
 
-fn not_found<P: Platform>(index: &Index, path: &str) -> Found<P> {
-    let empty = path == "/" && index.files.is_empty();
-    let (content_type, text) =
-        if empty { (media::HTML, EMPTY_SITE) } else { ("text/plain; charset=utf-8", "Not found\n") };
-    Found::made(404, Headers::default().with("content-type", content_type), text)
+fn not_found<P: Platform>(index: &Index, path: &str, status: u16) -> Found<P> {
+    const TEXT: &str = "text/plain; charset=utf-8";
+    let (content_type, text) = match status {
+        404 if path == "/" && index.files.is_empty() => (media::HTML, EMPTY_SITE),
+        404 => (TEXT, "Not found\n"),
+        410 => (TEXT, "Gone\n"),
+        _ => (TEXT, "Not available\n"),
+    };
+    Found::made(status, Headers::default().with("content-type", content_type), text)
 }

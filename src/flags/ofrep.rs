@@ -16,6 +16,8 @@ pub struct Ask<'a> {
     pub trusted: bool,
     /// A verified session's subject and claims, which override the request's context.
     pub session: Option<(&'a str, &'a Object)>,
+    /// What the request itself tells of the visitor, for members that its context lacks.
+    pub defaults: Option<&'a Object>,
     pub if_none_match: Option<&'a str>,
     pub now_s: u64,
 }
@@ -90,7 +92,8 @@ pub fn evaluate(config: &Config, ask: &Ask) -> Answer {
 
 fn context(ask: &Ask) -> Result<Object, String> {
     let body = if ask.body.is_empty() { b"{}" } else { ask.body };
-    let mut context = take_object(&mut parse_object("request", body, REQUEST_BYTES)?, "context")?;
+    let mut context = ask.defaults.cloned().unwrap_or_default();
+    context.extend(take_object(&mut parse_object("request", body, REQUEST_BYTES)?, "context")?);
     if let Some((subject, claims)) = ask.session {
         context.extend(claims.clone());
         context.insert("targetingKey".into(), subject.into());
@@ -124,7 +127,8 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    const ASK: Ask = Ask { key: None, body: b"", trusted: true, session: None, if_none_match: None, now_s: 100 };
+    const ASK: Ask =
+        Ask { key: None, body: b"", trusted: true, session: None, defaults: None, if_none_match: None, now_s: 100 };
 
     fn ask(ask: Ask) -> (Answer, Value) {
         let flag = |targeting, metadata| {

@@ -3,6 +3,7 @@
 pub mod join;
 pub mod plan;
 pub mod release;
+mod resolve;
 pub mod versioned;
 
 use crate::error::{Code, Problem};

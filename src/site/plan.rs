@@ -1,13 +1,10 @@
-//! Routing. A path is answered by the first of: `_redirects`, a `versioned` route, the release, the origin,
-//! not-found handling. This decides which, from the index alone.
+//! What a request leads to, decided from the index alone. `resolve.rs` has the order of routing.
 
+use super::resolve::{Answer, Resolution, Router};
 use crate::format::index::{File, Index};
-use crate::format::{keys, routes::Rule};
+use crate::format::routes::{Rule, Variant};
 use crate::ports::{Incoming, Millis};
-use crate::web::html::Resolved;
-use crate::web::redirects::Redirect;
-use crate::web::url::{Url, with_query};
-use crate::web::{media, path};
+use crate::web::{media, url::Url};
 use std::borrow::Cow;
 
 pub struct Plan<'a> {
@@ -15,6 +12,8 @@ pub struct Plan<'a> {
     pub path: Cow<'a, str>,
     pub rule: Rule<'a>,
     pub target: Target<'a>,
+    /// The status to send if nothing is found.
+    pub missing_status: u16,
 }
 
 pub enum Target<'a> {
@@ -43,11 +42,23 @@ pub struct Visit<'a, R> {
     pub url: Url<'a>,
     pub path: &'a str,
     pub now: Millis,
+    /// Whether it is routed as a GET.
+    pub reads: bool,
+    /// What a flag route has chosen for this visitor.
+    pub variant: Option<&'a Variant>,
+    /// The platform's [`unicode_forms`](crate::ports::Host::unicode_forms).
+    pub unicode_forms: fn(&str) -> [String; 2],
 }
 
 impl<R: Incoming> Visit<'_, R> {
     pub fn is_read(&self) -> bool {
-        matches!(self.request.method(), "GET" | "HEAD")
+        self.reads
+    }
+
+    /// The composed and decomposed forms of a path, where they differ from it.
+    pub fn other_forms(&self, path: &str) -> Vec<String> {
+        let forms = (!path.is_ascii()).then(|| (self.unicode_forms)(path));
+        forms.into_iter().flatten().filter(|form| form != path).collect()
     }
 
     /// Whether this is for part of a page, rather than for a page.
@@ -71,43 +82,18 @@ impl<R: Incoming> Visit<'_, R> {
 
 /// `versioned` is false once such a route has turned out to have no value.
 pub fn plan<'a>(index: &'a Index, visit: &Visit<'a, impl Incoming>, versioned: bool) -> Plan<'a> {
-    let (path, redirect) = match index.redirects.find_under(index.settings.html_handling, visit.path, visit.url.query) {
-        Some(Redirect::To { status, location }) => (visit.path.into(), Some(Target::Redirect { status, location })),
-        Some(Redirect::Rewrite(path)) => (Cow::Owned(path), None),
-        None => (visit.path.into(), None),
-    };
-    let rule = index.settings.routes.rule(&path);
-    let target = redirect.unwrap_or_else(|| target(index, visit, &path, rule, versioned));
-    Plan { path, rule, target }
-}
-
-fn target<'a>(
-    index: &'a Index,
-    visit: &Visit<impl Incoming>,
-    path: &str,
-    rule: Rule<'a>,
-    versioned: bool,
-) -> Target<'a> {
-    let settings = &index.settings;
-    let exists = |path: &str| index.file(path, visit.now).is_some();
+    let exists = &|path: &str| index.file(path, visit.now).is_some();
+    let router = Router { settings: &index.settings, redirects: &index.redirects, visit, versioned, exists };
+    let Resolution { path, rule, answer } = router.resolve();
     let release =
         |path: &str, status| index.files.get_key_value(path).map(|(path, file)| Release { path, file, status });
-    if let Some(origin) = settings.origin().filter(|_| !visit.is_read()) {
-        return Target::Origin(origin);
-    }
-    if let Some(name) = rule.versioned.filter(|_| versioned) {
-        return Target::Versioned(name);
-    }
-    match (settings.html_handling.resolve(path, &exists), settings.origin()) {
-        (Some(Resolved::File(path)), _) => release(&path, 200).map_or(Target::NotFound(None), Target::File),
-        (Some(Resolved::Redirect(path)), _) => {
-            Target::Redirect { status: 307, location: with_query(&path::encode(&path), visit.url.query) }
-        }
-        (None, Some(origin)) => Target::Origin(origin),
-        (None, None) if versioned && path == "/" && !exists("/index.html") => Target::Versioned(keys::HOMEPAGE),
-        (None, None) => {
-            let page = settings.not_found_handling.page(path, visit.wants_asset(), &exists);
-            Target::NotFound(page.and_then(|(path, status)| release(&path, status)))
-        }
-    }
+    let missing_status = if let Answer::NotFound(status, None) = answer { status } else { 404 };
+    let target = match answer {
+        Answer::Redirect { status, location } => Target::Redirect { status, location },
+        Answer::Versioned(name) => Target::Versioned(name),
+        Answer::File(path) => release(&path, 200).map_or(Target::NotFound(None), Target::File),
+        Answer::Origin(origin) => Target::Origin(origin),
+        Answer::NotFound(status, page) => Target::NotFound(page.and_then(|page| release(&page, status))),
+    };
+    Plan { path, rule, target, missing_status }
 }

@@ -1,18 +1,27 @@
-//! `_headers`, as Cloudflare's Static Assets reads it: every rule that fits applies.
-//! Whatever the request, the names and values that come out are valid in a response.
+//! `_headers`, as Cloudflare's Static Assets reads it: every rule that matches applies.
+//! Whatever the request and whatever is stored, the result is valid in a response, and its size is bounded.
 
 use super::path;
-use super::rule::{Pattern, RuleError, read_lines, split_before};
+use super::pattern::{CAPTURED_BYTES, Pattern, split_before};
+use super::rule::{Requested, RuleError, read_lines, url_pattern};
+use super::url::Url;
 use serde::{Deserialize, Serialize};
 
 const RULES: usize = 100;
+/// The most that the lines of a new rule may come to, as [`line_bytes`] counts them.
+const RULE_BYTES: usize = 32 << 10;
+/// The most that is applied to one response, from all the rules that match.
+const RESPONSE_BYTES: usize = 64 << 10;
 
-/// One rule a pattern, sorted by pattern: Cloudflare applies them in that order, not the file's.
+/// Netlify reads this as a password for the path. Sent as a header, it would publish both page and password.
+const BASIC_AUTH: &str = "basic-auth";
+
+/// One rule for each pattern, sorted by pattern: Cloudflare applies them in that order, not the file's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct HeaderRules(Vec<Rule>);
+pub struct HeaderRules(Vec<HeaderRule>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Rule {
+struct HeaderRule {
     path: Pattern,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unset: Vec<String>,
@@ -22,52 +31,85 @@ struct Rule {
 
 impl HeaderRules {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
-        let mut rules = Vec::<Rule>::new();
+        // Each rule, with the size of its lines so far.
+        let mut rules = Vec::<(HeaderRule, usize)>::new();
         let (mut current, mut count) = (None, 0);
         read_lines(text, &mut |line| {
-            if !line.starts_with('/') && !split_before(line, &[':']).1.starts_with("://") {
-                let rule = current.and_then(|at| rules.get_mut(at));
-                return Rule::add(rule.ok_or("A path, such as /*, must come before the first header.")?, line);
+            if line.starts_with('/') || split_before(line, &[':']).1.starts_with("://") {
+                (current, count) = (None, count + 1);
+                if count == RULES + 1 {
+                    return Err(format!(
+                        "The file is over the limit of {RULES} rules. Join some with a * or a :placeholder."
+                    ));
+                }
+                let path = pattern(line)?;
+                let found = rules.binary_search_by(|(rule, _)| rule.path.source().cmp(path.source()));
+                current = (count <= RULES).then(|| {
+                    found.unwrap_or_else(|at| {
+                        rules.insert(at, (HeaderRule { path, unset: Vec::new(), set: Vec::new() }, 0));
+                        at
+                    })
+                });
+                return Ok(());
             }
-            count += 1;
-            if count > RULES {
-                return Err(format!(
-                    "The file is over the limit of {RULES} rules. Join some with a * or a :placeholder."
-                ));
+            if count == 0 {
+                return Err("A path, such as /*, must come before the first header.".into());
             }
-            let path = pattern(line)?;
-            current = Some(rules.binary_search_by(|rule| rule.path.source().cmp(path.source())).unwrap_or_else(|at| {
-                rules.insert(at, Rule { path, unset: Vec::new(), set: Vec::new() });
-                at
-            }));
+            let (name, value) = header_line(line)?;
+            // There is no rule if the path above was refused.
+            let Some((rule, bytes)) = current.and_then(|at| rules.get_mut(at)) else { return Ok(()) };
+            *bytes += line_bytes(&name, value.unwrap_or_default());
+            if *bytes > RULE_BYTES {
+                current = None;
+                return Err(format!("The headers of {} are over the limit of {RULE_BYTES} bytes.", rule.path.source()));
+            }
+            match value {
+                Some(value) => rule.path.check_template(value).map(|()| rule.set.push((name, value.into())))?,
+                None => rule.unset.push(name),
+            }
             Ok(())
         })?;
-        Ok(Self(rules))
+        Ok(Self(rules.into_iter().map(|(rule, _)| rule).collect()))
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Whether any rule names a host.
+    pub fn has_host(&self) -> bool {
+        self.0.iter().any(|rule| rule.path.has_host())
+    }
+
+    /// Whether an earlier build stored a `Basic-Auth` line, which protects nothing.
+    pub fn has_password(&self) -> bool {
+        self.0.iter().flat_map(|rule| &rule.set).any(|(name, _)| name == BASIC_AUTH)
+    }
+
     /// Edits `headers`, whose names are in lower case, for a request to `host` for `path`, in normal form.
     /// The first rule to set a name replaces the response's own value, and later ones add to it.
     pub fn apply(&self, host: &str, path: &str, headers: &mut Vec<(String, String)>) {
-        let mut url = None;
+        let requested = Requested::new(Url { host, ..Url::default() }, path);
         let mut replaced = Vec::new();
+        // Captured text has its own allowance, so a long path cannot push out a header that has no placeholder.
+        let (mut bytes, mut room) = (0, CAPTURED_BYTES);
         for rule in &self.0 {
-            let text = if rule.path.source().starts_with('/') {
-                path
-            } else {
-                url.get_or_insert_with(|| format!("https://{}{path}", without_port(host).to_ascii_lowercase()))
-            };
-            let Some(captures) = rule.path.captures(text) else { continue };
-            headers.retain(|(name, _)| !rule.unset.contains(name));
-            for (name, value) in &rule.set {
+            let Some(captures) = requested.captures(&rule.path) else { continue };
+            let unset = rule.unset.iter().map(|name| (name, None));
+            for (name, value) in unset.chain(rule.set.iter().map(|(name, value)| (name, Some(value.as_str())))) {
+                bytes += line_bytes(name, value.unwrap_or_default());
+                if bytes > RESPONSE_BYTES {
+                    return;
+                }
+                let Some(value) = value.filter(|_| name != BASIC_AUTH) else {
+                    headers.retain(|(other, _)| other != name);
+                    continue;
+                };
+                let Some(value) = captures.fill(value, &path::encode, &mut room) else { continue };
                 if !replaced.contains(&name) {
                     headers.retain(|(other, _)| other != name);
                     replaced.push(name);
                 }
-                let value = captures.fill(value, &path::encode);
                 // Set-Cookie is the one field whose lines cannot be joined (RFC 9110, section 5.3).
                 match headers.iter_mut().find(|(other, _)| other == name && name != "set-cookie") {
                     Some((_, earlier)) => earlier.extend([", ", &value]),
@@ -78,97 +120,44 @@ impl HeaderRules {
     }
 }
 
-fn without_port(host: &str) -> &str {
-    host.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(':').unwrap_or(host)
+/// The size of a header as HTTP/2 counts it (RFC 9113, section 6.5.2). The overhead also bounds their number.
+fn line_bytes(name: &str, value: &str) -> usize {
+    name.len() + value.len() + 32
 }
 
 fn pattern(line: &str) -> Result<Pattern, String> {
-    match line.strip_prefix("https://").map(|rest| split_before(rest, &['/'])) {
-        None if line.starts_with('/') => Pattern::parse(line),
-        Some((host, "")) if without_port(host) == host => Pattern::parse(&format!("{line}/")),
-        Some((host, _)) if without_port(host) == host => Pattern::parse(line),
+    match line {
+        _ if line.starts_with('/') => Pattern::parse(line),
+        _ if line.starts_with("https://") => url_pattern(line),
         _ => Err(format!("{line} must be a path, or an https:// URL with no port.")),
     }
 }
 
-impl Rule {
-    fn add(&mut self, line: &str) -> Result<(), String> {
-        if let Some(name) = line.strip_prefix('!').filter(|name| name.starts_with([' ', '\t'])) {
-            self.unset.push(header_name(name)?);
-            return Ok(());
-        }
-        match line.split_once(':') {
-            None => return Err("Expected a path, a header as \"Name: value\", or \"! Name\" to remove one.".into()),
-            Some((name, "")) => return Err(format!("The header {name} has no value. To remove it, write: ! {name}")),
-            Some((name, value)) => self.set.push((header_name(name)?, value.trim().into())),
-        }
-        Ok(())
+/// A header's name, and its value unless the line removes it.
+fn header_line(line: &str) -> Result<(String, Option<&str>), String> {
+    if let Some(name) = line.strip_prefix('!').filter(|name| name.starts_with([' ', '\t'])) {
+        return Ok((header_name(name)?, None));
+    }
+    match line.split_once(':') {
+        None => Err("Expected a path, a header as \"Name: value\", or \"! Name\" to remove one.".into()),
+        Some((name, "")) => Err(format!("The header {name} has no value. To remove it, write: ! {name}")),
+        Some((name, value)) => Ok((header_name(name)?, Some(value.trim()))),
     }
 }
 
-/// A token (RFC 9110, section 5.6.2), in lower case.
-fn header_name(name: &str) -> Result<String, String> {
+/// Checks the name of a header that the site's owner sets (RFC 9110, section 5.6.2), and gives it in lower case.
+pub fn header_name(name: &str) -> Result<String, String> {
     let name = name.trim();
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte)) {
         return Err(format!("\"{name}\" is not a header name. Use letters, digits and hyphens."));
+    }
+    if name.eq_ignore_ascii_case(BASIC_AUTH) {
+        return Err("Basic-Auth works only on Netlify: here the page would be public, and the password sent with it. \
+                    Remove it, and use a private route with login.password (docs/sessions.md)."
+            .into());
     }
     Ok(name.to_ascii_lowercase())
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn apply(rules: &str, host: &str, path: &str) -> Vec<String> {
-        let mut headers = vec![("cache-control".into(), "own".into())];
-        HeaderRules::parse(rules).unwrap().apply(host, path, &mut headers);
-        headers.iter().map(|(name, value)| format!("{name}: {value}")).collect()
-    }
-
-    #[test]
-    fn the_first_rule_replaces_and_later_ones_add_in_pattern_order() {
-        let rules = "\u{feff}/a/*\r\n\tCache-Control: b\r\n\r\n# all\r\n/*\r\n  Cache-Control: a\r\n/empty\r\n";
-        assert_eq!(apply(rules, "a.test", "/a/x"), ["cache-control: a, b"]);
-        assert_eq!(apply(rules, "a.test", "/b"), ["cache-control: a"]);
-    }
-
-    #[test]
-    fn a_rule_removes_before_it_sets() {
-        let rules = "/*\n X-A: 1\n/a\n X-A: 2\n ! X-A\n/a\n ! Cache-Control";
-        assert_eq!(apply(rules, "a.test", "/a"), ["x-a: 2"]);
-    }
-
-    #[test]
-    fn cookies_stay_apart() {
-        assert_eq!(
-            apply("/\n Set-Cookie: a=1\n Set-Cookie: b=2", "", "/")[1..],
-            ["set-cookie: a=1", "set-cookie: b=2"]
-        );
-    }
-
-    #[test]
-    fn a_host_matches_on_any_port_and_captures_are_escaped() {
-        let rules = "https://:site.test/*\n Link: <https://b.test/:site/:splat>";
-        assert_eq!(apply(rules, "A.test:8787", "/é\r\n>")[1], "link: <https://b.test/a/%C3%A9%0D%0A%3E>");
-        assert_eq!(apply(rules, "a.other", "/").len(), 1);
-    }
-
-    #[test]
-    fn a_bad_line_is_named() {
-        for line in
-            ["X-A", "X A: 1", ": 1", "X-A:", "! X A", "X-A: a\rb", "http://a.test/", "https://a.test:1/", "/*/*"]
-        {
-            assert_eq!(HeaderRules::parse(&format!("/*\n{line}")).unwrap_err().line, 2, "{line}");
-        }
-        assert_eq!(HeaderRules::parse("X-A: 1").unwrap_err().line, 1);
-        assert_eq!(HeaderRules::parse(&"/a\n X-A: 1\n".repeat(101)).unwrap_err().line, 201);
-    }
-
-    #[test]
-    fn the_stored_form_is_pinned() {
-        let stored = r#"[{"path":"/*","set":[["x-a","1"]]},{"path":"/a","unset":["x-a"]}]"#;
-        let rules = HeaderRules::parse("/a\n ! X-A\n/*\n X-A: 1").unwrap();
-        assert_eq!(serde_json::to_string(&rules).unwrap(), stored);
-        assert_eq!(serde_json::from_str::<HeaderRules>(stored).unwrap(), rules);
-    }
-}
+mod tests;

@@ -25,7 +25,7 @@ pub enum NotFoundHandling {
     SinglePageApplication,
 }
 
-/// Both paths are decoded.
+/// The file that answers a path, or the path to redirect to. Both are decoded.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Resolved {
     File(String),
@@ -35,7 +35,7 @@ pub enum Resolved {
 /// One thing to try. Each text is appended to the path's stem.
 enum Step {
     Serve(&'static str),
-    /// Redirect to the second, if that serves the first.
+    /// If the file with the first ending exists, redirect to the path with the second, if that serves it.
     Move(&'static str, &'static str),
 }
 
@@ -74,6 +74,15 @@ impl HtmlHandling {
     /// What answers `path`, in normal form, among the files for which `exists` holds.
     pub fn resolve(self, path: &str, exists: &dyn Fn(&str) -> bool) -> Option<Resolved> {
         self.walk(path, exists, true)
+    }
+
+    /// The file that a visitor to `path` would end up with, after any redirect.
+    pub fn file(self, path: &str, exists: &dyn Fn(&str) -> bool) -> Option<String> {
+        match self.resolve(path, exists)? {
+            Resolved::File(file) => Some(file),
+            // This recurses once, since redirects never chain.
+            Resolved::Redirect(to) => self.file(&to, exists),
+        }
     }
 
     fn walk(self, path: &str, exists: &dyn Fn(&str) -> bool, may_move: bool) -> Option<Resolved> {

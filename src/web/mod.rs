@@ -2,11 +2,13 @@
 
 pub mod cache_status;
 pub mod conditional;
+pub mod cookie;
 pub mod header_rules;
 pub mod headers;
 pub mod html;
 pub mod media;
 pub mod path;
+pub mod pattern;
 pub mod redirects;
 pub mod rule;
 pub mod signature;

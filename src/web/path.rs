@@ -1,9 +1,10 @@
 //! Paths. Every spelling of a path has one normal form, and routing, access and keys see only that.
 
+pub use super::pattern::glob;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::borrow::Cow;
 
-/// Where the API lives. Nothing can be published under it.
+/// The prefix of the API. Nothing can be published under it.
 pub const API: &str = "/_newsstand";
 
 /// The longest path that can be published, in bytes.
@@ -62,7 +63,7 @@ pub fn decode(raw: &str) -> Result<Cow<'_, str>, String> {
     }
 }
 
-/// Spells a decoded path for a URL.
+/// Percent-encodes a decoded path for a URL.
 pub fn encode(path: &str) -> String {
     utf8_percent_encode(path, ESCAPED).to_string()
 }
@@ -91,13 +92,4 @@ pub fn check_file(path: &str) -> Result<(), String> {
 pub fn api_route(path: &str) -> Option<&str> {
     let rest = path.strip_prefix(API)?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
-}
-
-/// Whether `text` fits `pattern`, in which each `*` stands for any run of characters.
-pub fn glob(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
-    let mut parts = middle.split('*').filter(|part| !part.is_empty());
-    between.and_then(|text| parts.try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }

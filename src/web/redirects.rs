@@ -1,235 +1,193 @@
-//! `_redirects`, as Cloudflare's Static Assets reads it: the first rule that fits applies.
-//! Only the file chooses where a visitor is sent: captured text is escaped for the part of the URL that it fills.
+//! `_redirects`, as Cloudflare's Static Assets reads it, with Netlify's hosts, `!`, 404 and 410.
+//! The first rule that matches applies. Only the file chooses where a visitor is sent: captured text is escaped
+//! for the part of the URL that it fills.
+
+mod parse;
 
 use super::html::HtmlHandling;
 use super::path;
-use super::rule::{Captures, Pattern, RuleError, placeholder, read_lines, split_before};
+use super::pattern::{CAPTURED_BYTES, Captures, Pattern, split_before};
+use super::rule::Requested;
+use super::url::Url;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-const STATIC_RULES: usize = 2000;
-const DYNAMIC_RULES: usize = 100;
-
-/// What cannot stand in a URL. Escapes that are already there stay.
+/// The characters that are not allowed in a URL. Escapes that are already there stay.
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\');
 
 /// The rules before the first pattern are sorted by path, and the rest are in the file's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Vec<Rule>", into = "Vec<Rule>")]
+#[serde(from = "Vec<RedirectRule>", into = "Vec<RedirectRule>")]
 pub struct Redirects {
-    sorted: Vec<Rule>,
-    rest: Vec<Rule>,
+    sorted: Vec<RedirectRule>,
+    rest: Vec<RedirectRule>,
 }
 
-impl From<Vec<Rule>> for Redirects {
-    fn from(mut sorted: Vec<Rule>) -> Self {
+impl From<Vec<RedirectRule>> for Redirects {
+    fn from(mut sorted: Vec<RedirectRule>) -> Self {
         let rest = sorted.split_off(sorted.iter().take_while(|rule| rule.from.exact().is_some()).count());
         Self { sorted, rest }
     }
 }
 
-impl From<Redirects> for Vec<Rule> {
+impl From<Redirects> for Vec<RedirectRule> {
     fn from(redirects: Redirects) -> Self {
         [redirects.sorted, redirects.rest].concat()
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Rule {
+struct RedirectRule {
     from: Pattern,
     to: String,
     status: u16,
+    /// Whether a 404 or 410 rule applies even where a file exists. Every other rule always does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    force: bool,
 }
 
+/// What a rule says to do. Paths are in normal form.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Redirect {
     /// `location` is encoded, and safe in a header.
     To { status: u16, location: String },
-    /// Serve this path, in normal form, in place of the one asked for.
-    Rewrite(String),
+    /// Serve `path` in place of the one asked for. `by_host` is true if the rule's source names a host.
+    Rewrite { path: String, by_host: bool },
+    /// Answer 404 or 410, with this page.
+    Missing { status: u16, page: String },
+}
+
+/// What the rules need to know about the rest of the site.
+pub struct Content<'a> {
+    pub html: HtmlHandling,
+    pub has_origin: bool,
+    /// Whether a file or a versioned value answers the requested path.
+    pub is_published: &'a dyn Fn() -> bool,
 }
 
 impl Redirects {
-    pub fn parse(text: &str) -> Result<Self, RuleError> {
-        let (mut sorted, mut rest) = (Vec::<Rule>::new(), Vec::new());
-        read_lines(text, &mut |line| {
-            let rule = Rule::parse(line)?;
-            if rest.is_empty() && rule.from.exact().is_some() {
-                sorted.insert(sorted.partition_point(|other| other.from.exact() <= rule.from.exact()), rule);
-            } else {
-                rest.push(rule);
-            }
-            if sorted.len() > STATIC_RULES || rest.len() > DYNAMIC_RULES {
-                return Err(format!(
-                    "The limit is {STATIC_RULES} plain rules, and then {DYNAMIC_RULES} rules from the first * or \
-                     :placeholder on. Put plain rules first, or remove some."
-                ));
-            }
-            Ok(())
-        })?;
-        Ok(Self { sorted, rest })
-    }
-
     pub fn is_empty(&self) -> bool {
         self.sorted.is_empty() && self.rest.is_empty()
     }
 
-    /// What to do with a request for `path`, in normal form, whose raw query is `query`.
-    pub fn find_under(&self, html: HtmlHandling, path: &str, query: &str) -> Option<Redirect> {
+    /// What to do with a request for `url`, whose path in normal form is `path`.
+    pub fn find(&self, url: Url, path: &str, content: &Content) -> Option<Redirect> {
         let first = self.sorted.partition_point(|rule| rule.from.exact() < Some(path));
         let exact = self.sorted.get(first..)?.iter().take_while(|rule| rule.from.exact() == Some(path));
+        let (requested, mut room) = (Requested::new(url, path), CAPTURED_BYTES);
         exact.chain(&self.rest).find_map(|rule| {
-            let captures = rule.from.captures(path).filter(|_| !rule.loops(html))?;
-            rule.follow(&captures, query)
+            let captures = requested.captures(&rule.from).filter(|_| !rule.loops(content.html))?;
+            if rule.yields_to(content) {
+                return None;
+            }
+            let redirect = rule.follow(&captures, url.query, &mut room)?;
+            (!rule.from.has_host() || !redirect.leads_to(url, path)).then_some(redirect)
         })
+    }
+
+    /// Whether any rule names a host.
+    pub fn has_host(&self) -> bool {
+        self.rest.iter().any(|rule| rule.from.has_host())
+    }
+
+    /// Whether a rule that names a host redirects this request, as one from `www` to the apex does.
+    pub fn redirects_host(&self, url: Url, path: &str) -> bool {
+        let (requested, mut room) = (Requested::new(url, path), CAPTURED_BYTES);
+        let rules = self.rest.iter().filter(|rule| rule.from.has_host());
+        let mut matches = rules.filter_map(|rule| rule.follow(&requested.captures(&rule.from)?, url.query, &mut room));
+        matches!(matches.find(|redirect| !redirect.leads_to(url, path)), Some(Redirect::To { .. }))
+    }
+
+    /// The source and destination of each rule to an `index.html` that is passed over, such as `/* /index.html 200`.
+    pub fn passed_over(&self, html: HtmlHandling) -> impl Iterator<Item = (&str, &str)> {
+        let rules = self.rest.iter().filter(move |rule| rule.from.source().ends_with("/*") && rule.loops(html));
+        rules.map(|rule| (rule.from.source(), rule.to.as_str()))
+    }
+
+    /// The destination of each rule, as it was written.
+    pub fn destinations(&self) -> impl Iterator<Item = &str> {
+        self.sorted.iter().chain(&self.rest).map(|rule| rule.to.as_str())
+    }
+}
+
+impl Redirect {
+    /// Whether this sends a visitor back to the URL that they asked for.
+    fn leads_to(&self, url: Url, path: &str) -> bool {
+        let Self::To { location, .. } = self else { return false };
+        let (site, rest) = split_site(location);
+        let (target, query) = split_before(split_before(rest, &['#']).0, &['?']);
+        (site.is_empty() || site.eq_ignore_ascii_case(url.origin))
+            && path::normalise(target) == path
+            && query.trim_start_matches('?') == url.query
     }
 }
 
 /// Splits a destination after its host. The first half is empty for a path on this site.
 fn split_site(to: &str) -> (&str, &str) {
-    let Some(rest) = to.strip_prefix("https://").or(to.strip_prefix("//")) else { return ("", to) };
+    let Some(rest) = ["https://", "http://", "//"].iter().find_map(|start| to.strip_prefix(start)) else {
+        return ("", to);
+    };
     let rest = split_before(rest, &['/', '?', '#']).1;
     (to.strip_suffix(rest).unwrap_or(to), rest)
 }
 
-impl Rule {
-    fn parse(line: &str) -> Result<Self, String> {
-        let words: Vec<_> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
-        let (from, to, status) = match words[..] {
-            [from, to] => (from, to, "302"),
-            [from, to, status] => (from, to, status),
-            _ => return Err("A rule is a source, a destination and an optional status, as in: /old /new 301".into()),
-        };
-        let Ok(status @ (200 | 301..=303 | 307 | 308)) = status.parse() else {
-            return Err(format!("The status must be 200, 301, 302, 303, 307 or 308, not {status}."));
-        };
-        if from.starts_with("https://") || from.starts_with("http://") {
-            return Err(format!("The source must be a path, not the URL {from}."));
-        }
-        let (site, _) = split_site(to);
-        if site.ends_with('/') || (site.is_empty() && !to.starts_with('/')) {
-            return Err(format!("The destination {to} must start with / or with https:// and a host."));
-        }
-        if status == 200 && !site.is_empty() {
-            return Err(format!("A 200 rule serves a path of this site, which {to} is not."));
-        }
-        let mut holes = site.match_indices(':').filter_map(|(at, _)| placeholder(site.get(at..)?));
-        if holes.any(|(_, domain)| !domain.contains('.')) {
-            return Err(format!(
-                "A placeholder in the host of {to} must be a subdomain, or visitors could pick the host."
-            ));
-        }
-        let from = Pattern::parse(&format!("/{}", from.strip_prefix('/').unwrap_or(from)))?;
-        Ok(Self { from, to: utf8_percent_encode(to, UNSAFE).to_string(), status })
+impl RedirectRule {
+    fn is_missing(&self) -> bool {
+        matches!(self.status, 404 | 410)
+    }
+
+    /// Whether this is a 404 or 410 rule that something else answers first. A rule for `/*` is a site's not-found
+    /// page, so like not-found handling it also comes after the origin.
+    fn yields_to(&self, content: &Content) -> bool {
+        let is_answered = || (content.has_origin && self.from.source() == "/*") || (content.is_published)();
+        self.is_missing() && !self.force && is_answered()
     }
 
     /// Whether the rule would bring a visitor back to itself. Many sites carry `/* /index.html 200` from another
     /// host, and Cloudflare passes over it.
     fn loops(&self, html: HtmlHandling) -> bool {
+        if self.is_missing() || !self.to.starts_with('/') {
+            return false;
+        }
         let from = self.from.source();
-        let to_index = self.to.starts_with('/') && (self.to.ends_with("/index") || self.to.ends_with("/index.html"));
-        (to_index && (from.ends_with("/*") || (from.ends_with('/') && html != HtmlHandling::None)))
-            || (self.status != 200 && self.to.starts_with('/') && self.from.exact() == Some(&path::normalise(&self.to)))
+        let to_index = self.to.ends_with("/index") || self.to.ends_with("/index.html");
+        let from_folder = from.ends_with('/') && html != HtmlHandling::None && !self.from.has_host();
+        (to_index && (from.ends_with("/*") || from_folder))
+            || (self.status != 200 && self.from.exact() == Some(&path::normalise(&self.to)))
     }
 
-    fn follow(&self, captures: &Captures, query: &str) -> Option<Redirect> {
+    /// Fills in the destination. It is `None` if captured text is too long, or cannot be the subdomain that it fills.
+    fn follow(&self, captures: &Captures, query: &str, room: &mut usize) -> Option<Redirect> {
         let (site, rest) = split_site(&self.to);
         let (rest, fragment) = split_before(rest, &['#']);
         let (target, own_query) = split_before(rest, &['?']);
-        let target = captures.fill(target, &path::encode);
-        if self.status == 200 {
-            return Some(Redirect::Rewrite(path::normalise(&target).into_owned()));
-        }
         let is_label = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         // A space stands for text that cannot be a subdomain: `to` has none of its own.
-        let mut location = captures.fill(site, &|text| if is_label(text) { text } else { " " }.into());
+        let mut location = captures.fill(site, &|text| if is_label(text) { text } else { " " }.into(), room)?;
         if location.contains(' ') {
             return None;
         }
+        let target = captures.fill(target, &path::encode, room)?;
+        if self.status == 200 {
+            return Some(Redirect::Rewrite { path: path::normalise(&target).into(), by_host: self.from.has_host() });
+        }
+        if self.is_missing() {
+            return Some(Redirect::Missing { status: self.status, page: path::normalise(&target).into() });
+        }
         // Tidying is what keeps `/:splat` from becoming `//host`.
         location += &if site.is_empty() || target.is_empty() { path::tidy(&target) } else { target };
-        let own_query = captures.fill(own_query, &|text| path::encode(text).replace('&', "%26").replace('+', "%2B"));
+        let escape = |text: &str| path::encode(text).replace('&', "%26").replace('+', "%2B");
+        let own_query = captures.fill(own_query, &escape, room)?;
         if own_query.len() > 1 {
             location += &own_query;
         } else if !query.is_empty() {
             location.push('?');
             location.extend(utf8_percent_encode(query, UNSAFE));
         }
-        location += &captures.fill(fragment, &path::encode);
+        location += &captures.fill(fragment, &path::encode, room)?;
         Some(Redirect::To { status: self.status, location })
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn follow(rules: &str, url: &str) -> String {
-        let (path, query) = url.split_once('?').unwrap_or((url, ""));
-        match Redirects::parse(rules).unwrap().find_under(HtmlHandling::default(), &path::normalise(path), query) {
-            Some(Redirect::To { status, location }) => format!("{status} {location}"),
-            Some(Redirect::Rewrite(path)) => format!("200 {path}"),
-            None => "none".into(),
-        }
-    }
-
-    #[test]
-    fn the_first_line_that_fits_applies() {
-        let rules = "\u{feff}# moved\r\n/z\t/1 301 # why\r\n\r\n/z /2\n/a/* /3/:splat 308\n/a/b /4\nb /5\n/:any /6";
-        for (url, expected) in
-            [("/z", "301 /1"), ("/a/b", "308 /3/b"), ("/b", "302 /5"), ("/c", "302 /6"), ("/", "none")]
-        {
-            assert_eq!(follow(rules, url), expected);
-        }
-    }
-
-    #[test]
-    fn the_query_is_kept_unless_the_rule_has_its_own() {
-        assert_eq!(follow("/a /é#top", "/a?x=%20"), "302 /%C3%A9?x=%20#top");
-        assert_eq!(follow("/a https://b.test?y=2", "/a?x=1"), "302 https://b.test/?y=2");
-        assert_eq!(follow("/a/* /b%20c/:splat?y 200", "/a/100%25?x"), "200 /b c/100%");
-    }
-
-    #[test]
-    fn captured_text_stays_in_its_part_of_the_url() {
-        assert_eq!(follow("/go* /:splat", "/go/other.test"), "302 /other.test");
-        assert_eq!(follow("/go/* /:splat", "/go/%5Cother.test%0D%0A%3F"), "302 /%5Cother.test%0D%0A%3F");
-        assert_eq!(follow("/s/:q /find?q=:q", "/s/a%26b"), "302 /find?q=a%26b");
-        assert_eq!(follow("/:lang/* https://:lang.a.test/:splat", "/fr/x"), "302 https://fr.a.test/x");
-        assert_eq!(follow("/* https://:splat.a.test/", "/other.test/"), "none");
-    }
-
-    #[test]
-    fn rules_that_loop_are_passed_over() {
-        assert_eq!(follow("/* /index.html 200", "/app.js"), "none");
-        assert_eq!(follow("/ /index.html 200", "/"), "none");
-        let home = Redirects::parse("/ /index.html 200").unwrap().find_under(HtmlHandling::None, "/", "");
-        assert_eq!(home, Some(Redirect::Rewrite("/index.html".into())));
-        assert_eq!(follow("/%7Eann /~ann", "/~ann"), "none");
-    }
-
-    #[test]
-    fn a_bad_line_is_named() {
-        let bad = ["/a", "/a /b 301 x", "/a /b 404", "/a b", "https://a.test/ /b", "/a https://b.test 200", "/*/* /b"];
-        for line in bad.into_iter().chain(["/* https://a.test:splat", "/a https://", "/a /\0", &"/a".repeat(1001)]) {
-            assert_eq!(Redirects::parse(&format!("/ok /fine\n\n{line}")).unwrap_err().line, 3, "{line}");
-        }
-    }
-
-    #[test]
-    fn the_limits_are_cloudflares() {
-        let lines = |count, end| (0..count).map(|n| format!("/{n}{end} /to/{n}\n")).collect::<String>();
-        let full = lines(2000, "") + &lines(100, "/*");
-        assert_eq!(follow(&full, "/1234"), "302 /to/1234");
-        assert_eq!(Redirects::parse(&(full + "/one /more")).unwrap_err().line, 2101);
-        assert_eq!(Redirects::parse(&lines(2001, "")).unwrap_err().line, 2001);
-    }
-
-    #[test]
-    fn the_stored_form_is_pinned() {
-        let stored = r#"[{"from":"/a%20b","to":"/c","status":301},{"from":"/d/*","to":"/:splat","status":302}]"#;
-        let rules = Redirects::parse("/a%20b /c 301\n/d/* /:splat").unwrap();
-        assert_eq!(serde_json::to_string(&rules).unwrap(), stored);
-        assert_eq!(serde_json::from_str::<Redirects>(stored).unwrap(), rules);
-    }
-}
+mod tests;

@@ -26,6 +26,15 @@ impl<'a> Url<'a> {
         (!host.is_empty()).then_some(Self { origin, scheme, host, path, query })
     }
 
+    /// The host without its port.
+    pub fn hostname(&self) -> &'a str {
+        self.host.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(':').unwrap_or(self.host)
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        matches!(self.hostname(), "localhost" | "127.0.0.1" | "[::1]")
+    }
+
     /// The first value of a query parameter, decoded.
     pub fn parameter(&self, name: &str) -> Option<String> {
         form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into())
@@ -36,7 +45,7 @@ pub fn with_query(path: &str, query: &str) -> String {
     if query.is_empty() { path.into() } else { [path, "?", query].concat() }
 }
 
-/// Spells any text as the value of a query parameter.
+/// Percent-encodes any text as the value of a query parameter.
 pub fn escape(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }

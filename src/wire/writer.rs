@@ -5,7 +5,7 @@ use crate::error::{Problem, Result};
 use crate::format::{purge::Scope, session::Session};
 use crate::json;
 use crate::limits::INDEX_BYTES;
-use crate::ports::{Blob, Body, Fault, Object, Platform, Stored, whole, within};
+use crate::ports::{Blob, Body, Fault, Millis, Object, Platform, Stored, whole, within};
 use crate::web::headers::Headers;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -52,6 +52,8 @@ pub enum Call {
     /// A session's id, and its expiry if the caller has seen its token.
     Logout(String, Option<u64>),
     LogoutSubject(String),
+    /// Counts an attempt at the shared password. The answer is a [`Lockout`] if it must be refused.
+    Guess(Attempt),
 
     Status,
     Usage,
@@ -86,6 +88,24 @@ pub struct Login {
     /// The token without its signature.
     pub ticket: String,
     pub session: Session,
+}
+
+/// Who is trying a password.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    /// A network address, or the id in a known browser's cookie.
+    pub source: String,
+    /// Whether the browser has logged in with this password before. Other people's guesses never lock it out.
+    pub known: bool,
+    pub wrong: bool,
+}
+
+/// An attempt that must be refused whether or not its password is right.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lockout {
+    pub until: Millis,
+    /// Whether it covers every address, and not just this source.
+    pub overall: bool,
 }
 
 /// The Writer's message back.

@@ -12,6 +12,7 @@ mod drafts;
 mod edge;
 mod files;
 mod flush;
+mod guesses;
 mod history;
 mod outbox;
 mod records;
@@ -29,6 +30,7 @@ use crate::format::keys;
 use crate::json;
 use crate::limits::{FILE_BYTES, KV_TIMEOUT, MINUTE};
 use crate::ports::{Blob, Body, Millis, Platform, Storage, Stored, whole, within};
+use crate::session::guesses::GuessLimiter;
 use crate::usage::READS;
 use crate::wire::{Answer, Call};
 use futures::future::join3;
@@ -49,13 +51,22 @@ pub struct Writer<P: Platform> {
     armed: Cell<Option<Millis>>,
     /// The newest index that was rendered, with its revision.
     index: RefCell<Option<(u64, P::Blob)>>,
+    guesses: RefCell<GuessLimiter>,
     manifests: RefCell<ByteLru<Rc<drafts::Manifest>>>,
 }
 
 impl<P: Platform> Writer<P> {
     pub fn new(platform: P, storage: Box<dyn Storage>) -> Self {
         let manifests = RefCell::new(ByteLru::new(drafts::CACHE_BYTES));
-        Self { platform, db: Db::new(storage), opened: false.into(), armed: None.into(), index: None.into(), manifests }
+        Self {
+            platform,
+            db: Db::new(storage),
+            opened: false.into(),
+            armed: None.into(),
+            index: None.into(),
+            guesses: RefCell::default(),
+            manifests,
+        }
     }
 
     /// Answers a [`Call`].
@@ -109,6 +120,7 @@ impl<P: Platform> Writer<P> {
             Call::Purge => self.purge(json::read(bytes.to_vec())?).await,
 
             Call::Login(login) => self.login(login).await,
+            Call::Guess(attempt) => Ok(self.guess(&attempt)),
             Call::Redeem(id) => self.look(&|tx| tx.redeem(&id)),
             Call::Logout(id, expires) => self.logout(&|tx| tx.session_to_end(&id, expires)).await,
             Call::LogoutSubject(subject) => self.logout(&|tx| tx.sessions_of(&subject)).await,

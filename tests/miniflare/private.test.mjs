@@ -11,12 +11,9 @@ async function login(site, claims, subject = "ada") {
   return { cookie: `newsstand=${(await site.must("POST", "sessions", { subject, ttl: 3600, claims })).token}` };
 }
 
-async function assertHidden(site, path, headers) {
+async function assertHidden(site, path, headers, status = 401) {
   const reply = await site.get(path, headers);
-  assert.ok(
-    reply.status >= 300 && reply.status !== 304 && !reply.text.includes(SECRET),
-    `${path} gave ${reply.status} ${reply.text}`,
-  );
+  assert.deepEqual([reply.status, reply.text.includes(SECRET)], [status, false], path);
 }
 
 const spellings = (name) => [
@@ -63,8 +60,11 @@ test("no spelling, alias or rewrite of a private file is served without a sessio
     "/by-folder",
     "/by-folder/index.html",
   ];
+  // These lead to no content: a redirect to an address that is private, or a path that is decoded only once.
+  const redirected = ["/members", "/by-url.html", "/by-folder", "/by-folder/index.html", "/url-door"];
+  const others = { ...Object.fromEntries(redirected.map((path) => [path, 307])), "/%256dembers/a": 404, "/%256dembers/a.html": 404 };
   for (const path of [...served, ...aliases, "/file-door", "/url-door", ...spellings("a"), ...spellings("a.html")])
-    await assertHidden(site, path);
+    await assertHidden(site, path, {}, others[path]);
 
   const { etag } = (await site.get("/members/a", cookie)).headers;
   for (const headers of [
@@ -180,4 +180,40 @@ test("a session that cannot be checked is 503, never the content", async (t) => 
   await site.failKv(null);
   await site.advance(5);
   assert.equal((await site.others[0].get("/members/a.txt", cookie)).text, SECRET);
+});
+
+test("a refusal is the same whether or not the private file exists", async (t) => {
+  const site = await startRig(t);
+  await site.must("PUT", "settings", { routes: [MEMBERS] });
+  await site.publish({ "/members/real.js": SECRET });
+  const script = { "sec-fetch-site": "same-origin", "sec-fetch-dest": "script" };
+  async function refusal(path, headers) {
+    await site.advance(30);
+    const reads = await site.kvCalls(/^get index/);
+    const { status, text, headers: sent } = await site.get(path, { ...script, ...headers });
+    assert.equal(await site.kvCalls(/^get index/), reads + 1);
+    assert.equal(sent["server-timing"], undefined);
+    return { status, text, ...sent, date: undefined };
+  }
+  for (const headers of [{}, { accept: "text/html" }]) {
+    assert.deepEqual(await refusal("/members/real.js", headers), await refusal("/members/fake.js", headers));
+  }
+});
+
+test("Workers Cache, whose key has no host, may not keep a response that is for one host", async (t) => {
+  const { site, origin } = await startShield(t, {}, () => ({ status: 301, headers: { location: "/b", "cache-control": "max-age=60" } }));
+  const kept = (path) =>
+    Promise.all(
+      ["site.test", "other.test", "site.ada.workers.dev"].map(
+        async (host) => (await site.get(path, { host })).headers["cloudflare-cdn-cache-control"] !== "no-store",
+      ),
+    );
+  const configure = (edge) => site.must("PUT", "settings", { origin: origin.origin, edge: { workers_cache: true, ...edge } });
+  await Promise.all([configure(), site.publish({ "/a.txt": "a" })]);
+  assert.deepEqual([await kept("/a.txt"), await kept("/moved")], [[true, true, true], [true, true, false]]);
+  await configure({ site_url: "https://site.test" });
+  await site.must("PUT", "files/_headers", "https://:name.:account.workers.dev/*\n  X-Robots-Tag: noindex");
+  assert.deepEqual([await kept("/a.txt"), await kept("/moved")], [[true, false, false], [true, false, false]]);
+  await site.must("PUT", "files/_redirects", "https://other.test/* https://site.test/:splat");
+  assert.deepEqual(await kept("/a.txt"), [false, false, false]);
 });

@@ -1,7 +1,7 @@
 // Logging in and out: the link, the cookie, the limits, and what each costs in KV.
 import assert from "node:assert/strict";
 import test from "node:test";
-import { NEEDS_BROWSER, eachOf, launchBrowser, startWorker } from "./harness.mjs";
+import { NEEDS_BROWSER, eachOf, launchBrowser, startWorker, until } from "./harness.mjs";
 import { DAY_S, WINDOW_S, startRig } from "./rig.mjs";
 
 const bearer = (token) => ({ authorization: `Bearer ${token}` });
@@ -91,6 +91,46 @@ test("the link works once, for two minutes, and is not itself a token", async (t
   ]);
   await site.advance(121);
   assert.equal((await follow(site, late)).status, 401);
+});
+
+test("a browser with a used or expired link goes to the login page, or straight on if it is logged in", async (t) => {
+  const site = await members(t);
+  const [used, late] = [await login(site), await login(site)];
+  const cookie = (await follow(site, used)).headers["set-cookie"][0].split(";")[0];
+  const landing = async (link, more) => {
+    const { status, headers } = await follow(site, link, "/members/", { accept: "text/html", ...more });
+    return `${status} ${headers.location ?? headers["content-type"]}`;
+  };
+  assert.deepEqual([await landing(used), await landing(used, { cookie })], ["401 text/html; charset=utf-8", "303 /members/"]);
+  await site.must("PUT", "settings", { login_page: "/login" });
+  await site.advance(121);
+  assert.deepEqual([await landing(late), await landing(late, { cookie })], ["303 /login?next=%2Fmembers%2F", "303 /members/"]);
+});
+
+/** The Worker, with a count of the Writer's requests at `/calls`. */
+const COUNTING = `
+  import inner, { Writer as Inner } from "./index.js";
+  export { Ledger } from "./index.js";
+  let calls = 0;
+  export class Writer extends Inner {
+    fetch(request) { calls++; return super.fetch(request); }
+  }
+  export default { fetch: (request, ...rest) => request.url.endsWith("/calls") ? Response.json(calls) : inner.fetch(request, ...rest) };`;
+
+test("repeats of a login link or a logout cost each isolate one call to the Writer", async (t) => {
+  const site = await startWorker(t, { entry: COUNTING, others: 1 });
+  const session = await login(site);
+  async function repeat(send) {
+    const [before, replies] = [(await site.get("/calls")).json(), []];
+    for (const isolate of [site, site.others[0], site, site.others[0]])
+      replies.push(...(await Promise.all(Array.from({ length: 10 }, () => send(isolate)))));
+    assert.equal((await site.get("/calls")).json() - before, 2);
+    return replies;
+  }
+  const links = await repeat((isolate) => follow(isolate, session));
+  assert.deepEqual(links.map(({ status }) => status).sort(), [303, ...Array(39).fill(401)]);
+  const logouts = await repeat((isolate) => isolate.must("DELETE", "session", undefined, bearer(session.token)));
+  assert.deepEqual(logouts.map(({ revoked }) => revoked).sort(), [...Array(39).fill(0), 1]);
 });
 
 test("the cookie is HttpOnly and SameSite, ends with the session, and is Secure off localhost", async (t) => {
@@ -231,4 +271,33 @@ test("a browser logs in by link, reads, logs out and is refused", NEEDS_BROWSER,
   assert.deepEqual(await page.context().cookies(), []);
   assert.equal((await page.reload()).status(), 401);
   assert.equal(await read(site, { token }), 401, "a copy of the cookie is dead too");
+});
+
+test("after a logout, Back shows nothing private, with the back/forward cache on", NEEDS_BROWSER, async (t) => {
+  const site = await members(t);
+  const button = `<button onclick="fetch('/_newsstand/session', { method: 'DELETE' }).then(() => (location = '/bye'))">Log out</button>`;
+  const restored = "<script>onpageshow = (event) => (document.title = event.persisted ? 'restored' : 'loaded')</script>";
+  await site.publish({ "/members/index.html": `<h1>Members only</h1>${restored}`, "/account.html": button, "/bye.html": `<h1>Bye</h1>${restored}` });
+  const { chromium } = await import("playwright-core");
+  const launch = chromium.launch.bind(chromium);
+  t.mock.method(chromium, "launch", (options) => launch({ ...options, ignoreDefaultArgs: ["--disable-back-forward-cache"] }));
+  const page = await (await launchBrowser(t)).newPage();
+  const cdp = await page.context().newCDPSession(page);
+  // Playwright does not follow a page that is restored, so this asks the browser itself.
+  const evaluate = async (expression) =>
+    (await cdp.send("Runtime.evaluate", { expression, userGesture: true }).catch(() => null))?.result.value;
+  async function after(expression, path) {
+    await evaluate(expression);
+    await until(async () => (await evaluate("document.readyState === 'complete' && location.pathname")) === path);
+    return evaluate("`${document.title}: ${document.querySelector('h1')?.textContent}`");
+  }
+  await page.goto(`${(await login(site)).login_url}&next=/bye`);
+  await after("location = '/members/'", "/members/");
+  await after("history.back()", "/bye");
+  await until(async () => (await evaluate("document.title")) === "restored");
+
+  await after("location = '/members/'", "/members/");
+  await after("location = '/account'", "/account");
+  await after("document.querySelector('button').click()", "/bye");
+  assert.equal(await after("history.go(-2)", "/members/"), "You need to log in: You need to log in");
 });

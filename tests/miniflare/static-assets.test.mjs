@@ -114,7 +114,7 @@ test("where newsstand differs on purpose", async (t) => {
   });
 
   await t.test("a line that Cloudflare would skip is refused by file and line, and the site stays", async () => {
-    await assert.rejects(site.publish({ "/_redirects": "/a /b\n/c /d 404" }), /400.*_redirects.*\b2\b.*404/);
+    await assert.rejects(site.publish({ "/_redirects": "/a /b\n/c /d 500" }), /400.*_redirects.*\b2\b.*500/);
     await assert.rejects(site.publish({ "/_headers": "/*\n\n  X A: 1" }), /400.*_headers.*\b3\b.*header name/);
     assert.equal((await site.get("/")).text, "app");
   });

@@ -166,6 +166,7 @@ fn ours(rule: &Value, context: &Map<String, Value>, expected: &str) -> Option<(C
         body: body.as_bytes(),
         trusted: true,
         session: None,
+        defaults: None,
         if_none_match: None,
         now_s: NOW_S,
     };

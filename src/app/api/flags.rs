@@ -1,12 +1,13 @@
 //! The OFREP routes: decides what the caller may see, and lets any page ask.
 
 use super::{Api, auth::Scope};
+use crate::app::flag_routes::request_context;
 use crate::app::response::Response;
 use crate::error::{Code, Result};
 use crate::flags::{Config, REQUEST_BYTES, ofrep};
-use crate::format::keys;
+use crate::format::{keys, session::Claims};
 use crate::ports::{Blob, Body, Incoming, Platform};
-use crate::web::headers::Headers;
+use crate::web::{headers::Headers, path, url::Url};
 use kv_patterns::module_cache::{Key, Record};
 
 pub const CONFIG: Key<Config> = Key::fixed(keys::CONFIG);
@@ -41,7 +42,7 @@ impl<P: Platform> Api<'_, P> {
     async fn evaluation(&self, key: Option<&str>) -> Result<Response<P>> {
         let token = self.request.header("authorization").map(|_| self.authorise(Scope::App));
         let trusted = matches!(token, Some(Ok(_)));
-        let visitor = match self.app.sessions.visitor(self.cx, self.request, false).await {
+        let visitor = match self.app.visitor(self.cx, self.request, false).await {
             Err(problem) if problem.code == Code::Unconfigured => None,
             visitor => visitor?,
         };
@@ -52,7 +53,10 @@ impl<P: Platform> Api<'_, P> {
         let body = self.body(REQUEST_BYTES).await?.to_vec();
         let config = self.app.config.get(self.cx, &CONFIG).await?;
         let if_none_match = self.request.header("if-none-match");
+        // A caller with a token is a server, whose country and cookies are not the visitor's.
+        let defaults = (!trusted).then(|| self.visitor_context());
         let ask = ofrep::Ask {
+            defaults: defaults.as_ref(),
             key,
             body: &body,
             trusted,
@@ -64,5 +68,12 @@ impl<P: Platform> Api<'_, P> {
         let mut response = Response::json(status, Body::text(&body));
         response.headers.0.extend(etag.map(|etag| ("etag".into(), etag)));
         Ok(response)
+    }
+
+    /// What a flag route would see of this visitor, on the page that sent the request.
+    fn visitor_context(&self) -> Claims {
+        let [cookies, referer] = ["cookie", "referer"].map(|name| self.request.header(name).unwrap_or_default());
+        let page = Url::split(&referer).filter(|page| page.host == self.url.host);
+        request_context(self.request, &cookies, self.url, page.map(|page| path::normalise(page.path)).as_deref())
     }
 }

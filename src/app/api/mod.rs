@@ -4,10 +4,13 @@ mod auth;
 mod console;
 mod content;
 mod flags;
+mod login;
 mod purge;
 mod routes;
 mod sessions;
 mod status;
+
+pub use flags::CONFIG;
 
 use super::{App, response::Response};
 use crate::error::{Code, Problem, Result};
@@ -70,7 +73,9 @@ impl<P: Platform> Api<'_, P> {
             Action::Evaluate(key) => Ok(self.evaluate(key).await),
             Action::Preflight => Ok(flags::preflight()),
             Action::Login => self.login().await,
-            Action::Redeem => self.redeem().await,
+            Action::LoginPage => self.login_page().await,
+            Action::PasswordLogin => self.password_login().await,
+            Action::OidcCallback => self.oidc_callback().await,
             Action::OwnSession => self.own_session().await,
             Action::OwnLogout => self.own_logout().await,
             Action::Logout(id) => self.logout(id).await,

@@ -6,19 +6,15 @@ use crate::error::{Code, Problem, Result};
 use crate::format::FORMAT;
 use crate::format::session::{COOKIE, Claims, Session};
 use crate::json;
-use crate::limits::MINUTE;
-use crate::ports::{Body, Millis, Platform};
+use crate::ports::{Millis, Platform};
 use crate::session::{Purpose, Signer, Ticket, Visitor, id_of};
-use crate::web::conditional::digits;
-use crate::web::headers::Headers;
-use crate::web::path;
-use crate::web::url::is_local;
+use crate::web::cookie;
 use crate::wire::{Call, Login};
-use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const LINK_LIFE: Millis = 2 * MINUTE;
+/// How long repeats of a logout wait for the first. The Writer may take 5 s to see a tombstone into KV.
+const LOGOUT_TIMEOUT: Millis = 10_000;
 const DEFAULT_TTL_S: u64 = 86_400;
 const LONGEST_TTL_S: u64 = 90 * 86_400;
 /// With these, a token fits the 4,096 bytes that browsers allow a cookie.
@@ -60,57 +56,58 @@ fn depth(value: &Value) -> usize {
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn login(&self) -> Result<Response<P>> {
-        let signer = Signer::new(&self.cx.platform)?;
-        let request: Request = self.document(16 << 10).await?;
-        let issued = self.cx.platform.now();
-        let session = request.session(issued).map_err(Problem::invalid)?;
-        let ticket =
-            Ticket { nonce: hex::encode(self.cx.platform.random()), issued, session: session.clone() }.encode();
-        let token = signer.sign(Purpose::Token, &ticket);
-        let (id, expires) = (id_of(&token), session.expires);
-        self.ask(Call::Login(Login { id: id.clone(), ticket, session }), None).await?;
-
-        let code = signer.sign(Purpose::LoginCode, &format!("{id}.{}", issued + LINK_LIFE));
-        let login_url = format!("{}{}/login?code={code}", self.url.origin, path::API);
-        Ok(reply(201, &json!({ "id": id, "token": token, "login_url": login_url, "expires": expires })))
+        let Request { subject, ttl, claims } = self.document(16 << 10).await?;
+        let (token, ticket) = self.begin_session(subject, ttl, claims.unwrap_or_default(), None).await?;
+        let id = id_of(&token);
+        let login_url = self.login_link(&id, ticket.issued)?;
+        Ok(reply(201, &json!({ "id": id, "token": token, "login_url": login_url, "expires": ticket.session.expires })))
     }
 
-    pub(super) async fn redeem(&self) -> Result<Response<P>> {
-        let (signer, code) = (Signer::new(&self.cx.platform)?, self.url.parameter("code").unwrap_or_default());
-        let (id, _) = (signer.verify(Purpose::LoginCode, &code).and_then(|code| code.split_once('.')))
-            .filter(|(_, until)| digits(until).is_some_and(|until| self.cx.began < until))
-            .ok_or_else(|| Code::Unauthorized.because("This login link is not valid, or has expired. Log in again."))?;
-        let ticket: String = self.ask(Call::Redeem(id.into()), None).await?.document().await?;
-        let life =
-            Ticket::decode(&ticket).map_or(0, |ticket| ticket.session.expires.saturating_sub(self.cx.began / 1000));
-        let next = self.url.parameter("next").filter(|next| is_local(next)).unwrap_or_else(|| "/".into());
-        let headers = Headers::default()
-            .with("location", utf8_percent_encode(&next, const { &CONTROLS.add(b' ') }).to_string())
-            .with("set-cookie", self.cookie(&signer.sign(Purpose::Token, &ticket), life))
-            .with("referrer-policy", "no-referrer");
-        Ok(Response { status: 303, headers, body: Body::Empty })
-    }
-
-    fn cookie(&self, token: &str, life_s: u64) -> String {
-        let name = self.url.host.rsplit_once(':').filter(|(_, port)| digits(port).is_some());
-        let name = name.map_or(self.url.host, |(name, _)| name);
-        let local = self.url.scheme == "http" && matches!(name, "localhost" | "127.0.0.1" | "[::1]");
-        let secure = if local { "" } else { "; Secure" };
-        format!("{COOKIE}={token}; Path=/; Max-Age={life_s}; HttpOnly; SameSite=Lax{secure}")
+    /// Records a new session, and gives its token with what the token says.
+    pub(super) async fn begin_session(
+        &self,
+        subject: String,
+        ttl: Option<u64>,
+        claims: Claims,
+        credential: Option<String>,
+    ) -> Result<(String, Ticket)> {
+        let (signer, issued) = (Signer::new(&self.cx.platform)?, self.cx.platform.now());
+        let session = Request { subject, ttl, claims: Some(claims) }.session(issued).map_err(Problem::invalid)?;
+        let ticket = Ticket { nonce: hex::encode(self.cx.platform.random()), issued, session, credential };
+        let encoded = ticket.encode();
+        let token = signer.sign(Purpose::Token, &encoded);
+        self.ask(Call::Login(Login { id: id_of(&token), ticket: encoded, session: ticket.session.clone() }), None)
+            .await?;
+        Ok((token, ticket))
     }
 
     pub(super) async fn own_session(&self) -> Result<Response<P>> {
-        let visitor = self.app.sessions.visitor(self.cx, self.request, false).await?;
+        let visitor = self.app.visitor(self.cx, self.request, false).await?;
         let Session { subject, claims, expires, .. } = visitor.ok_or_else(no_session)?.session;
         Ok(reply(200, &json!({ "subject": subject, "claims": claims, "expires": expires })))
     }
 
     pub(super) async fn own_logout(&self) -> Result<Response<P>> {
         let response = match Visitor::of(self.cx, self.request)? {
-            Some(visitor) => self.end(Call::Logout(visitor.id, Some(visitor.session.expires))).await?,
+            Some(visitor) => self.end_own(visitor).await?,
             None => no_session().into(),
         };
-        Ok(response.with("set-cookie", self.cookie("", 0)))
+        // Emptying the browser's caches is what keeps Back from showing a private page.
+        Ok(response.with("set-cookie", cookie::set(self.url, COOKIE, "", "/", 0)).with("clear-site-data", "\"cache\""))
+    }
+
+    /// A token stays signed after its logout, so anyone who has one can repeat it. An isolate asks the Writer once.
+    async fn end_own(&self, Visitor { id, session, .. }: Visitor) -> Result<Response<P>> {
+        let sessions = &self.app.sessions;
+        if sessions.has_ended(&id) {
+            return Ok(revoked((200, 0)));
+        }
+        let work = sessions.end_by(self.cx.clone(), Call::Logout(id.clone(), Some(session.expires)));
+        match sessions.logouts.share(self.cx, &id, LOGOUT_TIMEOUT, work).await {
+            Some(outcome) => outcome.map(revoked),
+            None if sessions.has_ended(&id) => Ok(revoked((200, 0))),
+            None => Err(Code::Unavailable.because("The logout was not confirmed. Try again.")),
+        }
     }
 
     pub(super) async fn logout(&self, id: Option<&str>) -> Result<Response<P>> {
@@ -123,16 +120,12 @@ impl<P: Platform> Api<'_, P> {
                 ));
             }
         };
-        self.end(call).await
+        self.app.sessions.end_by(self.cx.clone(), call).await.map(revoked)
     }
+}
 
-    async fn end(&self, call: Call) -> Result<Response<P>> {
-        let answered = self.ask(call, None).await?;
-        let status = answered.answer.status;
-        let (revoked, ids): (u64, Vec<String>) = answered.document().await?;
-        ids.iter().for_each(|id| self.app.sessions.end(id, self.cx.platform.now()));
-        Ok(reply(status, &json!({ "revoked": revoked })))
-    }
+fn revoked<P: Platform>((status, count): (u16, u64)) -> Response<P> {
+    reply(status, &json!({ "revoked": count }))
 }
 
 fn no_session() -> Problem {

@@ -2,16 +2,23 @@
 //! `private` off.
 
 mod privacy;
+mod variant;
+mod warnings;
 
 pub use privacy::{Demand, file_aliases, may_climb, origin_aliases};
+pub use variant::Variant;
+pub use warnings::{Available, flag_route_warnings};
 
 use super::keys;
 use super::session::Claims;
-use crate::web::path::{self, glob};
+use crate::web::{header_rules::header_name, path, pattern::glob};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 const MOST_ROUTES: usize = 200;
+
+/// Headers that describe how a message is sent. A wrong one would corrupt the response.
+const FRAMING: [&str; 5] = ["connection", "content-encoding", "content-length", "content-range", "transfer-encoding"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Routes(Vec<Route>);
@@ -19,6 +26,8 @@ pub struct Routes(Vec<Route>);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Route {
     path: String,
+    /// Paths that the route does not match, written as `path` is. A private route cannot have any.
+    except: Option<Vec<String>>,
     versioned: Option<String>,
     ttl: Option<u32>,
     stale: Option<u32>,
@@ -27,7 +36,12 @@ struct Route {
     private: Option<bool>,
     require: Option<Claims>,
     ignore_cookies: Option<Vec<String>>,
+    /// Headers to set on the route's responses.
     headers: Option<BTreeMap<String, String>>,
+    /// The flag or constant whose variant chooses the page.
+    flag: Option<String>,
+    /// What to do for each variant of the flag. For any other, the path is routed as usual.
+    variants: Option<BTreeMap<String, Variant>>,
 }
 
 /// What the routes say about one path, access aside.
@@ -50,6 +64,38 @@ impl Route {
     fn is_private(&self) -> bool {
         self.private == Some(true) || self.require.is_some()
     }
+
+    fn matches(&self, path: &str) -> bool {
+        glob(&self.path, path) && !self.except.iter().flatten().any(|pattern| glob(pattern, path))
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.is_private() && self.except.is_some() {
+            return Err("A private route cannot have except. Make only the private paths match.".into());
+        }
+        self.except.iter().flatten().try_for_each(|path| check_path(path))?;
+        for (name, value) in self.headers.iter().flatten() {
+            let (given, name) = (name, header_name(name)?);
+            if FRAMING.contains(&name.as_str()) || given.len() != name.len() {
+                return Err(format!("A route cannot set the header {:?}.", given.to_ascii_lowercase()));
+            }
+            if value.trim().is_empty() || !value.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+                return Err(format!("The header {name} must have a value in printable ASCII."));
+            }
+        }
+        self.check_flag()
+    }
+}
+
+/// Refuses a path that no request could have. A private route that never matched would leave its content open.
+fn check_path(path: &str) -> Result<(), String> {
+    if path::normalise(path) != path || path.contains(['?', '#']) {
+        return Err(format!(
+            "{path:?} would match nothing. Write a path that starts with /, not percent-encoded, with no query and \
+             no empty or dot segment."
+        ));
+    }
+    Ok(())
 }
 
 impl Routes {
@@ -73,21 +119,16 @@ impl Routes {
     }
 
     fn matching(&self, path: &str) -> impl Iterator<Item = &Route> {
-        self.0.iter().filter(move |route| glob(&route.path, path))
+        self.0.iter().filter(move |route| route.matches(path))
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
         if self.0.len() > MOST_ROUTES {
             return Err(format!("There are {} routes, and the limit is {MOST_ROUTES}.", self.0.len()));
         }
-        for Route { path, versioned, strict, .. } in &self.0 {
-            // A private route that can never match would leave its content open without a word.
-            if path::normalise(path) != *path || path.contains(['?', '#']) {
-                return Err(format!(
-                    "The route {path:?} would match nothing. Write a path that starts with /, not percent-encoded, \
-                     with no query and no empty or dot segment."
-                ));
-            }
+        for route @ Route { path, versioned, strict, .. } in &self.0 {
+            check_path(path).map_err(|why| format!("The route {why}"))?;
+            route.check().map_err(|why| format!("The route {path:?} is not valid. {why}"))?;
             let Some(name) = versioned else { continue };
             keys::check_name(name)?;
             if *strict == Some(true) || self.rule(path).strict {

@@ -4,9 +4,9 @@ use super::{Route, Routes};
 use crate::format::keys::{self, Digest};
 use crate::format::session::Claims;
 use crate::web::html::HtmlHandling;
-use crate::web::path::{self, glob};
+use crate::web::{path, pattern::glob};
 
-/// A private path's demand: a session, with these claims if any.
+/// What a private path requires: a session, with these claims if any.
 pub type Demand<'a> = Option<&'a Claims>;
 
 impl Route {

@@ -7,6 +7,7 @@ mod flag;
 mod import;
 mod project;
 mod publish;
+mod publish_warnings;
 mod purge;
 mod releases;
 mod repair;

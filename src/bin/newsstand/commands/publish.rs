@@ -65,6 +65,7 @@ impl Publish {
     pub fn run(self, api: &Api) -> Result<Report> {
         let prefix = self.prefix.as_deref().unwrap_or_default();
         let Folder { files, skipped } = Folder::read(self.folder()?, prefix)?;
+        super::publish_warnings::print(api, self.folder()?, &files, &skipped)?;
         let draft =
             Draft { files: &files, source: self.source.as_deref().unwrap_or(DEFAULT_SOURCE), merge: self.merge };
         if !prefix.is_empty() {

@@ -121,7 +121,9 @@ fn check_rules(path: &str, file: &Path) -> Result<()> {
         "/_redirects" => Redirects::parse(&local::read_text(file, RULES_BYTES)?).map(drop),
         _ => Ok(()),
     };
-    parsed.map_err(|error| anyhow!("{}:{}: {}", file.display(), error.line, error.reason))
+    let name = file.display();
+    parsed
+        .map_err(|error| anyhow!("{name}:{}: {}", error.line, error.reason.replace("\nline ", &format!("\n  {name}:"))))
 }
 
 fn hashed((path, file): (String, PathBuf)) -> Result<(String, Upload)> {

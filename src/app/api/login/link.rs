@@ -1,0 +1,62 @@
+//! The login link that an application sends a browser to. It works once, for two minutes.
+
+use super::see_other;
+use crate::app::access::to_login_page;
+use crate::app::api::Api;
+use crate::app::error_page::{is_browser, problem_page};
+use crate::app::response::Response;
+use crate::error::{Code, Problem, Result};
+use crate::format::login::LOGIN_PATH;
+use crate::limits::MINUTE;
+use crate::ports::{Millis, Platform};
+use crate::session::{Purpose, Signer, Ticket};
+use crate::web::conditional::digits;
+use crate::wire::Call;
+
+const LINK_LIFE: Millis = 2 * MINUTE;
+
+impl<P: Platform> Api<'_, P> {
+    pub(in crate::app::api) fn login_link(&self, id: &str, issued: Millis) -> Result<String> {
+        let code = Signer::new(&self.cx.platform)?.sign(Purpose::LoginCode, &format!("{id}.{}", issued + LINK_LIFE));
+        Ok(format!("{}{LOGIN_PATH}?code={code}", self.url.origin))
+    }
+
+    /// A browser whose link is no good goes straight on if it is logged in, and otherwise to the login page.
+    pub(super) async fn follow_link(&self, code: &str, next: &str) -> Result<Response<P>> {
+        let problem = match self.redeem(code, next).await {
+            Err(problem) if is_browser(self.request) => problem,
+            outcome => return outcome,
+        };
+        if problem.code != Code::Unauthorized {
+            return Ok(problem_page(&problem));
+        }
+        if let Ok(Some(_)) = self.app.visitor(self.cx, self.request, false).await {
+            return Ok(see_other(next));
+        }
+        let index = self.index().await?;
+        // With no `login`, the built-in page would only send the browser here again.
+        let page = index.settings.login_page().filter(|page| !code.is_empty() || !page.starts_with(LOGIN_PATH));
+        Ok(page.map_or_else(|| problem_page(&problem), |page| see_other(&to_login_page(page, next))))
+    }
+
+    async fn redeem(&self, code: &str, next: &str) -> Result<Response<P>> {
+        let signer = Signer::new(&self.cx.platform)?;
+        let (id, _) = (signer.verify(Purpose::LoginCode, code).and_then(|code| code.split_once('.')))
+            .filter(|(_, until)| digits(until).is_some_and(|until| self.cx.began < until))
+            .ok_or_else(|| Code::Unauthorized.because("This login link is not valid, or has expired. Log in again."))?;
+        // The link is marked before the call, so that concurrent repeats do not reach the Writer either.
+        let spent = &self.app.sessions.spent_links;
+        if spent.borrow_mut().get(id).is_some() {
+            return Err(Code::Unauthorized.because("This login link has been used. Log in again."));
+        }
+        spent.borrow_mut().put(id, (), 0);
+        let ticket = async { self.ask(Call::Redeem(id.into()), None).await?.document().await };
+        let ticket: String = ticket.await.inspect_err(|problem: &Problem| {
+            if problem.code != Code::Unauthorized {
+                spent.borrow_mut().take(id);
+            }
+        })?;
+        let expires = Ticket::decode(&ticket).map_or(0, |ticket| ticket.session.expires);
+        Ok(self.logged_in(&signer.sign(Purpose::Token, &ticket), expires, next))
+    }
+}

@@ -1,0 +1,135 @@
+//! Decides which variant of a flag route a visitor gets. A path with no flag route reads no config and no cookie.
+
+use super::App;
+use super::api::CONFIG;
+use super::overlay::{Overlay, Sharing};
+use crate::flags::Config;
+use crate::format::index::Index;
+use crate::format::routes::Variant;
+use crate::format::session::{COOKIE, Claims};
+use crate::isolate::context::Context;
+use crate::limits::DAY;
+use crate::ports::{Incoming, Platform};
+use crate::site::plan::Visit;
+use crate::web::cookie;
+use crate::web::url::Url;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::rc::Rc;
+
+/// Holds the random id that keeps a visitor with no session in one variant.
+const VISITOR_COOKIE: &str = "newsstand-visitor";
+const VISITOR_LIFE_S: u64 = 365 * DAY / 1000;
+
+/// A constant's variant is its value, which may be long. A header or a count has only this many bytes of it.
+const LABEL_BYTES: usize = 100;
+
+/// The outcome of the flag routes that match a path.
+pub struct Choice<'a> {
+    /// The variant that applies, if a route lists it.
+    pub variant: Option<&'a Variant>,
+    /// Each flag that was evaluated, with its variant, as `home=b`.
+    labels: Vec<String>,
+    /// Whether another visitor could have got another variant.
+    personal: bool,
+    /// The id to give a visitor who needed one and had none.
+    new_id: Option<String>,
+}
+
+impl<P: Platform> App<P> {
+    /// The config, or the last good copy of it. It is `None` if this isolate has never been able to read one.
+    pub(super) async fn config(&self, cx: &Context<P>) -> Option<Rc<Config>> {
+        match self.config.ready(cx, &CONFIG) {
+            Some(config) => Some(config),
+            None => Box::pin(self.config.get(cx, &CONFIG)).await.ok(),
+        }
+    }
+
+    /// Evaluates the flags of the matching routes, last first, until a route lists its flag's variant.
+    pub(super) async fn choose<'a>(
+        &self,
+        cx: &Context<P>,
+        index: &'a Index,
+        visit: &Visit<'_, P::Request>,
+    ) -> Choice<'a> {
+        let mut choice = Choice { variant: None, labels: Vec::new(), personal: false, new_id: None };
+        let routes = &index.settings.routes;
+        let Some(config) = self.config(cx).await else { return Choice { personal: true, ..choice } };
+        let mut context = Claims::new();
+        for (flag, variants) in routes.flags(visit.path) {
+            let reads = config.reads(flag);
+            if reads.visitor && !choice.personal {
+                choice.personal = true;
+                context = self.flag_context(cx, visit).await;
+            }
+            if reads.targeting_key && !context.contains_key("targetingKey") {
+                let id = choice.new_id.insert(hex::encode(cx.platform.random()));
+                context.insert("targetingKey".into(), id.as_str().into());
+            }
+            let Some(name) = config.variant(flag, &context, cx.began / 1000) else { continue };
+            let label = [&label(flag), "=", &label(&name)].concat();
+            if !choice.labels.contains(&label) {
+                choice.labels.push(label);
+            }
+            choice.variant = variants.get(&name);
+            if choice.variant.is_some() {
+                break;
+            }
+        }
+        choice
+    }
+
+    /// What a flag sees of a visitor. One whose session cannot be checked just now is treated as having none.
+    async fn flag_context(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Claims {
+        let cookies = visit.request.header("cookie").unwrap_or_default();
+        let mut context = request_context(visit.request, &cookies, visit.url, Some(visit.path));
+        let may_have_session = cookie::values(&cookies, COOKIE).next().is_some();
+        if (may_have_session || visit.request.header("authorization").is_some())
+            && let Ok(Some(visitor)) = Box::pin(self.visitor(cx, visit.request, false)).await
+        {
+            context.extend(visitor.session.claims);
+            context.insert("targetingKey".into(), visitor.session.subject.into());
+        }
+        context
+    }
+}
+
+/// What a flag sees of a request, apart from its session. OFREP gives flags the same.
+pub fn request_context(request: &impl Incoming, cookies: &str, url: Url, path: Option<&str>) -> Claims {
+    let is_id = |id: &&str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let (id, country) = (cookie::values(cookies, VISITOR_COOKIE).find(is_id), request.country());
+    let mut context = Claims::new();
+    for (name, value) in
+        [("country", country.as_deref()), ("host", Some(url.hostname())), ("path", path), ("targetingKey", id)]
+    {
+        if let Some(value) = value {
+            context.insert(name.into(), value.into());
+        }
+    }
+    context
+}
+
+fn label(name: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let name = name.get(..name.floor_char_boundary(LABEL_BYTES)).unwrap_or_default();
+    utf8_percent_encode(name, ESCAPED).collect()
+}
+
+impl Choice<'_> {
+    /// Counts the visit, and gives what the choice changes about its response.
+    pub fn record<P: Platform>(&self, cx: &Context<P>, url: Url) -> Overlay {
+        let mut overlay = Overlay::default();
+        for label in &self.labels {
+            cx.count(|| format!("variant {}", label.replace('=', " ")));
+        }
+        if !self.labels.is_empty() {
+            overlay.headers.0.push(("newsstand-variant".into(), self.labels.join(", ")));
+        }
+        if let Some(id) = &self.new_id {
+            overlay.headers.0.push(("set-cookie".into(), cookie::set(url, VISITOR_COOKIE, id, "/", VISITOR_LIFE_S)));
+        }
+        overlay.status = self.variant.and_then(Variant::status);
+        overlay.replaces_page = self.variant.is_some();
+        overlay.sharing = if self.personal || self.variant.is_some() { Sharing::Private } else { Sharing::NotInFront };
+        overlay
+    }
+}

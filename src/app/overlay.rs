@@ -1,0 +1,72 @@
+//! What a flag route or an error changes about the response for a page.
+
+use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
+
+/// How long a client should wait before it asks again for a page that a flag has closed.
+const CLOSED_RETRY_S: &str = "120";
+
+#[derive(Default)]
+pub struct Overlay {
+    /// Replaces the page's own status. No cache may keep such a response.
+    pub status: Option<u16>,
+    /// Added to the page's own headers.
+    pub headers: Headers,
+    /// Whether the page stands in for the one at the requested URL. Its date then says nothing about the copy that
+    /// a browser has, so only its ETag validates.
+    pub replaces_page: bool,
+    pub sharing: Sharing,
+}
+
+/// Which caches may keep a response, at most.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Sharing {
+    /// Those that its own headers allow.
+    #[default]
+    Any,
+    /// Not a CDN in front, which nothing purges when a flag changes.
+    NotInFront,
+    /// Only the visitor's browser, which must revalidate it.
+    Private,
+}
+
+impl Overlay {
+    /// Text that differs between any two paths or reusable overlays that give different headers.
+    pub fn cache_key(&self, path: &str) -> String {
+        let mut key =
+            String::from_iter([char::from(b'0' + self.sharing as u8), if self.replaces_page { 'r' } else { '-' }]);
+        key.extend(self.headers.0.iter().map(|(_, value)| value.as_str()).chain([path]));
+        key
+    }
+
+    /// Whether the head can be kept for other requests.
+    pub fn is_reusable(&self) -> bool {
+        self.status.is_none() && !self.headers.has("set-cookie")
+    }
+
+    /// Applied last. It only ever narrows what caches may do.
+    pub fn apply(&self, headers: &mut Headers) {
+        headers.0.extend(self.headers.0.iter().cloned());
+        if self.replaces_page {
+            headers.remove(&["last-modified"]);
+        }
+        if self.status == Some(503) {
+            headers.set_default("retry-after", CLOSED_RETRY_S);
+        }
+        if self.status.is_some() || self.sharing == Sharing::Private {
+            let is_unstored = headers.list("cache-control").any(|directive| directive.eq_ignore_ascii_case("no-store"));
+            let is_untouched = headers.list("cache-control").any(|directive| directive == "no-transform");
+            headers.remove(&["expires"]);
+            headers.set(
+                "cache-control",
+                if is_unstored || self.status.is_some() { "private, no-store" } else { "private, no-cache" },
+            );
+            if is_untouched {
+                headers.append("cache-control", "no-transform");
+            }
+        }
+        if self.status.is_some() || self.sharing != Sharing::Any {
+            headers.set(EDGE_CACHE_CONTROL, "no-store");
+            headers.set("cdn-cache-control", "no-store");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Routing, by name. A path is answered by the first of: a flag's variant, `_redirects`, a `versioned` route, the
+//! release, the origin, not-found handling. Files are seen only through `exists`.
+
+use super::plan::Visit;
+use crate::format::keys;
+use crate::format::routes::Rule;
+use crate::format::settings::Settings;
+use crate::ports::Incoming;
+use crate::web::html::Resolved;
+use crate::web::path;
+use crate::web::redirects::{Content, Redirect, Redirects};
+use crate::web::url::with_query;
+use std::borrow::Cow;
+
+/// What answers a request.
+pub struct Resolution<'a> {
+    /// The request's path, after any rewrite.
+    pub path: Cow<'a, str>,
+    pub rule: Rule<'a>,
+    pub answer: Answer<'a>,
+}
+
+pub enum Answer<'a> {
+    Redirect {
+        status: u16,
+        location: String,
+    },
+    Versioned(&'a str),
+    /// The path of a file that exists.
+    File(String),
+    Origin(&'a str),
+    /// The status to send, and the path of the 404 page or single-page app if the site has one.
+    NotFound(u16, Option<String>),
+}
+
+pub struct Router<'a, 'b, R> {
+    pub settings: &'a Settings,
+    pub redirects: &'b Redirects,
+    pub visit: &'b Visit<'a, R>,
+    /// False once the path's versioned value has turned out to be absent.
+    pub versioned: bool,
+    pub exists: &'b dyn Fn(&str) -> bool,
+}
+
+impl<'a, R: Incoming> Router<'a, '_, R> {
+    pub fn resolve(&self) -> Resolution<'a> {
+        if let Some(resolution) = self.by_variant() {
+            return resolution;
+        }
+        let Visit { url, path, .. } = *self.visit;
+        let content = Content {
+            html: self.settings.html_handling,
+            has_origin: self.settings.origin.is_some(),
+            is_published: &|| self.published(path, self.settings.routes.rule(path)).is_some(),
+        };
+        match self.redirects.find(url, path, &content) {
+            None => self.lookup(path.into()),
+            Some(Redirect::To { status, location }) => self.unrewritten(Answer::Redirect { status, location }),
+            Some(Redirect::Rewrite { path, by_host: false }) => self.lookup(path.into()),
+            Some(Redirect::Rewrite { path, by_host: true }) => self.by_host(path),
+            Some(Redirect::Missing { status, page }) => self.unrewritten(Answer::NotFound(status, self.file(&page))),
+        }
+    }
+
+    /// The answer of a flag's variant, unless the path is to be routed as usual. No flag or rule is applied to a
+    /// variant's target, so rewrites cannot loop.
+    fn by_variant(&self) -> Option<Resolution<'a>> {
+        let variant = self.visit.variant?;
+        if let Some(location) = variant.location(self.visit.url, self.visit.path) {
+            return Some(self.unrewritten(Answer::Redirect { status: 302, location }));
+        }
+        let path = variant.rewrite.as_deref()?;
+        let rule = self.settings.routes.rule(path);
+        let answer = match (self.published(path, rule), self.settings.origin()) {
+            // A form that a page posts to its own URL is for the origin, whichever page was shown.
+            (Some(_), Some(_)) if variant.status().is_none() && !self.visit.is_read() => return None,
+            (Some(Answer::Redirect { .. }), _) => Answer::File(self.file(path)?),
+            (Some(answer), _) => answer,
+            (None, Some(origin)) => Answer::Origin(origin),
+            (None, None) => Answer::NotFound(variant.status()?, None),
+        };
+        Some(Resolution { path: path.into(), rule, answer })
+    }
+
+    /// A host that is served from a folder. A page's address on that host does not include the folder, so
+    /// `html_handling` changes the ending of the requested path, as it would have changed the rewritten one.
+    fn by_host(&self, rewritten: String) -> Resolution<'a> {
+        let Some(Resolved::Redirect(to)) = self.locate(&rewritten) else { return self.lookup(rewritten.into()) };
+        let shared = rewritten.bytes().zip(to.bytes()).take_while(|(old, new)| old == new).count();
+        let address = (rewritten.get(shared..).zip(to.get(shared..)))
+            .and_then(|(old, new)| Some([self.visit.path.strip_suffix(old)?, new].concat()))
+            .filter(|address| path::tidy(address) == *address);
+        let mut resolution = self.lookup(if address.is_some() { rewritten } else { to }.into());
+        if let (Answer::Redirect { .. }, Some(address)) = (&resolution.answer, address) {
+            resolution.answer = self.moved(&address);
+        }
+        resolution
+    }
+
+    fn unrewritten(&self, answer: Answer<'a>) -> Resolution<'a> {
+        Resolution { path: self.visit.path.into(), rule: self.settings.routes.rule(self.visit.path), answer }
+    }
+
+    fn lookup(&self, path: Cow<'a, str>) -> Resolution<'a> {
+        let (settings, rule) = (self.settings, self.settings.routes.rule(&path));
+        let origin = settings.origin();
+        let published = (origin.is_none() || self.visit.is_read()).then(|| self.published(&path, rule)).flatten();
+        let answer = published.or(origin.map(Answer::Origin)).unwrap_or_else(|| {
+            let page = settings.not_found_handling.page(&path, self.visit.wants_asset(), self.exists);
+            page.map_or(Answer::NotFound(404, None), |(page, status)| Answer::NotFound(status, Some(page)))
+        });
+        Resolution { path, rule, answer }
+    }
+
+    /// The versioned value or file that answers `path`, or the redirect to that file's address.
+    fn published(&self, path: &str, rule: Rule<'a>) -> Option<Answer<'a>> {
+        if let Some(name) = rule.versioned.filter(|_| self.versioned) {
+            return Some(Answer::Versioned(name));
+        }
+        let is_homepage = || path == "/" && self.settings.origin.is_none() && !(self.exists)("/index.html");
+        match self.locate(path) {
+            Some(Resolved::File(file)) => Some(Answer::File(file)),
+            Some(Resolved::Redirect(address)) => Some(self.moved(&address)),
+            None => (self.versioned && is_homepage()).then_some(Answer::Versioned(keys::HOMEPAGE)),
+        }
+    }
+
+    /// Applies `html_handling` to the path as it is, then to its other Unicode forms: macOS may decompose the name
+    /// of a file, while links to it stay composed.
+    fn locate(&self, path: &str) -> Option<Resolved> {
+        let resolve = |path: &str| self.settings.html_handling.resolve(path, self.exists);
+        resolve(path).or_else(|| self.visit.other_forms(path).iter().find_map(|form| resolve(form)))
+    }
+
+    /// The file that a visitor to `path` would end up with.
+    fn file(&self, path: &str) -> Option<String> {
+        match self.locate(path)? {
+            Resolved::File(file) => Some(file),
+            Resolved::Redirect(address) => self.settings.html_handling.file(&address, self.exists),
+        }
+    }
+
+    fn moved(&self, address: &str) -> Answer<'a> {
+        Answer::Redirect { status: 307, location: with_query(&path::encode(address), self.visit.url.query) }
+    }
+}

@@ -102,6 +102,17 @@ impl Api {
         })
     }
 
+    /// A visitor's `GET`, which carries no token. Any status is a result, and the body is as it was sent.
+    pub fn visit(&self, path: &str, headers: &[(&str, &str)]) -> Result<Response<Vec<u8>>> {
+        retry(|_| {
+            let request = Request::get(format!("{}{path}", self.origin));
+            let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+            let unreachable = |error: ureq::Error| self.unreachable(error.into_io());
+            let (head, mut body) = self.agent.run(request.body(())?).map_err(unreachable)?.into_parts();
+            Ok(Response::from_parts(head, body.read_to_vec().map_err(unreachable)?))
+        })
+    }
+
     fn exchange(&self, method: &Method, route: &str, headers: &Headers, body: Body) -> Result<Reply> {
         let (head, body) = self.attempt(method, route, headers, body)?.into_parts();
         let text = io::read_to_string(body.into_reader()).map_err(|error| self.unreachable(error))?;

@@ -1,5 +1,6 @@
 //! The subcommands. To add one, give it a module, a variant of [`Command`] and a line in [`Command::run`].
 
+mod doctor;
 mod document;
 mod export;
 mod files;
@@ -51,6 +52,8 @@ pub enum Command {
     Session(session::Session),
     /// Show the Worker's health, and whether the last change holds everywhere
     Status,
+    /// Check a deployment with a few test writes, and say how to fix what fails
+    Doctor,
     /// Show KV use against the quotas
     Usage,
     /// Save all that is live to a folder
@@ -79,6 +82,7 @@ impl Command {
             Command::Flag(command) => command.run(&api()?),
             Command::Session(command) => command.run(&api()?),
             Command::Status => status::run(&api()?),
+            Command::Doctor => doctor::run(&api()?),
             Command::Usage => usage::run(&api()?),
             Command::Export(command) => command.run(&api()?),
             Command::Import(command) => command.run(&api()?),

@@ -14,7 +14,7 @@ export default [
   },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },
   {
-    files: ["src/cloudflare/**/*.js", "bench/**/*.js", "**/*.worker.js"],
+    files: ["src/cloudflare/**/*.js", "bench/**/*.js", "examples/wrapper/*.js", "**/*.worker.js"],
     languageOptions: { globals: { ...globals.serviceworker, scheduler: "readonly" } },
   },
   // Tests hand functions to Chromium.

@@ -18,7 +18,9 @@ const [, { crate, entry, sources }] =
 
 setup();
 const stamp = join(ROOT, crate, "build/inputs.digest");
-const inputs = digest(...sources, entry, "Cargo.toml", "Cargo.lock", "scripts/compile.mjs");
+const files = digest(...sources, entry, "Cargo.toml", "Cargo.lock", "scripts/compile.mjs");
+// The package is built with flags of its own.
+const inputs = `${files} ${process.env.CARGO_ENCODED_RUSTFLAGS ?? ""}`;
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== inputs) {
   compile(join(ROOT, crate), entry);
   writeFileSync(stamp, inputs);

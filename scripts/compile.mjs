@@ -35,7 +35,7 @@ function writeBindings(folder) {
   const specifiers = [...new Set(imports.map(({ module }) => module))].map((name) => JSON.stringify(name));
   const members = specifiers.map((specifier) => `${specifier}: require(${specifier})`);
   writeFileSync(join(folder, "imports.cjs"), `module.exports = { ${members.join(", ")} };`);
-  const glue = output(local("esbuild"), join(folder, "imports.cjs"), "--bundle", "--global-name=imports");
+  const glue = output(local("esbuild"), join(folder, "imports.cjs"), "--bundle", "--minify", "--global-name=imports");
   const source = `
     import module from "./${WASM}";
     export function instantiate(wrap) {

@@ -18,7 +18,7 @@ const RUST_VERSION = read("Cargo.toml").match(/rust-version = "(.+)"/)?.[1] ?? "
 // The packages' own commands come last, because one of them is an old npm.
 const systemPath = (process.env.PATH ?? "").split(delimiter).filter((folder) => folder !== PACKAGE_BIN);
 
-/** The environment of every command. */
+/** @type {NodeJS.ProcessEnv} The environment of every command. */
 export const ENV = {
   ...process.env,
   PATH: [join(TOOLCHAIN, "env/bin"), join(TOOLCHAIN, "bin"), ...systemPath, PACKAGE_BIN].join(delimiter),

@@ -1,51 +1,25 @@
 // Runs the Worker under `wrangler dev` beside the example origin, and publishes examples/ to an empty store.
 // Options: --port, --origin-port, and --persist-to for the store's folder. This file runs on Node 20.
-import { spawn } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseArgs, parseEnv } from "node:util";
+import { parseArgs } from "node:util";
 import { origin } from "../examples/origin.mjs";
+import { DEV_VARS, localAdminToken } from "../npm/secrets.mjs";
+import { HOST, startDev } from "../npm/wrangler.mjs";
 import { Client } from "./client.mjs";
 import { filesUnder } from "./digest.mjs";
-import { ENV, ROOT, local, run, stop } from "./setup.mjs";
-
-const HOST = "127.0.0.1";
+import { ENV, ROOT, run, stop } from "./setup.mjs";
 
 /** @param {string} file */
 const read = (file) => readFileSync(join(ROOT, file));
 
-/** The admin token in .dev.vars, where wrangler finds local secrets. A file that exists is never changed. */
 function adminToken() {
-  if (!existsSync(join(ROOT, ".dev.vars"))) {
-    const names = ["ADMIN_TOKEN", "PUBLISH_TOKEN", "APP_TOKEN", "SESSION_SECRET"];
-    const lines = names.map((name) => `${name}=${randomBytes(32).toString("hex")}\n`);
-    writeFileSync(join(ROOT, ".dev.vars"), lines.join(""), { mode: 0o600 });
+  try {
+    return localAdminToken(join(ROOT, DEV_VARS));
+  } catch (error) {
+    return stop(Object(error).message);
   }
-  const { ADMIN_TOKEN } = parseEnv(new TextDecoder().decode(read(".dev.vars")));
-  return ADMIN_TOKEN || stop(".dev.vars has no ADMIN_TOKEN. Add one, or delete the file to have a new one made.");
-}
-
-/**
- * Starts wrangler, which ends when this process does, and the other way round. Gives the Worker's URL.
- * @param {string[]} args
- * @returns {Promise<URL>}
- */
-function startWrangler(...args) {
-  const wrangler = spawn(local("wrangler"), ["dev", "--ip", HOST, "--show-interactive-dev-session=false", ...args], {
-    cwd: ROOT,
-    env: ENV,
-    stdio: ["ignore", "inherit", "inherit", "ipc"],
-  });
-  for (const event of ["exit", "SIGINT", "SIGTERM", "SIGHUP"]) process.on(event, () => wrangler.kill());
-  wrangler.on("exit", (code) => process.exit(code ?? 0));
-  return new Promise((resolve) => {
-    wrangler.on("message", (message) => {
-      const { event, port } = JSON.parse(String(message));
-      if (event === "DEV_SERVER_READY") resolve(new URL(`http://${HOST}:${port}`));
-    });
-  });
 }
 
 /** @param {Client} site */
@@ -113,6 +87,8 @@ await once(origin.listen(Number(options["origin-port"]), HOST), "listening").cat
   stop(`The example origin could not start: ${error.message}. Try: npm start -- --port 9787 --origin-port 9788`),
 );
 const { port } = /** @type {import("node:net").AddressInfo} */ (origin.address());
-const site = new Client(await startWrangler("--port", options.port, "--persist-to", options["persist-to"]), token);
+const args = ["--port", options.port, "--persist-to", options["persist-to"]];
+// The Node on the toolchain's path, because this one may be too old for wrangler.
+const site = new Client(await startDev(args, { node: "node", cwd: ROOT, env: ENV }), token);
 if (await isEmpty(site)) await publishExamples(site, `http://${HOST}:${port}`);
 console.log(tour(site.url.origin));

@@ -7,6 +7,7 @@ mod flag_routes;
 mod origin;
 mod overlay;
 mod preflight;
+mod reader;
 mod respond;
 mod response;
 mod visit;

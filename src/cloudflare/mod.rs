@@ -8,6 +8,7 @@ mod kv;
 mod location_cache;
 mod objects;
 mod platform;
+mod reader;
 mod storage;
 mod tasks;
 

@@ -15,6 +15,9 @@ declare module "wasm-bindings" {
   export interface Exports {
     start(spawn: (task: Task) => Promise<unknown>): void;
     fetch(request: Request, env: object, ctx: object): Response | Promise<Response>;
+    readFlag(request: Request, env: object, ctx: object, key: string, body: string): string | Promise<string>;
+    readSession(request: Request, env: object, ctx: object): string | Promise<string>;
+    readVersioned(env: object, ctx: object, name: string): Response | null | Promise<Response | null>;
     Writer: new (ctx: object, env: object) => DurableObject;
     Ledger: new (ctx: object, env: object) => DurableObject;
   }

@@ -1,13 +1,7 @@
 // The Worker's module: its fetch handler and its two Durable Objects. scripts/compile.mjs bundles it as build/index.js.
-import { Instance, InstanceLost } from "./instance.js";
+import { Instance, InstanceLost, shared } from "./instance.js";
 
-let shared = new Instance();
-
-/** The exports of the instance that serves this isolate's requests. */
-function rust() {
-  if (!shared.isUsable()) shared = new Instance();
-  return shared.rust;
-}
+export { reader } from "./reader.js";
 
 /** @param {unknown} error */
 function unavailable(error) {
@@ -28,7 +22,7 @@ function unavailable(error) {
  */
 function answer(request, env, ctx, isRepeat = false) {
   try {
-    const response = rust().fetch(request, env, ctx);
+    const response = shared().fetch(request, env, ctx);
     if (!(response instanceof Promise)) return response;
     return response.catch((error) => {
       const mayRepeat = error instanceof InstanceLost && !isRepeat && ["GET", "HEAD"].includes(request.method);
@@ -39,10 +33,8 @@ function answer(request, env, ctx, isRepeat = false) {
   }
 }
 
-export default {
-  /** @type {(request: Request, env: object, ctx: object) => Response | Promise<Response>} */
-  fetch: (request, env, ctx) => answer(request, env, ctx),
-};
+/** @type {typeof import("../../../npm/index.js").default} */
+export default { fetch: (request, env, ctx) => answer(request, env, ctx) };
 
 /**
  * A Durable Object whose Rust class is `name`. Each object has an instance to itself, so a visitor's request cannot

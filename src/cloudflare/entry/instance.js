@@ -79,3 +79,11 @@ export class Instance {
     throw new InstanceLost();
   }
 }
+
+let current = new Instance();
+
+/** The exports of the instance that serves this isolate's requests. */
+export function shared() {
+  if (!current.isUsable()) current = new Instance();
+  return current.rust;
+}

@@ -1,0 +1,101 @@
+// `newsstand deploy`: deploys with wrangler, then gives the Worker each secret that it lacks. It never replaces one.
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { HELP_OPTION } from "./process.mjs";
+import { SECRET_NAMES, exportLines, newSecrets, readSecrets, writeSecrets } from "./secrets.mjs";
+import { requireConfig, wrangler } from "./wrangler.mjs";
+
+const HELP = `Deploy the Worker to Cloudflare, and set the secrets that it lacks
+
+Usage: newsstand deploy [--dry-run] [WRANGLER OPTIONS]
+
+Options:
+      --dry-run  Check the config and the Worker, and upload nothing
+
+Other options, such as --env, go to \`wrangler deploy\`. Log in first with \`npx wrangler login\`.`;
+
+/** The options that choose the Worker, and so go to `wrangler secret` too. */
+const SELECTORS = /** @type {const} */ ({
+  config: { type: "string", short: "c" },
+  env: { type: "string", short: "e" },
+  name: { type: "string" },
+});
+
+/** Holds a copy of each secret that was set, because Cloudflare never shows one again. Git ignores the folder. */
+const VAULT = ".newsstand";
+
+/**
+ * Deploys, and gives wrangler's record of it.
+ * @param {string[]} args
+ * @returns {{ worker_name: string, targets?: string[] } | undefined}
+ */
+function upload(args) {
+  const folder = mkdtempSync(join(tmpdir(), "newsstand-"));
+  try {
+    const log = join(folder, "output.ndjson");
+    wrangler(["deploy", ...args], { env: { ...process.env, WRANGLER_OUTPUT_FILE_PATH: log } });
+    const records = readFileSync(log, "utf8").trim().split("\n");
+    return records.map((line) => JSON.parse(line)).findLast(({ type }) => type === "deploy");
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/**
+ * Sets the missing secrets, and gives their names. They are saved in `file` first, so that none can be lost.
+ * @param {string[]} selectors
+ * @param {string} file
+ */
+function setMissingSecrets(selectors, file) {
+  const listing = wrangler(["secret", "list", "--format=json", ...selectors], { stdio: ["inherit", "pipe", "inherit"] });
+  /** @type {{ name: string }[]} wrangler may print notices before the list. */
+  const existing = JSON.parse(listing.slice(listing.search(/^\[/m)));
+  const missing = SECRET_NAMES.filter((name) => !existing.some((secret) => secret.name === name));
+  if (!missing.length) return missing;
+
+  const secrets = newSecrets(missing);
+  mkdirSync(VAULT, { recursive: true });
+  writeFileSync(join(VAULT, ".gitignore"), "*\n");
+  writeSecrets(file, { ...readSecrets(file), ...secrets });
+  wrangler(["secret", "bulk", ...selectors], { input: JSON.stringify(secrets), stdio: ["pipe", "inherit", "inherit"] });
+  return missing;
+}
+
+/**
+ * The first address among wrangler's targets, which also include route patterns and schedules.
+ * @param {string[]} targets
+ */
+function addressOf(targets) {
+  const domain = targets.find((target) => target.includes(" (custom domain"))?.split(" ")[0];
+  return domain ? `https://${domain}` : (targets.find((target) => target.startsWith("https://")) ?? "<its address>");
+}
+
+/** @param {string[]} args */
+export function deploy(args) {
+  const options = /** @type {const} */ ({ ...HELP_OPTION, ...SELECTORS, "dry-run": { type: "boolean" } });
+  const { values } = parseArgs({ args, options, strict: false });
+  if (values.help) return console.log(HELP);
+  requireConfig(typeof values.config === "string" ? values.config : undefined);
+
+  const deployed = upload(args);
+  if (values["dry-run"] && values["dry-run"] !== "false") {
+    return console.log(`\nDry run: nothing was uploaded. A deploy also sets any of ${SECRET_NAMES.join(", ")} that is missing.`);
+  }
+  if (!deployed?.targets) throw new Error("wrangler did not deploy, so no secret was set.");
+
+  const selectors = Object.keys(SELECTORS).flatMap((name) => (name in values ? [`--${name}=${values[name]}`] : []));
+  const file = `${VAULT}/${deployed.worker_name}.env`;
+  const added = setMissingSecrets(selectors, file);
+  const url = addressOf(deployed.targets);
+  const pointTheTool = readSecrets(file).ADMIN_TOKEN
+    ? exportLines(url, file)
+    : `  export NEWSSTAND_URL=${url}\n  export NEWSSTAND_TOKEN=<its ADMIN_TOKEN>`;
+  const secrets = added.length
+    ? `Set ${added.join(", ")}. The only copy is in ${file}: keep it in a password manager.`
+    : "The Worker has its secrets already.";
+  console.log(`\n${secrets}\nNext, check the deployment and publish:\n\n${pointTheTool}
+  npx newsstand doctor
+  npx newsstand publish dist`);
+}

@@ -1,0 +1,74 @@
+//! Reads for a Worker that wraps newsstand. They use the isolate's caches as a visitor's request does, but the caller
+//! is the site's own code: it needs no token, sees every flag, and decides itself who may see what it reads.
+
+use super::App;
+use super::flag_routes::request_context;
+use super::response::Reply;
+use crate::error::{Code, Problem, Result};
+use crate::flags::ofrep;
+use crate::format::keys;
+use crate::isolate::context::Context;
+use crate::json;
+use crate::ports::{Incoming, Platform};
+use crate::site::{join::Guess, versioned::Lookup};
+use crate::web::cache_status::Provenance;
+use crate::web::{headers::REVALIDATE, path, url::Url};
+use kv_patterns::{module_cache::Key, versioned::pointer_key};
+
+impl<P: Platform> App<P> {
+    /// OFREP's reply for one flag, given OFREP's request. Its context is laid over what a flag route would see,
+    /// and the session over both.
+    pub async fn read_flag(&self, platform: P, request: &P::Request, key: &str, body: &str) -> Result<String> {
+        let cx = Context::new(platform, self.isolate.clone());
+        let visitor = match self.visitor(&cx, request, false).await {
+            Err(problem) if problem.code == Code::Unconfigured => None,
+            visitor => visitor?,
+        };
+        let cookies = request.header("cookie").unwrap_or_default();
+        let defaults = Url::split(request.url())
+            .map(|url| request_context(request, &cookies, url, Some(&path::normalise(url.path))));
+        let ask = ofrep::Ask {
+            defaults: defaults.as_ref(),
+            key: Some(key),
+            body: body.as_bytes(),
+            trusted: true,
+            session: visitor.as_ref().map(|visitor| (visitor.session.subject.as_str(), &visitor.session.claims)),
+            if_none_match: None,
+            now_s: cx.began / 1000,
+        };
+        Ok(ofrep::evaluate(&*self.config.get(&cx, &Key::fixed(keys::CONFIG)).await?, &ask).body)
+    }
+
+    /// The request's session as JSON, or `null`.
+    pub async fn read_session(&self, platform: P, request: &P::Request) -> Result<String> {
+        let cx = Context::new(platform, self.isolate.clone());
+        let visitor = self.visitor(&cx, request, false).await?;
+        Ok(visitor.map_or("null".into(), |visitor| json::write(&visitor.session)))
+    }
+
+    /// A versioned value with its stored headers, or `None` if the name has no live version.
+    pub async fn read_versioned(&self, platform: P, name: &str) -> Result<Option<Reply<P>>> {
+        keys::check_name(name).map_err(Problem::invalid)?;
+        let (cx, site) = (Context::new(platform, self.isolate.clone()), &self.site);
+        for is_checked in [false, true] {
+            let (index, mut guess) = (site.index.get(&cx).await?, Guess::NONE);
+            match site.versioned(&cx, &index, name, is_checked, &mut guess).await? {
+                Lookup::Absent => break,
+                Lookup::Disputed => {
+                    site.versioned.pointers().check(&cx, &pointer_key(name), 0).await;
+                    site.index.check(&cx, 0).await;
+                }
+                Lookup::Found(found) => {
+                    let mut headers = found.representation.headers.clone();
+                    headers.remove(&["accept-ranges"]);
+                    headers.set_default("cache-control", REVALIDATE);
+                    if matches!(found.provenance, Provenance::Previous { .. }) {
+                        headers.set("cache-control", "no-store");
+                    }
+                    return Ok(Some(Reply { head: P::prepare(200, &headers), body: found.body }));
+                }
+            }
+        }
+        Ok(None)
+    }
+}

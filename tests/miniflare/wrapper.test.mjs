@@ -1,0 +1,93 @@
+// examples/wrapper: a user's own Worker around the built one, with its in-process reads.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import test from "node:test";
+import { ROOT, startWorker } from "./harness.mjs";
+
+const EXAMPLE = readFileSync(join(ROOT, "examples/wrapper/worker.js"), "utf8").replaceAll('"newsstand";', '"./index.js";');
+
+/** `POST /read` calls one method of the reader, and tells its outcome and which keys the request read from KV. */
+const READER = `
+  import newsstand, { reader } from "./index.js";
+  export { Ledger, Writer } from "./index.js";
+  export default {
+    async fetch(request, env, ctx) {
+      if (!request.url.endsWith("/read")) return newsstand.fetch(request, env, ctx);
+      const reads = [];
+      const getWithMetadata = async (key, options) => {
+        if (request.headers.has("kv-is-down")) throw new Error("KV GET failed: 500 Internal Server Error");
+        return reads.push(key), env.KV.getWithMetadata(key, options);
+      };
+      const [method, ...args] = await request.json();
+      try {
+        const value = await reader(request, { ...env, KV: { getWithMetadata } }, ctx)[method](...args);
+        const plain = value instanceof Response ? [value.headers.get("content-type"), await value.text()] : value;
+        return Response.json({ value: plain, reads });
+      } catch (error) {
+        return Response.json({ error: error.message });
+      }
+    },
+  };`;
+
+const read = async (site, call, headers) => (await site.send("POST", "/read", { body: JSON.stringify(call), headers })).json();
+
+const discount = {
+  state: "ENABLED",
+  variants: { none: 0, gold: 20 },
+  defaultVariant: "none",
+  targeting: { if: [{ "==": [{ var: "tier" }, "gold"] }, "gold"] },
+};
+
+test("the example adds its routes, and hands on the site and the API", async (t) => {
+  const site = await startWorker(t, { entry: EXAMPLE });
+  await site.must("PUT", "files/a.txt", "a");
+  await site.must("PUT", "config", { flags: { discount } });
+  const { id, token } = await site.must("POST", "sessions", { subject: "ann", claims: { tier: "gold" } });
+  const ann = { authorization: `Bearer ${token}` };
+
+  assert.equal((await site.get("/a.txt")).text, "a");
+  assert.deepEqual((await site.get("/api/me")).json(), { name: null, discount: 0 });
+  assert.deepEqual((await site.get("/api/me", ann)).json(), { name: "ann", discount: 20 });
+  assert.equal((await site.get("/api/report", ann)).status, 404);
+  await site.must("PUT", "versioned/hourly-report", "<p>All is well</p>");
+  assert.deepEqual((await site.get("/api/report", ann)).json(), { html: "<p>All is well</p>" });
+  await site.must("DELETE", `sessions/${id}`);
+  assert.equal((await site.get("/api/report", ann)).status, 401);
+});
+
+test("the second read of each kind comes from memory", async (t) => {
+  const site = await startWorker(t, { entry: READER, others: 1 });
+  await site.must("PUT", "config", { limit: 25 });
+  await site.must("PUT", "versioned/prices", "tea,3", { "content-type": "text/csv" });
+  const { token, expires } = await site.must("POST", "sessions", { subject: "ann", claims: { tier: "gold" } });
+  for (const [call, value, headers] of [
+    [["flag", "limit", 0], 25],
+    [["versioned", "prices"], ["text/csv", "tea,3"]],
+    [["session"], { subject: "ann", claims: { tier: "gold" }, expires }, { authorization: `Bearer ${token}` }],
+  ]) {
+    const first = await read(site.others[0], call, headers);
+    assert.deepEqual([first.value, first.reads.length > 0], [value, true]);
+    assert.deepEqual(await read(site.others[0], call, headers), { value, reads: [] });
+  }
+});
+
+test("a flag takes a context, and gives the fallback when it has no value of that type", async (t) => {
+  const site = await startWorker(t, { entry: READER, others: 1 });
+  const byPath = { ...discount, targeting: { if: [{ "==": [{ var: "path" }, "/read"] }, "gold"] } };
+  await site.must("PUT", "config", { flags: { discount, byPath, off: { ...discount, state: "DISABLED" } } });
+  const flag = async (...args) => (await read(site, ["flag", ...args])).value;
+  assert.equal(await flag("discount", -1, { tier: "gold" }), 20);
+  assert.deepEqual([await flag("byPath", -1), await flag("byPath", -1, { path: "/other" })], [20, 0]);
+  assert.deepEqual([await flag("off", -1), await flag("absent", -1), await flag("discount", "text")], [-1, -1, "text"]);
+  assert.equal((await read(site.others[0], ["flag", "discount", -1], { "kv-is-down": "1" })).value, -1);
+});
+
+test("a forged token is no session, and what cannot be known is an error", async (t) => {
+  const site = await startWorker(t, { entry: READER, others: 1 });
+  const { token } = await site.must("POST", "sessions", { subject: "ann" });
+  assert.deepEqual(await read(site, ["session"], { authorization: `Bearer ${token}x` }), { value: null, reads: [] });
+  const unknown = await read(site.others[0], ["session"], { authorization: `Bearer ${token}`, "kv-is-down": "1" });
+  assert.match(unknown.error, /KV GET failed/);
+  assert.match((await read(site, ["versioned", "../index"])).error, /1 to 100 letters/);
+});

@@ -18,6 +18,7 @@
 )]
 #![doc(hidden)]
 
+pub mod api;
 pub mod app;
 mod cache;
 #[cfg(target_arch = "wasm32")]

@@ -60,6 +60,9 @@ pub trait Stream: Sized + 'static {
     async fn split(self, length: u64) -> Result<(Self::Blob, Self), Fault>;
     /// Exactly `length` bytes from `start`, with that length declared to whoever receives them.
     fn window(self, start: u64, length: u64) -> Self;
+    /// Two streams of the same bytes: one to send, and a copy to store. The copy may run `lead` bytes ahead of the other.
+    /// Either goes on if the other is dropped, and the copy fails if it holds the other back for long.
+    fn tee(self, lead: u64) -> (Self, Self);
 }
 
 /// The platform's buffers and streams.
@@ -99,7 +102,9 @@ pub struct Outgoing<P: Bytes + ?Sized> {
     pub body: Body<P>,
 }
 
-/// The answer to an [`Outgoing`] request. A gzip or Brotli body arrives decoded, under its original headers.
+/// The answer to an [`Outgoing`] request, under its original headers. A gzip or Brotli body is decoded when it is read,
+/// but keeps its bytes if it is sent on unread with its `Content-Encoding`. The body of a 101 is the WebSocket, and can
+/// only be sent on.
 pub struct Fetched<P: Bytes + ?Sized> {
     pub status: u16,
     pub headers: Headers,
@@ -146,6 +151,8 @@ pub trait LocationCache: Bytes {
 pub trait Network: Bytes {
     /// Follows no redirect and uses no cache.
     async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault>;
+    /// As `fetch`, but a gzip or Brotli body is not decoded.
+    async fn fetch_encoded(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault>;
     /// From a Durable Object to this Worker's own entrypoint.
     async fn fetch_self(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault>;
     /// Sends a short message and its attachment to a Durable Object, and gives the message and attachment of its answer.

@@ -11,7 +11,7 @@ import test from "http-cache-tests/server/handle-test.mjs";
 import suites from "http-cache-tests/tests/index.mjs";
 import { startOrigin, startWorker } from "./miniflare/harness.mjs";
 
-const TARGETS = { required: 144, optimal: 68 };
+const TARGETS = { required: 144, optimal: 70 };
 const PACKAGE = new URL(".", import.meta.resolve("http-cache-tests/package.json"));
 
 const casesOf = (kind) =>

@@ -1,30 +1,23 @@
-//! A request for the origin: through the cache if nothing about it is personal, else straight there.
+//! Hands a request to the origin cache, with the visitor's session if the route is private.
 
 use super::App;
-use crate::cache::{Target, proxy};
+use crate::cache::OriginRequest;
 use crate::error::Result;
-use crate::isolate::context::Context;
-use crate::isolate::representation::Found;
-use crate::ports::{Incoming, Platform};
+use crate::isolate::{context::Context, representation::Found};
+use crate::ports::Platform;
 use crate::session::Visitor;
-use crate::web::cache_status::Bypass;
+use crate::web::headers::Headers;
 
 impl<P: Platform> App<P> {
     /// `visitor` is given on a private route.
     pub(super) async fn origin(
         &self,
         cx: &Context<P>,
-        target: &Target<'_>,
+        to: &OriginRequest<'_>,
         request: &P::Request,
         visitor: Option<Visitor>,
     ) -> Result<Found<P>> {
-        let Some(reason) = visitor.as_ref().map(|_| Bypass::PrivateRoute).or_else(|| target.bypass(request)) else {
-            return self.cache.serve(cx, target, request).await;
-        };
-        let mut headers = proxy::forwarded(&cx.platform, target, request.headers())?;
-        if let Some(visitor) = visitor {
-            visitor.introduce(&mut headers);
-        }
-        Box::pin(self.cache.pass(cx, target, request, headers, reason)).await
+        let introduce = visitor.map(|visitor| move |headers: &mut Headers| visitor.introduce(headers));
+        self.cache.serve(cx, to, request, introduce.as_ref().map(|introduce| introduce as _)).await
     }
 }

@@ -34,7 +34,8 @@ pub fn present<P: Platform>(
     let is_get = visit.request.method() == "GET";
     let verdict = if status == 200 && !matches!(provenance, Provenance::Passed(_)) {
         let (etag, size) = (representation.headers.get("etag"), representation.size.filter(|_| is_get));
-        conditional::evaluate(|name| visit.request.header(name), Validators { etag, modified, size })
+        let exact_date = matches!(provenance, Provenance::Cached { .. });
+        conditional::evaluate(|name| visit.request.header(name), Validators { etag, modified, size, exact_date })
     } else {
         Verdict::Whole
     };
@@ -52,6 +53,7 @@ pub fn present<P: Platform>(
 
     let prepare = || {
         let mut headers = describe(&representation, provenance, visit, index);
+        downstream::set_route_headers(&mut headers, status, provenance, index, visit.path);
         fit(&mut headers, verdict, representation.size, is_get);
         restrict(&mut headers, status, provenance, access, index);
         headers.append("cache-status", &provenance.to_string());

@@ -151,7 +151,7 @@ impl<P: Platform> Search<'_, P> {
                 let rewritten = (plan.path != visit.path).then(|| path::encode(&plan.path));
                 let url = Url { path: rewritten.as_deref().unwrap_or(visit.url.path), ..visit.url };
                 let rule = Rule { strict, ..plan.rule };
-                let target = cache::Target { index: &index, origin, url, path: &plan.path, rule };
+                let target = cache::OriginRequest { index: &index, origin, url, path: &plan.path, rule };
                 let found = app.origin(cx, &target, visit.request, visitor).await;
                 // Most assets that the index lacks are the origin's own, and need not wait for the Writer.
                 if !found.as_ref().is_ok_and(is_asset) && self.may_be_new_asset() {

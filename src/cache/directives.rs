@@ -27,11 +27,15 @@ impl Directives {
     }
 
     pub fn targeted(headers: &Headers) -> Option<Self> {
-        TARGETED.iter().filter_map(|name| headers.get(name)).map(Self::parse).find(|said| *said != Self::default())
+        TARGETED
+            .iter()
+            .filter_map(|name| headers.get(name))
+            .map(Self::parse)
+            .find(|directives| *directives != Self::default())
     }
 
-    fn parse(field: &str) -> Self {
-        let (mut said, mut quoted) = (Self::default(), false);
+    pub fn parse(field: &str) -> Self {
+        let (mut directives, mut quoted) = (Self::default(), false);
         let members = field.split(|c| {
             quoted ^= c == '"';
             // A semicolon is malformed here, and must not hide a `private` behind it.
@@ -43,20 +47,20 @@ impl Directives {
             let value = value.trim().trim_matches('"').split('+').next().and_then(digits);
             let seconds = |earlier: &mut Option<u64>| *earlier = earlier.or(Some(value.unwrap_or(0).min(1 << 31)));
             match name.trim().to_ascii_lowercase().as_str() {
-                "max-age" => seconds(&mut said.max_age),
-                "s-maxage" => seconds(&mut said.s_maxage),
-                "stale-while-revalidate" => seconds(&mut said.stale_while_revalidate),
-                "stale-if-error" => seconds(&mut said.stale_if_error),
-                "public" => said.public = true,
+                "max-age" => seconds(&mut directives.max_age),
+                "s-maxage" => seconds(&mut directives.s_maxage),
+                "stale-while-revalidate" => seconds(&mut directives.stale_while_revalidate),
+                "stale-if-error" => seconds(&mut directives.stale_if_error),
+                "public" => directives.public = true,
                 // With or without a list of fields, these cover the whole response.
-                "private" => said.private = true,
-                "no-cache" => said.no_cache = true,
-                "no-store" | "no-store-remote" => said.no_store = true,
-                "must-revalidate" | "proxy-revalidate" => said.must_revalidate = true,
-                "must-understand" => said.must_understand = true,
+                "private" => directives.private = true,
+                "no-cache" => directives.no_cache = true,
+                "no-store" | "no-store-remote" => directives.no_store = true,
+                "must-revalidate" | "proxy-revalidate" => directives.must_revalidate = true,
+                "must-understand" => directives.must_understand = true,
                 _ => {}
             }
         }
-        said
+        directives
     }
 }

@@ -1,29 +1,21 @@
-//! Getting a page that memory cannot serve: from KV if another isolate has put it there, else from the origin.
-//! A fill sends nothing personal, so what it brings back may be shared unless the origin says otherwise.
+//! A fill gets a page that memory cannot serve: from the location's Cache API, from KV, or else from the origin. It
+//! sends nothing personal, so what it brings back may be shared unless the origin says otherwise.
 
-use super::entry::{Entry, Standard};
-use super::policy::{self, Standing, Terms};
-use super::{OriginCache, Target, proxy};
-use crate::error::Result;
-use crate::format::keys::Digest;
-use crate::format::{FORMAT, index::Index, page::Page, routes::Lifetime};
-use crate::isolate::context::Context;
-use crate::isolate::representation::Found;
-use crate::limits::{CLOCK_SKEW, MINUTE, SHORT_CACHE_TTL_S};
-use crate::ports::{Blob, Body, Fetched, Millis, Outgoing, Platform, Stream};
+use super::cached::{CachedResponse, FreshnessContext};
+use super::freshness::Freshness;
+use super::{OriginCache, OriginRequest, policy, proxy};
+use crate::error::{Problem, Result};
+use crate::format::{index::Index, routes::Lifetime};
+use crate::isolate::{context::Context, representation::Found};
+use crate::ports::{Millis, Platform};
 use crate::web::cache_status::{Bypass, How};
-use crate::web::conditional::digits;
-use crate::web::headers::{Headers, format_date};
-use std::rc::Rc;
+use crate::web::headers::Headers;
+use futures::channel::oneshot;
+use std::{cell::RefCell, rc::Rc};
 
-/// The largest body that is kept. Anything larger streams through.
-pub const PAGE_BYTES: u64 = 2 << 20;
-/// A body that takes longer than this to arrive streams through too.
-const BODY_PATIENCE: Millis = 8_000;
-pub const PATIENCE: Millis = proxy::PATIENCE + BODY_PATIENCE;
-
-/// What would make the answer one visitor's own. Their conditions are answered from the stored response.
+/// Request headers that would make the answer one visitor's own. Their conditions are answered from the stored response.
 const PERSONAL: &[&str] = &[
+    "cache-control",
     "cookie",
     "content-length",
     "if-match",
@@ -31,6 +23,7 @@ const PERSONAL: &[&str] = &[
     "if-none-match",
     "if-range",
     "if-unmodified-since",
+    "pragma",
     "range",
     "x-http-method",
     "x-http-method-override",
@@ -47,165 +40,149 @@ pub enum Goal {
     Origin,
 }
 
+/// What a fill ends with.
 pub enum Filled<P: Platform> {
-    Kept(Rc<Entry<P>>, How),
-    Passed(Found<P>),
+    Cached(Rc<CachedResponse<P>>, How),
+    /// A response for the visitor whose request fetched it, and no other.
+    Own(Found<P>),
+    /// Nothing: the visitor's own request must go to the origin.
+    Bypass(Bypass),
 }
 
-/// Owns all that it needs, so that it can outlive its request.
+/// The visitor who is waiting for a fill, if there is one. They may be answered before the fill has ended.
+pub struct Waiter<P: Platform>(RefCell<Option<oneshot::Sender<Result<Filled<P>>>>>);
+
+impl<P: Platform> Waiter<P> {
+    pub fn new(sender: Option<oneshot::Sender<Result<Filled<P>>>>) -> Self {
+        Self(RefCell::new(sender))
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.0.borrow().is_some()
+    }
+
+    /// Answers the visitor, unless they have been answered already.
+    pub fn answer(&self, result: Result<Filled<P>>) {
+        if let Some(sender) = self.0.take() {
+            drop(sender.send(result));
+        }
+    }
+}
+
+/// It owns all that it needs, so that it can outlive its request.
 #[derive(Clone)]
 pub struct Fill<P: Platform> {
     pub cache: Rc<OriginCache<P>>,
     pub cx: Context<P>,
     pub index: Rc<Index>,
+    /// The cache key.
     pub page: String,
     pub path: String,
     pub lifetime: Lifetime,
+    pub newer_than: Millis,
     /// The visitor's headers, which select a variant.
     pub selecting: Headers,
-    site: String,
-    url: String,
-    forwarded: Headers,
+    /// The scheme and host that the visitor used.
+    pub site: String,
+    /// The URL to fetch, and the headers to send with it.
+    pub url: String,
+    pub forwarded: Headers,
 }
 
 impl<P: Platform> Fill<P> {
-    pub fn new(cache: &Rc<OriginCache<P>>, cx: Context<P>, target: &Target, selecting: Headers) -> Result<Self> {
+    pub fn new(cache: &Rc<OriginCache<P>>, cx: Context<P>, to: &OriginRequest, selecting: Headers) -> Result<Self> {
         let mut impersonal = selecting.clone();
         impersonal.0.retain(|(name, _)| !PERSONAL.contains(&name.replace('_', "-").as_str()));
         Ok(Self {
-            forwarded: proxy::forwarded(&cx.platform, target, impersonal)?,
+            forwarded: proxy::forwarded(&cx.platform, to, impersonal)?,
             cache: cache.clone(),
-            index: target.index.clone(),
-            page: target.page(),
-            path: target.path.into(),
-            lifetime: target.rule.lifetime,
-            site: target.url.origin.into(),
-            url: [target.origin, &target.reference()].concat(),
+            index: to.index.clone(),
+            page: to.page(),
+            path: to.path.into(),
+            lifetime: to.rule.lifetime,
+            newer_than: 0,
+            site: to.url.origin.into(),
+            url: [to.origin, &to.reference()].concat(),
             selecting,
             cx,
         })
     }
 
-    pub fn standard(&self) -> Standard<'_> {
-        Standard { index: &self.index, path: &self.path, lifetime: self.lifetime }
+    pub fn context(&self) -> FreshnessContext<'_> {
+        FreshnessContext { index: &self.index, path: &self.path, lifetime: self.lifetime, newer_than: self.newer_than }
     }
 
-    pub fn standing(&self, entry: &Entry<P>) -> Standing {
-        entry.standing(self.standard(), self.cx.platform.now())
+    pub fn freshness(&self, cached: &CachedResponse<P>) -> Freshness {
+        cached.freshness(self.context(), self.cx.platform.now())
     }
 
-    pub fn held(&self) -> (String, Option<Rc<Entry<P>>>) {
+    /// The variant that the request selects, and memory's copy of it.
+    pub fn in_memory(&self) -> (String, Option<Rc<CachedResponse<P>>>) {
         self.cache.memory.find(&self.page, || self.selecting.clone())
     }
 
-    pub fn is_passing(&self) -> bool {
-        self.cx.began < self.cache.memory.notes(&self.page).passing_until
+    /// Whether the page turned out to be uncacheable a short time ago.
+    pub fn is_uncacheable(&self) -> bool {
+        self.cx.began < self.cache.memory.state(&self.page).uncacheable_until
     }
 
-    pub async fn run(self, goal: Goal) -> Result<Filled<P>> {
-        let (now, (_, mut held)) = (self.cx.platform.now(), self.held());
-        // KV would only repeat an answer that it gave less than `cacheTtl` ago.
-        let worth_asking = |held: &Rc<Entry<P>>| {
-            self.belongs_in_kv(held) && now >= held.compared.get() + u64::from(SHORT_CACHE_TTL_S) * 1000
-        };
-        if goal != Goal::Origin && !self.is_passing() && held.as_ref().is_none_or(worth_asking) {
-            held = self.load().await.filter(|entry| self.cache.memory.keep(&self.page, entry)).or(held);
-            if let Some(entry) = &held {
-                entry.compared.set(now);
-                let enough = if goal == Goal::Fresh { Standing::Fresh } else { Standing::WhileRevalidating };
-                if self.standing(entry) <= enough {
-                    return Ok(Filled::Kept(entry.clone(), How::Kv));
+    /// Puts a response in memory unless a later one is known, and says whether it did.
+    pub fn keep(&self, cached: &Rc<CachedResponse<P>>) -> bool {
+        self.cache.has_seen_tags.update(|seen| seen || policy::has_tags(&cached.page.headers));
+        self.cache.memory.keep(&self.page, cached)
+    }
+
+    /// Runs the fill to its end, and answers `waiter` as soon as it can. A failure leaves the stored page in place.
+    pub async fn run(self, goal: Goal, waiter: Waiter<P>) {
+        let enough = if goal == Goal::Fresh { Freshness::Fresh } else { Freshness::WhileRevalidating };
+        let held = match goal {
+            Goal::Origin => self.in_memory().1,
+            _ => match self.search_tiers(enough).await {
+                Some((cached, how)) if self.freshness(&cached) <= enough => {
+                    return waiter.answer(Ok(Filled::Cached(cached, how)));
                 }
-            }
-        }
-        self.fetch(held.clone(), goal).await.or_else(|problem| {
-            let failed = Some((self.cx.platform.now(), problem.clone()));
-            self.cache.memory.note(&self.page, |notes| notes.failed = failed);
-            self.stand_in(held, Standing::Disconnected).ok_or(problem)
-        })
-    }
-
-    pub fn stand_in(&self, held: Option<Rc<Entry<P>>>, worst: Standing) -> Option<Filled<P>> {
-        held.filter(|held| self.standing(held) <= worst).map(|held| Filled::Kept(held, How::OriginFailed))
-    }
-
-    async fn fetch(&self, held: Option<Rc<Entry<P>>>, goal: Goal) -> Result<Filled<P>> {
-        let mut headers = self.forwarded.clone();
-        // A purge may be there because the origin's validators missed a change.
-        let subject = held.as_ref().filter(|held| held.purged(self.standard(), held.page.as_of).at == 0);
-        for (validator, condition) in [("etag", "if-none-match"), ("last-modified", "if-modified-since")] {
-            if let Some(value) = subject.and_then(|held| held.page.headers.get(validator)) {
-                headers.set(condition, value);
-            }
-        }
-        let request = Outgoing { method: "GET".into(), url: self.url.clone(), headers, body: Body::Empty };
-        let began = self.cx.platform.now();
-        let mut fetched = proxy::exchange(&self.cx, request, &self.site).await?;
-        let received = self.cx.platform.now();
-        fetched.headers.set_default("date", &format_date(received / 1000));
-
-        let failed = fetched.status >= 500 || fetched.status == 429;
-        if let Some(stale) = self.stand_in(held.clone(), Standing::OnError).filter(|_| failed) {
-            return Ok(stale);
-        }
-        let confirmed = subject.filter(|_| fetched.status == 304);
-        if let Some(held) = confirmed {
-            (fetched.status, fetched.headers) = (held.page.status, freshened(&held.page.headers, fetched.headers));
-        }
-        let storable =
-            Terms::of(fetched.status, &fetched.headers, began, received).storable(&fetched.headers, self.lifetime);
-        let kept = match (storable, confirmed) {
-            (Ok(()), Some(held)) => Ok((held.body.clone(), held.page.sha256)),
-            (Ok(()), None) => gather(&mut fetched).await?.ok_or(Bypass::TooLarge),
-            (Err(reason), _) => Err(reason),
+                best => best.map(|(cached, _)| cached),
+            },
         };
-        let (body, sha256) = match kept {
-            Ok(kept) => kept,
-            Err(reason) => {
-                // These are about the request, such as a crawler's, and say nothing of the page.
-                if !failed && !matches!(fetched.status, 400 | 406 | 408 | 431) {
-                    self.cache.memory.invalidate(&self.page, began);
-                    self.cache.memory.note(&self.page, |notes| notes.passing_until = received + 2 * MINUTE);
-                }
-                let mut found = proxy::passed(fetched, reason);
-                found.body = confirmed.map_or(found.body, |held| Body::Whole(held.body.clone()));
-                return Ok(Filled::Passed(found));
+        if self.cx.began < self.cache.memory.state(&self.page).storing_until {
+            return waiter.answer(Ok(Filled::Bypass(Bypass::TooLarge)));
+        }
+        let fetched = self.fetch(held.clone(), held.is_some() || goal == Goal::Origin, &waiter).await;
+        waiter.answer(fetched.or_else(|problem| {
+            self.record_failure(Some(problem.clone()));
+            self.stand_in(held, Freshness::Disconnected).ok_or(problem)
+        }));
+    }
+
+    /// The newest stored copy, and the tier that had it. It looks no further once a copy is fresh `enough`.
+    pub async fn search_tiers(&self, enough: Freshness) -> Option<(Rc<CachedResponse<P>>, How)> {
+        let mut best: Option<(Rc<CachedResponse<P>>, How)> = None;
+        for tier in [How::Memory, How::Location, How::Kv] {
+            let held = best.as_ref().map(|(cached, _)| &**cached);
+            let found = match tier {
+                How::Memory => self.in_memory().1,
+                _ if self.is_uncacheable() => break,
+                _ => self.load(tier, held).await.filter(|cached| self.keep(cached)),
+            };
+            let Some(cached) = found else { continue };
+            self.apply_confirmation(&cached).await;
+            let done = self.freshness(&cached) <= enough;
+            best = Some((cached, tier));
+            if done {
+                break;
             }
-        };
-
-        let Fetched { status, headers, .. } = fetched;
-        let variant = policy::variant(&policy::vary(&headers), &self.selecting);
-        // The fetch began after every purge in our index, and after any other made before a safe margin.
-        let as_of = self.index.revision.max(began.saturating_sub(CLOCK_SKEW));
-        let entry = Entry::new(Page { format: FORMAT, status, headers, sha256, began, received, as_of, variant }, body);
-        if self.cache.memory.keep(&self.page, &entry) {
-            self.offer(entry.clone(), held.as_deref(), held.is_some() || goal == Goal::Origin);
         }
-        Ok(Filled::Kept(entry, if confirmed.is_some() { How::Revalidated } else { How::Fetched }))
+        best
     }
-}
 
-/// The body and its hash, or `None` with the body left in place if it is too much to keep.
-async fn gather<P: Platform>(fetched: &mut Fetched<P>) -> Result<Option<(P::Blob, Digest)>> {
-    if fetched.headers.get("content-length").and_then(digits).is_some_and(|length| length > PAGE_BYTES) {
-        return Ok(None);
+    /// The stored copy as the answer to a failed fetch, if it is no staler than `worst`.
+    pub fn stand_in(&self, held: Option<Rc<CachedResponse<P>>>, worst: Freshness) -> Option<Filled<P>> {
+        held.filter(|held| self.freshness(held) <= worst).map(|held| Filled::Cached(held, How::OriginFailed))
     }
-    let gathered = match fetched.body.take() {
-        Some(stream) => stream.gather(PAGE_BYTES, BODY_PATIENCE).await.map_err(|_| proxy::unreachable())?,
-        None => Ok(Blob::copy_of(&[])),
-    };
-    match gathered {
-        Ok(body) => Ok(Some((body.clone(), Digest(body.sha256().await?)))),
-        Err(stream) => {
-            fetched.body = Some(stream);
-            Ok(None)
-        }
-    }
-}
 
-/// Stored headers, updated by a 304's (RFC 9111 §3.2). Those that describe the stored bytes stay.
-fn freshened(stored: &Headers, mut update: Headers) -> Headers {
-    update.remove(&["content-encoding", "content-length", "content-md5", "content-range", "etag"]);
-    let kept = stored.0.iter().filter(|(name, _)| name != "age" && !update.has(name)).cloned().collect();
-    Headers([kept, update.0].concat())
+    /// Tells the requests that are waiting on this fill how its fetch failed, or that it did not.
+    pub fn record_failure(&self, problem: Option<Problem>) {
+        let failed = problem.map(|problem| (self.cx.platform.now(), problem));
+        self.cache.memory.update_state(&self.page, |state| state.failed = failed);
+    }
 }

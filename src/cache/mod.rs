@@ -1,32 +1,57 @@
-//! The origin cache: a shared HTTP cache (RFC 9111) whose first tier is the isolate and whose second is KV,
-//! so that one render serves every location, and outlives deploys and outages.
+//! The origin cache: a shared HTTP cache (RFC 9111) whose tiers are the isolate's memory, the location's Cache API and
+//! KV. One render serves every location, and outlives deploys and outages.
+//!
+//! A request starts in `serve`, which either passes it to the origin (`proxy`) or looks it up (`revalidate`). What
+//! memory lacks is found by a `fill`, in the shared `tiers` or at the origin (`fetch`, `download`).
 
+mod cached;
+mod counts;
 mod directives;
+mod download;
 pub mod downstream;
-mod entry;
+mod fetch;
 mod fill;
+mod freshness;
+mod ignore;
+mod kv;
 mod memory;
-pub mod policy;
-pub mod proxy;
+mod policy;
+mod proxy;
+mod request;
 mod revalidate;
-mod store;
-mod target;
+mod rewrite;
+mod serve;
+mod tiers;
 
-pub use target::Target;
+pub use request::OriginRequest;
 
-use crate::ports::Platform;
-use kv_patterns::SingleFlight;
+use crate::format::page::Confirmations;
+use crate::ports::{Millis, Platform};
+use kv_patterns::{module_cache::ModuleCache, swr::Revalidator};
+use std::cell::Cell;
 
 /// An isolate's share of the cache.
 pub struct OriginCache<P: Platform> {
     memory: memory::Memory<P>,
-    fills: SingleFlight,
-    refusals: store::Refusals,
+    revalidator: Revalidator,
+    refusals: kv::Refusals,
+    confirmations: ModuleCache<Confirmations>,
+    /// Whether this isolate has held a page with tags.
+    pub has_seen_tags: Cell<bool>,
+    /// When a webhook that the settings lack last made this isolate ask the Writer for newer settings.
+    pub unknown_hook_checked: Cell<Millis>,
 }
 
 impl<P: Platform> Default for OriginCache<P> {
     fn default() -> Self {
-        Self { memory: Default::default(), fills: SingleFlight::default(), refusals: Default::default() }
+        Self {
+            memory: Default::default(),
+            revalidator: Default::default(),
+            refusals: Default::default(),
+            confirmations: Default::default(),
+            has_seen_tags: Default::default(),
+            unknown_hook_checked: Default::default(),
+        }
     }
 }
 

@@ -1,33 +1,35 @@
-//! What may be stored, and for how long it may be used: pure functions of a response, a route and the time.
+//! What may be stored, and for how long it may be used: pure functions of a response and its route.
 
 use super::directives::Directives;
 use crate::format::keys::Digest;
-use crate::format::page::Page;
-use crate::format::purge::Mark;
 use crate::format::routes::Lifetime;
-use crate::limits::{CLOCK_SKEW, DAY, PAGE_LIFE, WINDOW};
+use crate::limits::{DAY, PAGE_LIFE};
 use crate::ports::Millis;
 use crate::web::{cache_status::Bypass, conditional::digits, headers::Headers};
+
+/// Cloudflare's limits on one response's tags. A response with more is not stored, since a purge could miss it.
+const MAX_TAGS: usize = 1_000;
+const MAX_TAG_BYTES: usize = 16 << 10;
 
 /// Statuses that may be stored without an explicit lifetime (RFC 9110 §15.1).
 fn is_cacheable_by_default(status: u16) -> bool {
     matches!(status, 200 | 203 | 204 | 300 | 301 | 308 | 404 | 405 | 410 | 414 | 501)
 }
 
-/// The origin's word on a response. Durations are milliseconds.
+/// What the origin's headers say about caching a response.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub struct OriginPolicy {
     status: u16,
-    said: Directives,
+    directives: Directives,
     lifetime: Option<Millis>,
     /// How old it was on arrival (§4.2.3).
     initial_age: Millis,
     received: Millis,
 }
 
-/// [`Terms`] under a route. All but `fresh` are measured from the end of freshness.
+/// An [`OriginPolicy`] with a route's lifetimes applied. All but `fresh` are measured from the end of freshness.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Life {
+pub struct Lifetimes {
     /// The time at which its age was zero.
     pub born: Millis,
     pub fresh: Millis,
@@ -37,53 +39,54 @@ pub struct Life {
     pub disconnected: Millis,
 }
 
-impl Terms {
+impl OriginPolicy {
     pub fn of(status: u16, headers: &Headers, began: Millis, received: Millis) -> Self {
         let (general, targeted) = (Directives::general(headers), Directives::targeted(headers));
-        let mut said = targeted.unwrap_or(general);
+        let mut directives = targeted.unwrap_or(general);
         // RFC 9213 would let a targeted field lift these. One visitor's page must never reach another.
-        said.private |= general.private;
-        said.no_store |= general.no_store;
+        directives.private |= general.private;
+        directives.no_store |= general.no_store;
 
         let date = headers.date("date").unwrap_or(received / 1000);
         let expires = || headers.has("expires").then(|| headers.date("expires").unwrap_or(0).saturating_sub(date));
         let heuristic = || {
             let unchanged_for = date.saturating_sub(headers.date("last-modified")?);
-            (said.public || is_cacheable_by_default(status)).then_some((unchanged_for / 10).min(DAY / 1000))
+            (directives.public || is_cacheable_by_default(status)).then_some((unchanged_for / 10).min(DAY / 1000))
         };
-        let explicit = said.s_maxage.or(said.max_age).or_else(|| expires().filter(|_| targeted.is_none()));
-        // An age that cannot be read might be any age.
-        let age = headers.list("age").next().map_or(0, |age| digits(age).unwrap_or(u64::MAX).min(1 << 32));
+        let explicit = directives.s_maxage.or(directives.max_age).or_else(|| expires().filter(|_| targeted.is_none()));
+        // An invalid `Age` is ignored (§5.1), unless a number can be read from it: that errs toward revalidating.
+        let age = headers.get("age").and_then(|age| age.split(|c: char| !c.is_ascii_digit()).find_map(digits));
+        let age = age.unwrap_or(0).min(1 << 32);
         let apparent = (received / 1000).saturating_sub(date) * 1000;
         let initial_age = apparent.max(age * 1000 + received.saturating_sub(began));
         Self {
             status,
-            said,
+            directives,
             lifetime: explicit.or_else(heuristic).map(|seconds| seconds * 1000),
             initial_age,
             received,
         }
     }
 
-    /// A route speaks for pages, redirects that last, and 404s. It does not make an error cacheable.
+    /// A route's lifetimes apply to pages, permanent redirects and 404s. They do not make an error cacheable.
     fn route(&self, route: Lifetime) -> Lifetime {
         if matches!(self.status, 200 | 203 | 204 | 300 | 301 | 308 | 404 | 410) { route } else { Lifetime::default() }
     }
 
-    pub fn life(&self, route: Lifetime) -> Life {
-        let (Self { said, received, .. }, route) = (*self, self.route(route));
+    pub fn lifetimes(&self, route: Lifetime) -> Lifetimes {
+        let (Self { directives, received, .. }, route) = (*self, self.route(route));
         let millis = |seconds: Option<u64>| seconds.map(|seconds| seconds * 1000);
         let (ttl, stale) = (millis(route.ttl.map(u64::from)), millis(route.stale.map(u64::from)));
         let born = if ttl.is_some() { received } else { received.saturating_sub(self.initial_age) };
-        if said.no_cache {
-            return Life { born, fresh: 0, while_revalidating: 0, on_error: 0, disconnected: 0 };
+        if directives.no_cache {
+            return Lifetimes { born, fresh: 0, while_revalidating: 0, on_error: 0, disconnected: 0 };
         }
-        let allowed = |seconds| stale.or(if said.must_revalidate { Some(0) } else { millis(seconds) });
-        let while_revalidating = allowed(said.stale_while_revalidate).unwrap_or(0);
-        let on_error = allowed(said.stale_if_error);
-        // `s-maxage` implies `proxy-revalidate`, short of what the origin has allowed by name.
-        let disconnected = on_error.unwrap_or(if said.s_maxage.is_some() { 0 } else { PAGE_LIFE });
-        Life {
+        let allowed = |seconds| stale.or(if directives.must_revalidate { Some(0) } else { millis(seconds) });
+        let while_revalidating = allowed(directives.stale_while_revalidate).unwrap_or(0);
+        let on_error = allowed(directives.stale_if_error);
+        // `s-maxage` implies `proxy-revalidate`, except for what `stale-if-error` allows.
+        let disconnected = on_error.unwrap_or(if directives.s_maxage.is_some() { 0 } else { PAGE_LIFE });
+        Lifetimes {
             born,
             fresh: ttl.or(self.lifetime).unwrap_or(0),
             while_revalidating,
@@ -94,75 +97,31 @@ impl Terms {
 
     /// Whether a shared cache may store the response (§3), and would gain by it.
     pub fn storable(&self, headers: &Headers, route: Lifetime) -> Result<(), Bypass> {
-        let Self { status, said, .. } = *self;
+        let Self { status, directives, .. } = *self;
         let understood = matches!(status, 200..=205 | 300..=303 | 307 | 308 | 400..=417 | 500..=505);
         let timed = self.lifetime.is_some() || self.route(route).ttl.is_some();
-        let validated = headers.has("etag") && (said.public || is_cacheable_by_default(status));
+        let validated = headers.has("etag") && (directives.public || is_cacheable_by_default(status));
         let content_type = headers.get("content-type").unwrap_or_default();
         // The origin sees this header as we wrote it, not as the visitor did.
         let per_visitor = |name: &String| name == "*" || name == "x-forwarded-for";
         let refusals = [
             (headers.has("set-cookie"), Bypass::SetCookie),
-            (said.private, Bypass::Private),
-            (said.no_store, Bypass::NoStore),
+            (directives.private, Bypass::Private),
+            (directives.no_store, Bypass::NoStore),
             (vary(headers).iter().any(per_visitor), Bypass::Vary),
-            (matches!(status, 206 | 304) || (said.must_understand && !understood), Bypass::Status),
+            (matches!(status, 206 | 304) || (directives.must_understand && !understood), Bypass::Status),
             (!timed && !validated, Bypass::NoLifetime),
             (content_type.starts_with("text/event-stream"), Bypass::Streaming),
+            (has_too_many_tags(headers), Bypass::Tags),
         ];
         refusals.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, reason)| Err(reason))
     }
 }
 
-impl Life {
+impl Lifetimes {
     /// How long the response is of any use while the origin answers.
     pub fn usable(&self) -> Millis {
         self.fresh + self.on_error
-    }
-}
-
-/// The purges that a stored response has not outlived.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Purged {
-    /// The newest of them, or zero.
-    pub at: u64,
-    /// From this time it may not be served at all.
-    deadline: Option<Millis>,
-}
-
-impl Purged {
-    pub fn of(marks: &[Mark], as_of: u64, path: &str, tags: &[String]) -> Self {
-        let later = marks.iter().rev().take_while(|mark| mark.at > as_of);
-        later.filter(|mark| mark.scope.covers(path, tags)).fold(Self::default(), |purged, mark| {
-            let deadline = if mark.soft { mark.at.saturating_add(WINDOW - 2 * CLOCK_SKEW) } else { 0 };
-            Self { at: purged.at.max(mark.at), deadline: Some(purged.deadline.unwrap_or(deadline).min(deadline)) }
-        })
-    }
-}
-
-/// How a stored response may be used, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Standing {
-    Fresh,
-    WhileRevalidating,
-    OnError,
-    Disconnected,
-    /// Only as the subject of a conditional request.
-    Spent,
-}
-
-pub fn standing(page: &Page, life: Life, purged: Purged, now: Millis) -> Standing {
-    let age = now.saturating_sub(life.born);
-    if now.saturating_sub(page.began) >= PAGE_LIFE || purged.deadline.is_some_and(|deadline| now >= deadline) {
-        return Standing::Spent;
-    }
-    match age.checked_sub(life.fresh) {
-        None if purged.at == 0 => Standing::Fresh,
-        None => Standing::WhileRevalidating,
-        Some(stale) if stale < life.while_revalidating => Standing::WhileRevalidating,
-        Some(stale) if stale < life.on_error => Standing::OnError,
-        Some(stale) if stale < life.disconnected => Standing::Disconnected,
-        Some(_) => Standing::Spent,
     }
 }
 
@@ -184,57 +143,37 @@ pub fn variant(vary: &[String], request: &Headers) -> String {
     Digest::of(crate::json::write(&vary.iter().map(|name| (name, value(name))).collect::<Vec<_>>())).short(16)
 }
 
+fn listed_tags(headers: &Headers) -> impl Iterator<Item = &str> {
+    headers.list("surrogate-key").flat_map(str::split_ascii_whitespace).chain(headers.list("cache-tag"))
+}
+
+pub fn has_tags(headers: &Headers) -> bool {
+    listed_tags(headers).next().is_some()
+}
+
+pub fn has_too_many_tags(headers: &Headers) -> bool {
+    listed_tags(headers).nth(MAX_TAGS).is_some() || listed_tags(headers).map(str::len).sum::<usize>() > MAX_TAG_BYTES
+}
+
+/// A response's tags, in lowercase and sorted.
 pub fn tags(headers: &Headers) -> Vec<String> {
-    let keys = headers.list("surrogate-key").flat_map(str::split_ascii_whitespace);
-    headers.list("cache-tag").chain(keys).map(str::to_ascii_lowercase).collect()
+    let mut tags: Vec<_> = listed_tags(headers).map(str::to_ascii_lowercase).collect();
+    tags.sort();
+    tags
 }
 
 #[cfg(test)]
-mod tests {
-    use super::{Standing::*, *};
-    use crate::format::purge::Scope;
+pub(super) mod tests {
+    use super::*;
 
-    const ROUTE: Lifetime = Lifetime { ttl: Some(10), stale: Some(20) };
-    const NO_ROUTE: Lifetime = Lifetime { ttl: None, stale: None };
+    pub const ROUTE: Lifetime = Lifetime { ttl: Some(10), stale: Some(20) };
 
-    fn headers(text: &str) -> Headers {
+    pub fn headers(text: &str) -> Headers {
         Headers(text.lines().filter_map(|line| line.split_once(": ")).map(|(n, v)| (n.into(), v.into())).collect())
     }
 
-    fn at(seconds: &[u64], text: &str, route: Lifetime, marks: &[Mark]) -> Vec<Standing> {
-        let (headers, sha256, variant) = (headers(text), Digest::of(""), String::new());
-        let page = Page { format: 1, status: 200, headers, sha256, began: 0, received: 0, as_of: 0, variant };
-        let (life, purged) = (Terms::of(200, &page.headers, 0, 0).life(route), Purged::of(marks, 0, "/", &[]));
-        seconds.iter().map(|second| standing(&page, life, purged, second * 1000)).collect()
-    }
-
-    #[test]
-    fn a_route_replaces_lifetimes_but_not_no_cache() {
-        let ghost = "cache-control: public, max-age=0, must-revalidate\nage: 500";
-        assert_eq!(at(&[9, 29, 30], ghost, ROUTE, &[]), [Fresh, WhileRevalidating, Spent]);
-        assert_eq!(at(&[0], "cache-control: no-cache", ROUTE, &[]), [Spent]);
-    }
-
-    #[test]
-    fn staleness_is_allowed_by_name_and_forbidden_by_must_revalidate() {
-        let text = "cache-control: s-maxage=1, stale-while-revalidate=2, stale-if-error=4";
-        assert_eq!(at(&[0, 2, 4, 5], text, NO_ROUTE, &[]), [Fresh, WhileRevalidating, OnError, Spent]);
-        assert_eq!(at(&[2], &format!("{text}, must-revalidate"), NO_ROUTE, &[]), [Spent]);
-        assert_eq!(at(&[2], "cache-control: max-age=1", NO_ROUTE, &[]), [Disconnected]);
-    }
-
-    #[test]
-    fn a_targeted_field_sets_the_lifetime() {
-        for name in ["cdn-cache-control", "surrogate-control"] {
-            assert_eq!(at(&[59], &format!("cache-control: no-cache\n{name}: max-age=60"), NO_ROUTE, &[]), [Fresh]);
-        }
-    }
-
-    #[test]
-    fn a_soft_purge_allows_stale_use_within_the_window_only() {
-        let mark = |soft| [Mark { scope: Scope::Everything, at: 1000, soft }];
-        assert_eq!(at(&[2, 91], "cache-control: max-age=999", NO_ROUTE, &mark(true)), [WhileRevalidating, Spent]);
-        assert_eq!(at(&[0], "cache-control: max-age=999", NO_ROUTE, &mark(false)), [Spent]);
+    fn storable(status: u16, text: &str) -> Result<(), Bypass> {
+        OriginPolicy::of(status, &headers(text), 0, 0).storable(&headers(text), ROUTE)
     }
 
     #[test]
@@ -247,7 +186,20 @@ mod tests {
             (200, "vary: accept, *", Bypass::Vary),
             (500, "etag: \"a\"", Bypass::NoLifetime),
         ] {
-            assert_eq!(Terms::of(status, &headers(text), 0, 0).storable(&headers(text), ROUTE), Err(reason));
+            assert_eq!(storable(status, text), Err(reason));
         }
+    }
+
+    #[test]
+    fn tags_are_limited_in_number_and_size() {
+        let tagged = |tag: &str, count| storable(200, &format!("surrogate-key: {}", [tag, " "].concat().repeat(count)));
+        assert_eq!([tagged("a", MAX_TAGS), tagged("a", MAX_TAGS + 1)], [Ok(()), Err(Bypass::Tags)]);
+        assert_eq!([tagged(&"a".repeat(1024), 16), tagged(&"a".repeat(1024), 17)], [Ok(()), Err(Bypass::Tags)]);
+    }
+
+    #[test]
+    fn an_age_with_no_number_is_ignored() {
+        let age = |age| OriginPolicy::of(200, &headers(&format!("age: {age}")), 0, 0).initial_age / 1000;
+        assert_eq!(["abc", "", "60", "60.5", "60;a=1", "5, 60", "-1"].map(age), [0, 0, 60, 60, 60, 5, 1]);
     }
 }

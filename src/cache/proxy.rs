@@ -1,20 +1,20 @@
 //! The exchange with the origin: what it is told, and what of its answer is passed on.
 
-use super::{OriginCache, Target};
+use super::request::{is_own_cookie, is_websocket};
+use super::{OriginCache, OriginRequest, rewrite};
 use crate::error::{Code, Problem, Result};
-use crate::format::session::COOKIE;
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
-use crate::ports::{Body, Fetched, Incoming, Millis, Outgoing, Platform, within};
+use crate::ports::{Body, Fetched, Incoming, Millis, Outgoing, Platform};
 use crate::web::cache_status::{Bypass, Provenance};
 use crate::web::conditional::digits;
 use crate::web::headers::{Headers, cookies};
-use crate::web::url::{Url, is_local, with_query};
+use crate::web::url::{Url, with_query};
 
-/// How long the origin has to begin its answer. A refresh must end within `wait_until`'s 30 s.
-pub const PATIENCE: Millis = 20_000;
+/// How long the origin has to begin its answer.
+const TIMEOUT: Millis = 20_000;
 /// The same where a request body has to be sent first.
-const UPLOAD_PATIENCE: Millis = 100_000;
+const UPLOAD_TIMEOUT: Millis = 100_000;
 
 /// Lists each host through which newsstand has forwarded a request.
 const VIA: &str = "newsstand-via";
@@ -43,20 +43,24 @@ fn is_reserved(name: &str) -> bool {
 }
 
 /// The headers that the origin gets for a visitor's.
-pub fn forwarded(platform: &impl Platform, target: &Target, mut headers: Headers) -> Result<Headers> {
-    if target.origin == target.url.origin || headers.list(VIA).any(|host| host == target.url.host) {
+pub fn forwarded(platform: &impl Platform, to: &OriginRequest, mut headers: Headers) -> Result<Headers> {
+    // The origin may be the site's own host: on a Route, a fetch of that goes to the server behind the Worker. It
+    // is a loop only if a forwarded request has come back.
+    if headers.list(VIA).any(|host| host == to.url.host || to.origin == to.url.origin) {
         return Err(Code::Loop.because("The origin leads back to this Worker. Set origin to the server behind it."));
     }
     let visitor = headers.get("cf-connecting-ip").map(String::from);
-    let others = cookies(headers.get("cookie").unwrap_or_default()).filter(|(name, _)| *name != COOKIE);
+    let others = cookies(headers.get("cookie").unwrap_or_default()).filter(|(name, _)| !is_own_cookie(name));
     let others = others.map(|(_, pair)| pair).collect::<Vec<_>>().join("; ");
     headers.0.retain(|(name, _)| name != "cookie" && !is_reserved(name) && !HOP_BY_HOP.contains(&name.as_str()));
-    headers.append(VIA, target.url.host);
+    headers.append(VIA, to.url.host);
     // The runtime decodes these two. A range of encoded bytes could not be decoded.
     headers.set("accept-encoding", if headers.has("range") { "identity" } else { "gzip, br" });
+    // Without this header the runtime adds `no-cache`, after which Express, and so Ghost, never answers 304.
+    headers.set_default("cache-control", "max-age=0");
     let added = [
-        ("x-forwarded-host", Some(target.url.host.into())),
-        ("x-forwarded-proto", Some(target.url.scheme.into())),
+        ("x-forwarded-host", Some(to.url.host.into())),
+        ("x-forwarded-proto", Some(to.url.scheme.into())),
         ("x-forwarded-for", visitor),
         ("newsstand-secret", platform.secret("ORIGIN_SECRET")),
         ("cookie", Some(others).filter(|others| !others.is_empty())),
@@ -65,49 +69,79 @@ pub fn forwarded(platform: &impl Platform, target: &Target, mut headers: Headers
     Ok(headers)
 }
 
-/// `site` is the scheme and host that the visitor used.
-pub(super) async fn exchange<P: Platform>(cx: &Context<P>, request: Outgoing<P>, site: &str) -> Result<Fetched<P>> {
+/// What reading a gzip or Brotli body gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Decoded,
+    Kept,
+}
+
+/// Sends a request to the origin. `site` is the scheme and host that the visitor used.
+pub async fn exchange<P: Platform>(
+    cx: &Context<P>,
+    request: Outgoing<P>,
+    site: &str,
+    encoding: Encoding,
+) -> Result<Fetched<P>> {
     cx.note(Step::Origin);
-    let origin = Url::split(&request.url).unwrap_or_default().host.to_owned();
-    let patience = if matches!(request.body, Body::Empty) { PATIENCE } else { UPLOAD_PATIENCE };
-    let answer = within(&cx.platform, patience, async { Ok(cx.platform.fetch(request).await) }).await;
-    let late = |_| Code::OriginTimeout.because(format!("The origin gave no answer in {} s.", patience / 1000));
-    let mut fetched = answer.map_err(late)?.map_err(|_| unreachable())?;
+    let origin_host = Url::split(&request.url).unwrap_or_default().host.to_owned();
+    let limit = if matches!(request.body, Body::Empty) { TIMEOUT } else { UPLOAD_TIMEOUT };
+    let sending = async {
+        match encoding {
+            Encoding::Decoded => cx.platform.fetch(request).await,
+            Encoding::Kept => cx.platform.fetch_encoded(request).await,
+        }
+    };
+    let late = |_| Code::OriginTimeout.because(format!("The origin gave no answer in {} s.", limit / 1000));
+    let mut fetched =
+        kv_patterns::timeout(&cx.platform, limit, sending).await.map_err(late)?.map_err(|_| unreachable())?;
     // On Cloudflare's network, a connection that fails is one of these statuses and not an exception.
-    if matches!(fetched.status, 521..=523 | 525 | 526 | 530) {
+    if matches!(fetched.status, 520..=526 | 530) {
         return Err(unreachable());
     }
     let headers = &mut fetched.headers;
-
     let listed: Vec<_> = headers.list("connection").map(str::to_ascii_lowercase).collect();
     headers.0.retain(|(name, _)| !HOP_BY_HOP.contains(&name.as_str()) && !listed.contains(name));
-    if matches!(headers.get("content-encoding"), Some("gzip" | "br")) {
+    rewrite::hosts(headers, &origin_host, site);
+    Ok(fetched)
+}
+
+pub fn unreachable() -> Problem {
+    Code::Origin.because("The origin could not be reached, and no stored copy may stand in. Check that it is up.")
+}
+
+/// Whether a response is in one of the two encodings that the runtime can decode.
+pub fn is_encoded(response: &Headers) -> bool {
+    matches!(response.get("content-encoding"), Some("gzip" | "br"))
+}
+
+/// Whether a response is encoded, and forbids a proxy to decode it (RFC 9110 §7.7).
+pub fn must_stay_encoded(response: &Headers) -> bool {
+    is_encoded(response) && response.list("cache-control").any(|name| name.eq_ignore_ascii_case("no-transform"))
+}
+
+/// Whether a visitor with this `Accept-Encoding` can read a response's encoding.
+pub fn accepts(accept_encoding: Option<&str>, response: &Headers) -> bool {
+    let coding = response.get("content-encoding").unwrap_or_default();
+    accept_encoding.unwrap_or_default().split(',').any(|member| {
+        let (name, weight) = member.split_once(';').unwrap_or((member, "1"));
+        (name.trim().eq_ignore_ascii_case(coding) || name.trim() == "*") && weight.contains(|c| matches!(c, '1'..='9'))
+    })
+}
+
+/// Makes a response's headers describe its decoded body.
+pub fn mark_decoded(headers: &mut Headers) {
+    if is_encoded(headers) {
         headers.remove(&["content-encoding", "content-length", "accept-ranges"]);
         // A strong tag stood for the encoded bytes.
         if let Some(etag) = headers.get("etag").filter(|etag| etag.starts_with('"')) {
             headers.set("etag", format!("W/{etag}"));
         }
     }
-    for name in ["location", "content-location"] {
-        if let Some(ours) = headers.get(name).and_then(|reference| relocated(reference, &origin, site)) {
-            headers.set(name, ours);
-        }
-    }
-    Ok(fetched)
-}
-
-pub(super) fn unreachable() -> Problem {
-    Code::Origin.because("The origin could not be reached, and no stored copy may stand in. Check that it is up.")
-}
-
-fn relocated(reference: &str, origin_host: &str, site: &str) -> Option<String> {
-    let (_, rest) = reference.split_once("//").filter(|(scheme, _)| matches!(*scheme, "" | "http:" | "https:"))?;
-    let (host, rest) = rest.split_at_checked(rest.find(['/', '?', '#']).unwrap_or(rest.len()))?;
-    host.eq_ignore_ascii_case(origin_host).then(|| [site, rest].concat())
 }
 
 /// A response that streams through.
-pub(super) fn passed<P: Platform>(fetched: Fetched<P>, reason: Bypass) -> Found<P> {
+pub fn passed<P: Platform>(fetched: Fetched<P>, reason: Bypass) -> Found<P> {
     let size = fetched.headers.get("content-length").and_then(digits);
     Found {
         representation: Representation::new(fetched.status, fetched.headers, size),
@@ -117,33 +151,52 @@ pub(super) fn passed<P: Platform>(fetched: Fetched<P>, reason: Bypass) -> Found<
 }
 
 impl<P: Platform> OriginCache<P> {
-    /// Sends a request to the origin as it came, under `headers` from [`forwarded`].
-    pub async fn pass(
+    /// Sends a request to the origin as it came, once `introduce` has changed its headers.
+    pub(super) async fn pass(
         &self,
         cx: &Context<P>,
-        target: &Target<'_>,
+        to: &OriginRequest<'_>,
         request: &P::Request,
-        headers: Headers,
+        introduce: Option<&dyn Fn(&mut Headers)>,
         reason: Bypass,
     ) -> Result<Found<P>> {
-        let method = request.method();
-        let url = [target.origin, &with_query(target.url.path, target.url.query)].concat();
+        let (method, sent) = (request.method(), request.headers());
+        let mut headers = forwarded(&cx.platform, to, sent.clone())?;
+        introduce.inspect(|introduce| introduce(&mut headers));
+        if method == "GET" && sent.get("upgrade").is_some_and(is_websocket) {
+            headers.set("upgrade", "websocket");
+        }
+        if matches!(reason, Bypass::Cookie | Bypass::Method) {
+            rewrite::restore_validators(&mut headers);
+        }
+        let url = [to.origin, &with_query(to.url.path, to.url.query)].concat();
         let body = request.body().filter(|_| !matches!(method, "GET" | "HEAD")).map_or(Body::Empty, Body::Streamed);
-        let fetched = exchange(cx, Outgoing { method: method.into(), url, headers, body }, target.url.origin).await?;
-        if fetched.status < 400 && !matches!(method, "GET" | "HEAD" | "OPTIONS" | "TRACE") {
-            self.invalidate(target, &fetched.headers, cx.platform.now());
+        let outgoing = Outgoing { method: method.into(), url, headers, body };
+        let mut fetched = exchange(cx, outgoing, to.url.origin, Encoding::Decoded).await?;
+
+        let Fetched { status, headers, .. } = &mut fetched;
+        if !must_stay_encoded(headers) || !accepts(sent.get("accept-encoding"), headers) {
+            mark_decoded(headers);
+        }
+        if reason == Bypass::Cookie {
+            rewrite::make_validators_personal(headers);
+        }
+        if *status < 400 && !matches!(method, "GET" | "HEAD" | "OPTIONS" | "TRACE") {
+            let now = cx.platform.now();
+            self.invalidate(to, headers, now);
+            if matches!(status, 301..=303) {
+                headers.0.push(("set-cookie".into(), to.wrote_cookie(now)));
+            }
         }
         Ok(passed(fetched, reason))
     }
 
-    /// RFC 9111 §4.4, in this isolate alone: were it recorded in KV, any visitor could spend writes.
-    fn invalidate(&self, target: &Target, response: &Headers, now: Millis) {
-        self.memory.invalidate(&target.page(), now);
-        for reference in ["location", "content-location"].into_iter().filter_map(|name| response.get(name)) {
-            let absolute = if is_local(reference) { [target.url.origin, reference].concat() } else { reference.into() };
-            if let Some(url) = Url::split(&absolute).filter(|url| url.origin == target.url.origin) {
-                self.memory.invalidate(&Target { url, ..*target }.page(), now);
-            }
+    /// Invalidates what an unsafe request changed (RFC 9111 §4.4). It does so in this isolate alone: were it recorded in
+    /// KV, any visitor could spend writes.
+    fn invalidate(&self, to: &OriginRequest, response: &Headers, now: Millis) {
+        let named = ["location", "content-location"].map(|name| rewrite::page_named(to, response.get(name)?));
+        for page in named.into_iter().flatten().chain([to.page()]) {
+            self.memory.invalidate(&page, now);
         }
     }
 }

@@ -15,6 +15,7 @@ extern "C" {
     fn collect(stream: JsValue) -> JsValue;
     fn exactly(stream: JsValue, size: f64) -> JsValue;
     fn gunzip(bytes: &Uint8Array, size: f64) -> JsValue;
+    fn tee(stream: JsValue, lead: f64) -> Array;
     fn discard(stream: &JsValue);
 }
 
@@ -53,25 +54,42 @@ impl ports::Blob for Blob {
     }
 }
 
-/// A `ReadableStream` that nothing has read from, or undefined once it is handed on.
-pub struct Stream(JsValue);
+pub struct Stream {
+    /// A `ReadableStream` that nothing has read from, or undefined once it is handed on.
+    raw: JsValue,
+    pub kind: Kind,
+}
+
+/// What a stream is, where that changes how it is sent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
+    /// A fetched gzip or Brotli body, which the runtime decodes when it is read.
+    Decoding,
+    /// Not a stream, but the `WebSocket` of a 101 response.
+    WebSocket,
+}
 
 impl Stream {
+    fn plain(raw: JsValue) -> Self {
+        Self { raw, kind: Kind::Plain }
+    }
+
     /// The stream in a member of an object, such as a response's `body`.
     pub fn member(object: &JsValue, name: &str) -> Option<Self> {
-        js::member(object, name).map(Self)
+        js::member(object, name).map(Self::plain)
     }
 
     pub fn into_js(mut self) -> JsValue {
-        std::mem::replace(&mut self.0, JsValue::UNDEFINED)
+        std::mem::replace(&mut self.raw, JsValue::UNDEFINED)
     }
 }
 
 /// A body that is left unread holds one of the request's six connections.
 impl Drop for Stream {
     fn drop(&mut self) {
-        if !self.0.is_undefined() {
-            discard(&self.0);
+        if !self.raw.is_undefined() && self.kind != Kind::WebSocket {
+            discard(&self.raw);
         }
     }
 }
@@ -81,7 +99,7 @@ impl ports::Stream for Stream {
 
     async fn gather(self, limit: u64, patience: Millis) -> Result<Result<Blob, Self>, Fault> {
         let gathered = js::settled(gather(self.into_js(), limit as f64, patience as f64)?).await?;
-        Ok(gathered.dyn_into().map(Blob).map_err(Self))
+        Ok(gathered.dyn_into().map(Blob).map_err(Self::plain))
     }
 
     async fn collect(self) -> Result<Blob, Fault> {
@@ -89,15 +107,20 @@ impl ports::Stream for Stream {
     }
 
     fn exactly(self, size: u64) -> Self {
-        Self(exactly(self.into_js(), size as f64))
+        Self::plain(exactly(self.into_js(), size as f64))
     }
 
     async fn split(self, length: u64) -> Result<(Blob, Self), Fault> {
         let parts: Array = js::settled(split(self.into_js(), length as f64)).await?.unchecked_into();
-        Ok((Blob(parts.get(0).unchecked_into()), Self(parts.get(1))))
+        Ok((Blob(parts.get(0).unchecked_into()), Self::plain(parts.get(1))))
     }
 
     fn window(self, start: u64, length: u64) -> Self {
-        Self(cut(self.into_js(), start as f64, length as f64))
+        Self::plain(cut(self.into_js(), start as f64, length as f64))
+    }
+
+    fn tee(self, lead: u64) -> (Self, Self) {
+        let branches = tee(self.into_js(), lead as f64);
+        (Self::plain(branches.get(0)), Self::plain(branches.get(1)))
     }
 }

@@ -1,6 +1,6 @@
 //! Requests and responses. Crossing into JavaScript is what a warm request costs, so it is done sparingly.
 
-use super::bytes::Stream;
+use super::bytes::{Kind, Stream};
 use super::js;
 use super::platform::Workerd;
 use crate::app::Reply;
@@ -8,6 +8,7 @@ use crate::error::Code;
 use crate::json;
 use crate::ports::{Body, Fault, Fetched, Incoming, Outgoing};
 use crate::web::headers::Headers;
+use js_sys::Object;
 use std::cell::RefCell;
 use wasm_bindgen::prelude::*;
 
@@ -103,8 +104,26 @@ pub fn prepare(status: u16, headers: &Headers) -> Option<JsValue> {
     Some(js::object(&members))
 }
 
+/// Makes a response from a prepared `init`, which other responses may share.
+fn response(body: Body<Workerd>, init: &JsValue) -> Result<JsResponse, JsValue> {
+    let with = |name, value| {
+        let changed = js::object(&[(name, value)]);
+        Object::assign(&Object::assign(&Object::new(), init.unchecked_ref()), changed.unchecked_ref())
+    };
+    match body {
+        Body::Streamed(socket) if socket.kind == Kind::WebSocket => {
+            JsResponse::new(&JsValue::NULL, &with("webSocket", socket.into_js()))
+        }
+        // If its `Content-Encoding` is still the same, the runtime then passes the original bytes through.
+        Body::Streamed(stream) if stream.kind == Kind::Decoding => {
+            JsResponse::new(&stream.into_js(), &with("encodeBody", "automatic".into()))
+        }
+        other => JsResponse::new(&self::body(other), init),
+    }
+}
+
 pub fn respond(reply: Reply<Workerd>) -> Result<web_sys::Response, JsValue> {
-    let response = reply.head.and_then(|init| JsResponse::new(&body(reply.body), &init).ok());
+    let response = reply.head.and_then(|init| response(reply.body, &init).ok());
     let response = match response {
         Some(response) => response,
         None => {
@@ -118,21 +137,33 @@ pub fn respond(reply: Reply<Workerd>) -> Result<web_sys::Response, JsValue> {
     Ok(response.unchecked_into())
 }
 
-/// Sends a request through anything that has a `fetch` method. `cache` is the fetch option of that name.
+/// The fetch option by which a compressed body is read as it came.
+pub const KEEP_ENCODING: (&str, &str) = ("encodeResponseBody", "manual");
+
+/// Sends a request through anything that has a `fetch` method, with more fetch `options`.
 pub async fn send(
     through: &JsValue,
     request: Outgoing<Workerd>,
-    cache: Option<&str>,
+    options: &[(&str, &str)],
 ) -> Result<Fetched<Workerd>, Fault> {
-    let init = js::object(&[
+    let mut members = vec![
         ("method", request.method.into()),
         ("headers", write_headers(&request.headers)?),
         ("body", body(request.body)),
         ("redirect", "manual".into()),
-        ("cache", cache.into()),
-    ]);
+    ];
+    members.extend(options.iter().map(|&(name, value)| (name, value.into())));
+    let init = js::object(&members);
     let response: web_sys::Response =
         js::call_async(through, "fetch", &[&request.url.into(), &init]).await?.unchecked_into();
-    let body = Stream::member(&response, "body");
-    Ok(Fetched { status: response.status(), headers: read_headers(&response.headers())?, body })
+    let (status, headers) = (response.status(), read_headers(&response.headers())?);
+    let mut body = Stream::member(&response, if status == 101 { "webSocket" } else { "body" });
+    if let Some(body) = &mut body {
+        body.kind = match headers.get("content-encoding") {
+            _ if status == 101 => Kind::WebSocket,
+            Some("gzip" | "br") if !options.contains(&KEEP_ENCODING) => Kind::Decoding,
+            _ => Kind::Plain,
+        };
+    }
+    Ok(Fetched { status, headers, body })
 }

@@ -23,7 +23,10 @@ async function get(name, range) {
  */
 async function put(name, body, metadata, lifeS) {
   const headers = { "cache-control": `max-age=${lifeS}`, [METADATA]: encodeURIComponent(metadata) };
-  await (await open()).put(urlOf(name), new Response(body, { headers }));
+  const response = new Response(body, { headers });
+  await (await open()).put(urlOf(name), response);
+  // Where the Cache API stores nothing, it may not read the body, whose source would then wait for ever.
+  if (response.body && !response.body.locked) await response.body.cancel();
 }
 
 export const locationCache = { get, put };

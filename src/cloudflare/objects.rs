@@ -5,7 +5,7 @@ use super::platform::Workerd;
 use super::storage::Storage;
 use super::{http, js, tasks};
 use crate::app::Reply;
-use crate::ports::{Body, Clock, Fault, Object, Outgoing};
+use crate::ports::{Body, Fault, Object, Outgoing};
 use crate::web::headers::Headers;
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::rc::Rc;
@@ -33,7 +33,7 @@ pub async fn call(
     let stub = js::call(&js::required(env, binding)?, "getByName", &[&"newsstand".into()])?;
     let request =
         Outgoing { method: "POST".into(), url: "https://newsstand/".into(), headers: message_header(sent), body };
-    let answer = http::send(&stub, request, None).await?;
+    let answer = http::send(&stub, request, &[]).await?;
     Ok((decode_message(answer.headers.get(MESSAGE)), answer.body))
 }
 
@@ -78,19 +78,26 @@ impl Writer {
 }
 
 #[wasm_bindgen]
-pub struct Ledger {
-    ledger: crate::ledger::Ledger,
-    platform: Workerd,
-}
+pub struct Ledger(Rc<crate::ledger::Ledger<Workerd>>);
 
 #[wasm_bindgen]
 impl Ledger {
     #[wasm_bindgen(constructor)]
     pub fn new(ctx: JsValue, env: JsValue) -> Result<Self, JsValue> {
-        Ok(Self { ledger: crate::ledger::Ledger::new(storage(&ctx)?), platform: Workerd::new(env, ctx) })
+        let storage = storage(&ctx)?;
+        Ok(Self(Rc::new(crate::ledger::Ledger::new(Workerd::new(env, ctx), storage))))
     }
 
     pub fn fetch(&self, request: Request) -> Result<JsValue, JsValue> {
-        respond(&self.ledger.handle(&message_of(&request)?, self.platform.now()), Body::Empty)
+        let (message, attachment) = self.0.handle(&message_of(&request)?);
+        respond(&message, attachment)
+    }
+
+    pub fn alarm(&self) -> Result<JsValue, JsValue> {
+        let ledger = Rc::clone(&self.0);
+        tasks::spawn(Box::pin(async move {
+            ledger.alarm().await;
+            Ok(JsValue::NULL)
+        }))
     }
 }

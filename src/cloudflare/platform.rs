@@ -105,11 +105,15 @@ impl Namespace for Workerd {
 impl Network for Workerd {
     async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
         // The zone's CDN stands behind a Worker, and would hold what it fetches past our purges.
-        http::send(&global(), request, Some("no-store")).await
+        http::send(&global(), request, &[("cache", "no-store")]).await
+    }
+
+    async fn fetch_encoded(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
+        http::send(&global(), request, &[("cache", "no-store"), http::KEEP_ENCODING]).await
     }
 
     async fn fetch_self(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        http::send(&js::required(&js::required(&self.ctx, "exports")?, "default")?, request, None).await
+        http::send(&js::required(&js::required(&self.ctx, "exports")?, "default")?, request, &[]).await
     }
 
     async fn call(

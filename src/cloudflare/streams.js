@@ -1,15 +1,51 @@
 // The loops over a stream's chunks. They are JavaScript so that no chunk has to cross into wasm.
 
 /** @typedef {ReadableStream<Uint8Array>} Bytes */
-/** @typedef {ReadableStreamDefaultReader<Uint8Array>} Reader */
-/** @typedef {ReturnType<Reader["read"]>} Read */
+/** @typedef {Promise<{ value?: Uint8Array }>} Read */
+/** @typedef {{ read(): Read, cancel(reason?: unknown): Promise<void> }} Reader */
 
 const GZIP_PIECE = 8192;
+const CHUNK_BYTES = 64 * 1024;
+/** How long the copy that `tee` makes may hold the other stream back. */
+const STALL_MS = 3000;
+
+/** @type {WeakSet<Bytes>} The streams that are made here. Unlike the runtime's, they have no BYOB reader. */
+const scripted = new WeakSet();
 
 const ignore = () => {};
 
 /** @type {(length: number) => TransformStream<Uint8Array, Uint8Array>} */
 const fixedLength = (length) => new (Reflect.get(globalThis, "FixedLengthStream"))(length);
+
+/**
+ * @param {UnderlyingDefaultSource<Uint8Array>} source
+ * @param {QueuingStrategy<Uint8Array>} [strategy]
+ */
+function scriptedStream(source, strategy) {
+  const stream = new ReadableStream(source, strategy);
+  scripted.add(stream);
+  return stream;
+}
+
+/**
+ * A reader of large chunks. On the runtime's own streams the default reader gives 4 KiB at a time, and each read costs CPU.
+ * @param {Bytes} stream
+ * @returns {Reader}
+ */
+function readerOf(stream) {
+  if (scripted.has(stream)) return stream.getReader();
+  const reader = stream.getReader({ mode: "byob" });
+  let buffer = new ArrayBuffer(CHUNK_BYTES);
+  return {
+    async read() {
+      const { value, done } = await reader.read(new Uint8Array(buffer));
+      if (done) return {};
+      buffer = value.buffer;
+      return { value: value.slice() };
+    },
+    cancel: (reason) => reader.cancel(reason),
+  };
+}
 
 /** @param {Uint8Array[]} chunks */
 function concat(chunks) {
@@ -30,7 +66,7 @@ function concat(chunks) {
  * @returns {Bytes}
  */
 function resume(chunks, reader, pending) {
-  return new ReadableStream({
+  return scriptedStream({
     start: (controller) => chunks.splice(0).forEach((chunk) => chunk.length && controller.enqueue(chunk)),
     async pull(controller) {
       const { value } = await (pending ?? reader.read());
@@ -50,7 +86,7 @@ function resume(chunks, reader, pending) {
  * @returns {Promise<Uint8Array | Bytes>}
  */
 function gather(stream, limit, patience) {
-  const reader = stream.getReader();
+  const reader = readerOf(stream);
   /** @type {Uint8Array[]} */
   const chunks = [];
   return new Promise((resolve, reject) => {
@@ -83,7 +119,7 @@ function gather(stream, limit, patience) {
  * @returns {Promise<[Uint8Array, Bytes]>}
  */
 async function split(stream, length) {
-  const reader = stream.getReader();
+  const reader = readerOf(stream);
   const chunks = [];
   for (let size = 0; size < length; ) {
     const { value } = await reader.read();
@@ -104,7 +140,7 @@ async function split(stream, length) {
  */
 function cut(stream, start, length) {
   const { readable, writable } = fixedLength(length);
-  const [reader, writer] = [stream.getReader(), writable.getWriter()];
+  const [reader, writer] = [readerOf(stream), writable.getWriter()];
   const copy = async () => {
     for (let offset = 0; offset < start + length; ) {
       const { value } = await reader.read();
@@ -160,10 +196,62 @@ async function gunzip(bytes, size) {
   return value;
 }
 
+/**
+ * Two streams of the same bytes, of which the second may run `lead` bytes ahead. The standard `tee` would buffer without
+ * limit for the slower one. Either goes on alone if the other is cancelled, and the second fails if it stalls.
+ * @param {Bytes} stream
+ * @param {number} lead
+ */
+function tee(stream, lead) {
+  const reader = readerOf(stream);
+  /** @type {Map<"sent" | "copy", ReadableStreamDefaultController<Uint8Array>>} */
+  const open = new Map();
+  let wake = ignore;
+  const branch = (/** @type {"sent" | "copy"} */ name, /** @type {number} */ highWaterMark) =>
+    scriptedStream(
+      {
+        start: (controller) => void open.set(name, controller),
+        pull: () => wake(),
+        cancel() {
+          open.delete(name);
+          wake();
+          if (!open.size) return reader.cancel();
+        },
+      },
+      new ByteLengthQueuingStrategy({ highWaterMark }),
+    );
+  const branches = [branch("sent", lead + CHUNK_BYTES), branch("copy", CHUNK_BYTES)];
+
+  const sentIsFull = () => (open.get("sent")?.desiredSize ?? Infinity) <= (open.has("copy") ? 0 : lead);
+  const copyIsFull = () => (open.get("copy")?.desiredSize ?? Infinity) <= 0;
+  const dropCopy = () => {
+    open.get("copy")?.error(new Error("the copy was not read"));
+    open.delete("copy");
+    wake();
+  };
+  const pump = async () => {
+    while (open.size) {
+      if (sentIsFull() || copyIsFull()) {
+        const timer = copyIsFull() ? setTimeout(dropCopy, STALL_MS) : undefined;
+        await new Promise((resolve) => (wake = () => resolve(undefined)));
+        if (timer) clearTimeout(timer);
+        continue;
+      }
+      const { value } = await reader.read();
+      if (!value) return open.forEach((controller) => controller.close());
+      // Each gets a chunk of its own, because the runtime may detach one that it sends.
+      open.forEach((controller) => controller.enqueue(value.slice()));
+    }
+    await reader.cancel();
+  };
+  pump().catch((error) => open.forEach((controller) => controller.error(error)));
+  return branches;
+}
+
 /** @param {Bytes} stream */
 function discard(stream) {
   stream.cancel().catch(ignore);
 }
 
 // One namespace, because wasm-bindgen repeats a module's key for each function imported bare, and esbuild warns.
-export const streams = { concat, gather, split, cut, collect, exactly, gunzip, discard };
+export const streams = { concat, gather, split, cut, collect, exactly, gunzip, tee, discard };

@@ -8,6 +8,8 @@ pub use kv_patterns::versioned::{body_key as versioned, version_number};
 
 pub const INDEX: &str = "index";
 pub const CONFIG: &str = "config";
+/// The origin's pages that outlived a purge unchanged.
+pub const CONFIRMATIONS: &str = "cache:confirmed";
 /// The versioned value that answers `/` when nothing else does.
 pub const HOMEPAGE: &str = "homepage-html";
 pub const FILE_PREFIX: &str = "file:";

@@ -14,6 +14,8 @@ use std::collections::BTreeMap;
 /// On the free plan, the budgets must leave publishing this many writes a day.
 const PUBLISHING_FLOOR: u64 = 100;
 const MOST_REFRESHES: usize = 20;
+/// In `ignore_cookies` or `ignore_query`, this stands for the built-in list.
+pub const BUILT_IN_NAMES: &str = "@defaults";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
@@ -73,8 +75,8 @@ impl Default for Settings {
             plan: Plan::Free,
             budget: Budget::default(),
             origin: None,
-            ignore_query: ["utm_*", "fbclid", "gclid"].map(String::from).into(),
-            ignore_cookies: ["_ga*", "_gid", "__cf*"].map(String::from).into(),
+            ignore_query: vec![BUILT_IN_NAMES.into()],
+            ignore_cookies: vec![BUILT_IN_NAMES.into()],
             bypass_cookies: None,
             html_handling: HtmlHandling::default(),
             not_found_handling: NotFoundHandling::default(),
@@ -118,6 +120,11 @@ impl Settings {
             if url.as_deref().is_some_and(|url| !is_origin(url)) {
                 return Err(format!("{field} must be a scheme and a host alone, such as https://example.com."));
             }
+        }
+        if self.origin().and_then(Url::split).is_some_and(|url| is_public_address(url.host)) {
+            return Err(
+                "origin must be a hostname, because a Worker cannot fetch an IP address. Give it a DNS name.".into()
+            );
         }
         if self.plan == Plan::Free && self.cache_budget() + self.sessions_budget() > FREE_WRITES - PUBLISHING_FLOOR {
             return Err(format!(
@@ -170,6 +177,16 @@ fn is_origin(text: &str) -> bool {
         url.origin == text.trim_end_matches('/')
             && url.host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte))
     })
+}
+
+/// Whether a host is an IP address, other than the loopback and private ones that local development uses.
+fn is_public_address(host: &str) -> bool {
+    if host.starts_with('[') {
+        return !host.starts_with("[::1]");
+    }
+    let numbers: Option<Vec<u8>> =
+        host.split(':').take(1).flat_map(|name| name.split('.')).map(|part| part.parse().ok()).collect();
+    numbers.is_some_and(|numbers| !matches!(*numbers, [127 | 10, ..] | [192, 168, ..] | [172, 16..=31, ..]))
 }
 
 /// `known` is `given` after a round trip through [`Settings`], which drops what it does not know.

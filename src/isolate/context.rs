@@ -4,7 +4,7 @@ use super::{sampler::Sampler, transit::Transit};
 use crate::format::check_metadata;
 use crate::limits::KV_TIMEOUT;
 use crate::ports::{Background, Blob, Clock, Fault, Millis, Platform, Stored, Stream, within};
-use crate::wire::{self, Call, Entry};
+use crate::wire::{self, Call, LedgerClient};
 use kv_patterns::{Event, KvRead, Runtime, module_cache::Authority};
 use std::{cell::Cell, rc::Rc};
 
@@ -23,11 +23,13 @@ pub enum Step {
     Writer,
     Origin,
     Refresh,
+    Location,
 }
 
-const STEPS: [(Step, &str); 5] = [
+const STEPS: [(Step, &str); 6] = [
     (Step::Join, "join;desc=\"reads ran in parallel\""),
     (Step::Shared, "shared;desc=\"waited for another request's read\""),
+    (Step::Location, "location;desc=\"the Cache API\""),
     (Step::Writer, "writer"),
     (Step::Origin, "origin"),
     (Step::Refresh, "refresh;desc=\"in the background\""),
@@ -74,24 +76,23 @@ impl<P: Platform> Context<P> {
 
     async fn read_untimed(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P::Stream>>, Fault> {
         self.trace.reads.update(|reads| reads + 1);
-        self.report(Entry::Reads);
+        self.count(|| crate::usage::READS.into());
         let stored = self.platform.kv_get(key, cache_ttl_s).await?;
         stored.iter().try_for_each(|stored| check_metadata(stored.metadata.as_deref()))?;
         Ok(stored)
     }
 
     /// Adds one to a daily count of the usage report. The count is sampled, so `name` is seldom called.
-    #[allow(dead_code, reason = "no feature has a count of its own yet")]
     pub fn count(&self, name: impl FnOnce() -> String) {
-        self.report(|weight| Entry::Count(name(), weight));
+        if let Some(weight) = self.isolate.sampler.draw(&self.platform) {
+            self.report(name(), weight);
+        }
     }
 
-    fn report(&self, call: impl FnOnce(u64) -> Entry) {
-        if let Some(call) = self.isolate.sampler.draw(&self.platform).map(call) {
-            let platform = self.platform.clone();
-            // A lost report only lowers an estimate.
-            self.platform.wait_until(async move { drop(wire::ask_ledger::<()>(&platform, &call).await) });
-        }
+    fn report(&self, name: String, weight: u64) {
+        let platform = self.platform.clone();
+        // A lost report only lowers an estimate.
+        self.platform.wait_until(async move { drop(LedgerClient(&platform).count(name, weight).await) });
     }
 
     pub fn server_timing(&self) -> String {

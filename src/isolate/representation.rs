@@ -26,7 +26,7 @@ pub struct Prepared<P: Platform> {
 
 impl<P: Platform> Representation<P> {
     pub fn new(status: u16, headers: Headers, size: Option<u64>) -> Rc<Self> {
-        let modified = headers.date("last-modified").or_else(|| headers.date("date"));
+        let modified = headers.date("last-modified");
         Rc::new(Self { status, headers, size, modified, prepared: Default::default() })
     }
 }

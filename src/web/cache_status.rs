@@ -25,10 +25,11 @@ pub enum Tier {
     Writer,
 }
 
-/// How the origin cache came by a response.
+/// Where the origin cache got a response.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum How {
     Memory,
+    Location,
     Kv,
     Fetched,
     Revalidated,
@@ -37,7 +38,7 @@ pub enum How {
     OriginFailed,
 }
 
-/// Why the origin cache stood aside.
+/// Why the origin cache did not answer a request, or did not store its response.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bypass {
     // Seen in the request.
@@ -47,7 +48,10 @@ pub enum Bypass {
     PrivateRoute,
     Cookie,
     Authorization,
+    WebSocket,
     Uncacheable,
+    Redirect,
+    Encoding,
     // Seen in the response.
     SetCookie,
     Private,
@@ -57,10 +61,12 @@ pub enum Bypass {
     NoLifetime,
     Streaming,
     TooLarge,
+    Tags,
+    Busy,
 }
 
 impl Bypass {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Method => "method",
             Self::Route => "route",
@@ -68,7 +74,10 @@ impl Bypass {
             Self::PrivateRoute => "private-route",
             Self::Cookie => "cookie",
             Self::Authorization => "authorization",
+            Self::WebSocket => "websocket",
             Self::Uncacheable => "uncacheable",
+            Self::Redirect => "redirect",
+            Self::Encoding => "encoding",
             Self::SetCookie => "set-cookie",
             Self::Private => "private",
             Self::NoStore => "no-store",
@@ -77,6 +86,8 @@ impl Bypass {
             Self::NoLifetime => "no-lifetime",
             Self::Streaming => "streaming",
             Self::TooLarge => "too-large",
+            Self::Tags => "tags",
+            Self::Busy => "busy",
         }
     }
 }
@@ -94,6 +105,7 @@ impl fmt::Display for Provenance {
             Self::Previous { .. } => out.write_str("hit; detail=previous-version"),
             Self::Cached { ttl, how, .. } => match how {
                 How::Memory => write!(out, "hit; ttl={ttl}; detail=memory"),
+                How::Location => write!(out, "hit; ttl={ttl}; detail=location"),
                 How::Kv => write!(out, "hit; ttl={ttl}; detail=kv"),
                 How::Fetched => write!(out, "fwd=miss; stored; ttl={ttl}"),
                 How::Revalidated => write!(out, "fwd=stale; fwd-status=304; ttl={ttl}"),

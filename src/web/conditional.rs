@@ -9,6 +9,8 @@ pub struct Validators<'a> {
     pub modified: Option<u64>,
     /// Absent where ranges do not apply.
     pub size: Option<u64>,
+    /// Whether `If-Modified-Since` must equal `modified`. A later date may have come from some other copy of the URL.
+    pub exact_date: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +23,8 @@ pub enum Verdict {
 }
 
 pub fn evaluate(header: impl Fn(&'static str) -> Option<String>, current: Validators) -> Verdict {
-    let changed_since = |name| Some(current.modified? > parse_date(&header(name)?)?);
+    let date = |name| parse_date(&header(name)?);
+    let changed_since = |name| Some(current.modified? > date(name)?);
     let holds = match header("if-match") {
         Some(tags) => matches(&tags, current.etag, Strength::Strong),
         None => changed_since("if-unmodified-since") != Some(true),
@@ -31,6 +34,7 @@ pub fn evaluate(header: impl Fn(&'static str) -> Option<String>, current: Valida
     }
     let known = match header("if-none-match") {
         Some(tags) => matches(&tags, current.etag, Strength::Weak),
+        None if current.exact_date => date("if-modified-since").is_some_and(|date| Some(date) == current.modified),
         None => changed_since("if-modified-since") == Some(false),
     };
     if known {
@@ -89,7 +93,7 @@ mod tests {
 
     fn ask(headers: &[(&str, &str)]) -> Verdict {
         let header = |name| headers.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string());
-        evaluate(header, Validators { etag: Some("\"a\""), modified: Some(60), size: Some(10) })
+        evaluate(header, Validators { etag: Some("\"a\""), modified: Some(60), size: Some(10), exact_date: false })
     }
 
     #[test]
@@ -98,6 +102,13 @@ mod tests {
         assert_eq!(ask(&[("if-none-match", "\"b\""), ("if-modified-since", THEN)]), Whole);
         assert_eq!(ask(&[("if-modified-since", THEN)]), NotModified);
         assert_eq!(ask(&[("if-modified-since", BEFORE)]), Whole);
+    }
+
+    #[test]
+    fn an_exact_date_is_not_matched_by_a_later_one() {
+        let header = |name| (name == "if-modified-since").then(|| THEN.into());
+        let ask = |modified| evaluate(header, Validators { modified, exact_date: true, ..Validators::default() });
+        assert_eq!([Some(60), Some(59), None].map(ask), [NotModified, Whole, Whole]);
     }
 
     #[test]

@@ -62,8 +62,30 @@ impl Headers {
     }
 }
 
+/// Reads a date in any of HTTP's three formats (RFC 9110 §5.6.7), as Unix seconds. Case, spacing and the name of
+/// the day are not checked, but a zone other than GMT makes it invalid (RFC 9111 §4.2).
 pub fn parse_date(text: &str) -> Option<u64> {
-    Some(httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let text = text.to_ascii_lowercase();
+    let parts: Vec<_> = text.split([' ', '\t', ',', '-', ':']).filter(|part| !part.is_empty()).take(9).collect();
+    let ([_, day, month, year, hour, minute, second, "gmt"] | [_, month, day, hour, minute, second, year]) = *parts
+    else {
+        return None;
+    };
+    let month = MONTHS.iter().position(|name| *name == month)? as u64;
+    let below = |text: &str, limit| text.parse::<u64>().ok().filter(|number| *number < limit);
+    let year = match (year.len(), below(year, 10_000)?) {
+        (2, year @ 70..) => 1900 + year,
+        (2, year) => 2000 + year,
+        (_, year) => year,
+    };
+    // Years are counted from March here, so that a leap day is the last day of its year.
+    let (year, month) = if month < 2 { (year.checked_sub(1)?, month + 10) } else { (year, month - 2) };
+    let days =
+        365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + below(day, 32)?.checked_sub(1)?;
+    let seconds = ((days * 24 + below(hour, 24)?) * 60 + below(minute, 60)?) * 60 + below(second, 61)?;
+    // 1 January 1970 is day 719,468.
+    Some(seconds.saturating_sub(719_468 * 86_400))
 }
 
 pub fn format_date(seconds: u64) -> String {
@@ -81,4 +103,33 @@ pub fn cookies(field: &str) -> impl Iterator<Item = (&str, &str)> {
 pub fn bearer(field: &str) -> Option<&str> {
     let (scheme, token) = field.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_formatted_date_is_read_back() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for seconds in (0..5000).map(|_| random.u64(..253_402_300_799)).chain([0, 951_782_400]) {
+            assert_eq!(parse_date(&format_date(seconds)), Some(seconds));
+        }
+    }
+
+    #[test]
+    fn dates_are_read_leniently_but_only_in_gmt() {
+        for text in [
+            "Sunday, 06-Nov-94 08:49:37 GMT",
+            "Sun Nov  6 08:49:37 1994",
+            "SUN, 06 NOV 1994 08:49:37 gMT",
+            "Mon 6  Nov 1994 8:49:37 GMT",
+            "Sun, 06-Nov-1994 08:49:37 GMT",
+        ] {
+            assert_eq!(parse_date(text), Some(784_111_777), "{text}");
+        }
+        for text in ["0", "-1", "", "Sun, 06 Nov 1994 08:49:37 AEST", "Sun, 06 Nov 1994 24:49:37 GMT", "\"a-b\""] {
+            assert_eq!(parse_date(text), None, "{text}");
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Webhook signatures, and the comparison of secrets. Every comparison takes constant time, and nothing in a
 //! delivery is trusted, its date included, until its signature is.
 
+use super::headers::{Headers, bearer};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use hmac::digest::Key;
@@ -39,45 +40,73 @@ pub fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
     mac.finalize().into_bytes().into()
 }
 
-/// Checks a delivery, reading its headers by lowercase name. Gives an id that its repeats share and that the
-/// signature covers (a bearer token signs nothing, so has none), or the reason to refuse it.
+impl Scheme {
+    /// The header that carries a delivery's token or signature.
+    fn header(self) -> &'static str {
+        match self {
+            Self::Standard => "webhook-signature",
+            Self::Github => "x-hub-signature-256",
+            Self::Ghost => "x-ghost-signature",
+            Self::Sanity => "sanity-webhook-signature",
+            Self::Bearer => "authorization",
+        }
+    }
+}
+
+fn required<'a>(headers: &'a Headers, name: &str) -> Result<&'a str, String> {
+    headers.get(name).ok_or_else(|| format!("The delivery has no {name} header."))
+}
+
+/// Checks what can be checked before a delivery's body is read: that it has a signature, or the right bearer token.
+pub fn verify_headers(scheme: Scheme, secret: &str, headers: &Headers) -> Result<(), String> {
+    if secret.is_empty() {
+        return Err("The hook's secret is empty. Set it to the sender's.".into());
+    }
+    let sent = required(headers, scheme.header())?;
+    if scheme == Scheme::Bearer && !bearer(sent).is_some_and(|token| same_secret(token, secret)) {
+        return Err("The bearer token is not the hook's secret.".into());
+    }
+    Ok(())
+}
+
+/// Checks a whole delivery. Returns an id that only its repeats share, if it has one, or the reason to refuse it.
 pub fn verify(
     scheme: Scheme,
     secret: &str,
-    header: &dyn Fn(&str) -> Option<String>,
+    headers: &Headers,
     body: &[u8],
     now_ms: u64,
 ) -> Result<Option<String>, String> {
-    let header = |name: &str| header(name).ok_or_else(|| format!("The delivery has no {name} header."));
+    verify_headers(scheme, secret, headers)?;
+    let sent = required(headers, scheme.header())?;
     let sign = |parts: &[&[u8]]| hmac_sha256(secret.as_bytes(), parts);
     let identity = match scheme {
-        _ if secret.is_empty() => return Err("The hook's secret is empty. Set it to the sender's.".into()),
-        Scheme::Bearer => {
-            let sent = header("authorization")?;
-            let token = sent.split_once(' ').filter(|(kind, _)| kind.eq_ignore_ascii_case("bearer"));
-            let known = token.is_some_and(|(_, token)| same_secret(token.trim(), secret));
-            return if known { Ok(None) } else { Err("The bearer token is not the hook's secret.".into()) };
-        }
+        Scheme::Bearer => return Ok(None),
         Scheme::Standard => {
-            let (id, seconds) = (header("webhook-id")?, header("webhook-timestamp")?);
+            let (id, seconds) = (required(headers, "webhook-id")?, required(headers, "webhook-timestamp")?);
             let key = STANDARD_NO_PAD.decode(secret.trim_start_matches("whsec_").trim_end_matches('='));
             let key = key.ok().filter(|key| !key.is_empty()).ok_or("The hook's secret must be whsec_ and base64.")?;
             let mac = hmac_sha256(&key, &[id.as_bytes(), b".", seconds.as_bytes(), b".", body]);
-            check_signature(&header("webhook-signature")?, "v1,", &STANDARD_NO_PAD.encode(mac))?;
-            check_date(&seconds, 1000, now_ms)?;
+            check_signature(sent, "v1,", &STANDARD_NO_PAD.encode(mac))?;
+            check_date(seconds, 1000, now_ms)?;
             // A retry is signed afresh, under the same id.
-            id
+            id.into()
         }
-        Scheme::Github => check_signature(&header("x-hub-signature-256")?, "sha256=", &hex::encode(sign(&[body])))?,
+        Scheme::Github => {
+            let signature = check_signature(sent, "sha256=", &hex::encode(sign(&[body])))?;
+            // The signature has no date, so two events with the same body differ only in this header.
+            let Some(id) = headers.get("x-github-delivery") else { return Ok(None) };
+            signature + id
+        }
         Scheme::Ghost => {
-            let sent = header("x-ghost-signature")?.replace(',', " ");
+            let sent = sent.replace(',', " ");
             let ms = fields(&sent, "t=").next().unwrap_or_default();
             let signature = check_signature(&sent, "sha256=", &hex::encode(sign(&[body, ms.as_bytes()])))?;
             check_date(ms, 1, now_ms)?;
             signature
         }
         Scheme::Sanity => {
-            let sent = header("sanity-webhook-signature")?.replace(',', " ");
+            let sent = sent.replace(',', " ");
             let ms = fields(&sent, "t=").next().unwrap_or_default();
             let signature = check_signature(&sent, "v1=", &URL_SAFE_NO_PAD.encode(sign(&[ms.as_bytes(), b".", body])))?;
             check_date(ms, 1, now_ms)?;
@@ -91,7 +120,7 @@ fn fields<'a>(header: &'a str, label: &'a str) -> impl Iterator<Item = &'a str> 
     header.split(' ').filter_map(move |field| field.strip_prefix(label))
 }
 
-/// Gives the signature, if the header has it under `label`. A sender that is changing its secret lists several.
+/// Returns the signature, if the header has it under `label`. A sender that is changing its secret lists several.
 fn check_signature(header: &str, label: &str, expected: &str) -> Result<String, String> {
     if fields(header, label).any(|sent| same_secret(sent.trim_end_matches('='), expected)) {
         return Ok(expected.into());
@@ -125,7 +154,10 @@ mod tests {
         ),
         (
             Scheme::Github,
-            &[("x-hub-signature-256", "sha256=ab77a1722fed52e4df595885f25dfd2fe42c0ca062ca98e6b0af96fa53e067ae")],
+            &[
+                ("x-github-delivery", "d1"),
+                ("x-hub-signature-256", "sha256=ab77a1722fed52e4df595885f25dfd2fe42c0ca062ca98e6b0af96fa53e067ae"),
+            ],
         ),
         (
             Scheme::Ghost,
@@ -140,8 +172,8 @@ mod tests {
         ),
     ];
 
-    fn lookup<'a>(headers: &'a [(&str, &str)]) -> impl Fn(&str) -> Option<String> + 'a {
-        |name| headers.iter().find(|(other, _)| *other == name).map(|(_, value)| value.to_string())
+    fn lookup(headers: &[(&str, &str)]) -> Headers {
+        headers.iter().fold(Headers::default(), |headers, (name, value)| headers.with(name, *value))
     }
 
     #[test]
@@ -150,7 +182,7 @@ mod tests {
             assert!(verify(scheme, SECRET, &lookup(headers), b"{}", NOW_MS).unwrap().is_some());
             assert!(verify(scheme, SECRET, &lookup(headers), b"{ }", NOW_MS).is_err());
             assert!(verify(scheme, "whsec_b3RoZXI=", &lookup(headers), b"{}", NOW_MS).is_err());
-            assert!(verify(scheme, SECRET, &|_| None, b"{}", NOW_MS).unwrap_err().contains("has no"));
+            assert!(verify(scheme, SECRET, &Headers::default(), b"{}", NOW_MS).unwrap_err().contains("has no"));
         }
     }
 
@@ -162,6 +194,14 @@ mod tests {
             assert_eq!(at(NOW_MS + TOLERANCE_MS + 1).is_ok(), scheme == Scheme::Github);
             assert_eq!(at(NOW_MS - TOLERANCE_MS - 1).is_ok(), scheme == Scheme::Github);
         }
+    }
+
+    #[test]
+    fn github_events_with_the_same_body_are_told_apart_by_their_delivery_id() {
+        let (scheme, headers) = DELIVERIES[1];
+        let id = |headers: Headers| verify(scheme, SECRET, &headers, b"{}", NOW_MS).unwrap();
+        assert_ne!(id(lookup(headers)), id(lookup(headers).with("x-github-delivery", "d2")));
+        assert_eq!(id(lookup(&headers[1..])), None);
     }
 
     #[test]

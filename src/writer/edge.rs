@@ -185,7 +185,9 @@ fn batch(target: &'static str, edge: &Edge, due: &[(u64, Scope)]) -> Batch {
             (url, "purgeEverything", "pathPrefixes", Some(""))
         }
     };
-    // A path goes as a prefix, which is the one way to cover all its queries.
+    // A zone may hold other hostnames, so "everything" there is the site's root, if the site's host is known.
+    let root = site.filter(|_| target == ZONE).map(|site| [site.host, "/"].concat());
+    // A path is sent as a prefix, which is the only way to cover all its queries. So `/a` also purges `/about`.
     let item = |scope: &Scope| match scope {
         Scope::Everything => None,
         Scope::Tag(tag) => Some(("tags", tag.clone())),
@@ -201,5 +203,6 @@ fn batch(target: &'static str, edge: &Edge, due: &[(u64, Scope)]) -> Batch {
             return Batch { target, url, body: json!({ *kind: values }), ids };
         }
     }
-    Batch { target, url, body: json!({ everything: true }), ids: due.iter().map(|(id, _)| *id).collect() }
+    let body = root.map_or_else(|| json!({ everything: true }), |root| json!({ prefixes: [root] }));
+    Batch { target, url, body, ids: due.iter().map(|(id, _)| *id).collect() }
 }

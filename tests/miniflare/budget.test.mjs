@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { eachOf } from "./harness.mjs";
+import { emptyLocation } from "./origin.mjs";
 import { DAY_S, startShield } from "./rig.mjs";
 
 const WRITES = /^put cache:/;
@@ -38,6 +39,7 @@ test("a crawl gets half the budget, popular pages the rest, and publishing goes 
   assert.equal(await site.kvCalls(WRITES), 20);
 
   for (let n = 0; n < 3; n++) await visit("/popular").then(site.settle);
+  await emptyLocation(site);
   await site.others[0].get("/popular");
   assert.equal(fetches("/popular"), 1);
 
@@ -46,7 +48,7 @@ test("a crawl gets half the budget, popular pages the rest, and publishing goes 
   assert.equal((await site.api("PUT", "files/news.txt", "news")).status, 201);
 });
 
-test("errors stay in memory", async (t) => {
+test("errors are not written", async (t) => {
   const { site, fetches } = await startShield(t, settings(60), () => ({ status: 404, body: "no such page" }));
   for (let n = 0; n < 3; n++) assert.equal((await site.get("/typo").finally(site.settle)).status, 404);
   assert.deepEqual([fetches("/typo"), await site.kvCalls(WRITES)], [1, 0]);

@@ -17,6 +17,7 @@ const TARGETS = {
     burst: 5,
     limitedStatus: 429,
     everything: "purge_everything",
+    root: "site.test/",
     prefixes: "prefixes",
     prefix: (path) => `site.test${path}`,
   },
@@ -71,7 +72,8 @@ class StandIn {
 
   /** When each purge that covered `item` came, in seconds after `since`. With no item, only a purge of everything counts. */
   covering(since, item) {
-    const covers = ({ kind, items }) => kind === this.target.everything || items.includes(item);
+    const covers = ({ kind, items }) =>
+      kind === this.target.everything || items.includes(item) || items.includes(this.target.root);
     return this.purges.filter((purge) => purge.at >= since && covers(purge)).map(({ at }) => (at - since) / 1000);
   }
 }
@@ -185,4 +187,15 @@ test("a zone with no PURGE_TOKEN is named in status, and publishing goes on", as
   await site.settle();
   assert.ok((await status()).missing_secrets.includes("PURGE_TOKEN"));
   assert.deepEqual([front.purges, front.malformed], [[], []]);
+});
+
+test("a zone's other hostnames keep their cache, unless the site's own host is not known", async (t) => {
+  const { site, front, drain } = await start(t, TARGETS.zone);
+  const distinct = () => [...new Set(front.purges.splice(0).map(({ kind, items }) => `${kind} ${items}`))];
+  await site.must("POST", "purge", { everything: true });
+  await drain();
+  assert.deepEqual(distinct(), ["prefixes site.test/"]);
+  await site.must("PUT", "settings", { plan: "paid", edge: { zone_id: ZONE } });
+  await drain();
+  assert.deepEqual(distinct(), ["purge_everything true"]);
 });

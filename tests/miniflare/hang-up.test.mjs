@@ -73,3 +73,16 @@ test("an editor leaves while the index waits to be written, and it is written al
   await until(async () => (await kv.get("index")).includes("/b.txt"));
   await site.must("PUT", "files/c.txt", "c");
 });
+
+test("a webhook's sender leaves before the answer, and the purge is made all the same", async (t) => {
+  const site = await startWorker(t, { entry: PROBE, others: 1, secrets: { HOOK_SECRET: "plain" } });
+  await site.must("PUT", "settings", { hooks: { cms: { scheme: "bearer", secret: "HOOK_SECRET" } } });
+  const { revision } = await site.must("GET", "status");
+  const [cold] = site.others;
+  await probe(cold, { delayMs: 700 });
+  const leaver = open(cold, "/_newsstand/hooks/cms", { method: "POST", headers: { authorization: "Bearer plain" } });
+  leaver.end("{}");
+  await until(async () => (await probe(cold)).reads.length);
+  leaver.destroy();
+  await until(async () => (await site.must("GET", "status")).revision > revision);
+});

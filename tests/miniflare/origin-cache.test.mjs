@@ -2,16 +2,17 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { sleep, until } from "./harness.mjs";
+import { emptyLocation, many } from "./origin.mjs";
 import { startShield } from "./rig.mjs";
 
 const CACHED = { routes: [{ path: "/*", ttl: 60, stale: 86_400 }] };
-const many = (count, job) => Promise.all(Array.from({ length: count }, (_, n) => job(n)));
 
 test("one render serves every isolate, whole, in part and conditionally", async (t) => {
   const respond = () => ({ body: "0123456789", headers: { etag: '"e1"', "x-rendered-by": "cms" } });
   const { site, fetches } = await startShield(t, CACHED, respond, { others: 1 });
   assert.match((await site.get("/post")).headers["cache-status"], /fwd=(uri-)?miss/);
   await site.advance(10);
+  await emptyLocation(site);
   for (const isolate of [site, ...site.others]) {
     const { text, headers } = await isolate.get("/post");
     assert.deepEqual([text, headers["x-rendered-by"]], ["0123456789", "cms"]);
@@ -90,6 +91,7 @@ test("each variant is kept, and found again by another isolate", async (t) => {
       assert.equal((await isolate.get("/post", { "accept-language": language })).text, language ?? "none");
       await site.advance(2);
     }
+    await emptyLocation(site);
   }
   assert.equal(fetches("/post"), 3);
 });
@@ -156,6 +158,7 @@ test("in an outage a cold isolate serves the stale page from KV, but not on a st
   const outages = [() => (status = 503), origin.close];
   for (const isolate of site.others) {
     outages.shift()();
+    await emptyLocation(site);
     for (let n = 0; n < 2; n++) assert.equal((await isolate.get("/post").finally(site.settle)).text, "200");
     assert.ok((await isolate.get("/prices/tea")).status >= 502);
   }

@@ -1,12 +1,13 @@
 // The Worker as a proxy: what the origin is sent, and what reaches the visitor.
 import assert from "node:assert/strict";
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
 import { buffer } from "node:stream/consumers";
 import test from "node:test";
 import zlib from "node:zlib";
 import { sha256, startOrigin, startWorker, until } from "./harness.mjs";
+import { detail, emptyLocation } from "./origin.mjs";
 import { startShield } from "./rig.mjs";
 
 const CACHED = { routes: [{ path: "/*", ttl: 600 }] };
@@ -114,6 +115,84 @@ test("each of several cookies reaches the visitor", async (t) => {
     assert.deepEqual((await site.send(method, "/login")).headers["set-cookie"], cookies);
 });
 
+test("a cookie for the origin's domain becomes one for ours", async (t) => {
+  const { site } = await proxy(t, (_, response) => response.setHeader("set-cookie", "a=1; Domain=127.0.0.1; Path=/").end());
+  assert.deepEqual((await site.get("/login", { host: "site.test" })).headers["set-cookie"], ["a=1; Domain=site.test; Path=/"]);
+});
+
+test("a no-transform response keeps its encoded bytes, stored or not", async (t) => {
+  const page = "<p>Grüße</p>".repeat(500);
+  const encoded = zlib.gzipSync(page, { level: 0 });
+  const respond = ({ url }) => ({
+    headers: { "content-encoding": "gzip", etag: '"z"', "cache-control": `${url.slice(1)}, no-transform` },
+    body: encoded,
+  });
+  const { site, fetches } = await startShield(t, CACHED, respond, { others: 1 });
+  for (const [path, sent] of [["/public"], ["/private"], ["/max-age=1", { authorization: "Basic YW5u" }]]) {
+    for (const isolate of [site, ...site.others]) {
+      const { bytes, headers } = await isolate.get(path, { "accept-encoding": "gzip", ...sent });
+      assert.deepEqual([sha256(bytes), headers["content-encoding"], headers.etag], [sha256(encoded), "gzip", '"z"'], path);
+      assert.equal(headers.vary, "Accept-Encoding");
+      await emptyLocation(site);
+    }
+    assert.equal(fetches(path), 2, "a stored one is fetched twice, and then never");
+    assert.equal((await site.get(path, { "accept-encoding": "gzip;q=0", ...sent })).text, page, path);
+  }
+});
+
+test("a WebSocket passes through, past a stored page and on a private route", async (t) => {
+  const { site, origin } = await proxy(t, (_, response) => response.end("page"));
+  const routes = [...CACHED.routes, { path: "/members/*", private: true }];
+  await site.must("PUT", "settings", { origin: origin.origin, routes });
+  // Just enough of RFC 6455 to answer one short text frame.
+  origin.server.on("upgrade", ({ headers }, socket) => {
+    t.after(() => socket.destroy());
+    const key = `${headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`;
+    const accept = `sec-websocket-accept: ${createHash("sha1").update(key).digest("base64")}`;
+    const fields = ["connection: upgrade", "upgrade: websocket", "sec-websocket-protocol: chat", accept];
+    socket.on("error", () => {}).write(`HTTP/1.1 101 Switching Protocols\r\n${fields.join("\r\n")}\r\n\r\n`);
+    socket.once("data", (frame) => {
+      const text = frame.subarray(6).map((byte, n) => byte ^ frame[2 + (n % 4)]);
+      const answer = Buffer.from(`${text} from ${headers["newsstand-subject"] ?? "anyone"}`);
+      socket.write(Buffer.concat([Buffer.from([0x81, answer.length]), answer]));
+    });
+  });
+  const { token } = await site.must("POST", "sessions", { subject: "ada" });
+  await site.get("/live");
+  for (const [path, headers, expected] of [
+    ["/live", {}, "hello from anyone"],
+    ["/members/live", { authorization: `Bearer ${token}` }, "hello from ada"],
+  ]) {
+    const socket = new WebSocket(new URL(path, site.url), { protocols: ["chat"], headers });
+    await once(socket, "open", { signal: AbortSignal.timeout(20_000) });
+    socket.send("hello");
+    assert.deepEqual([(await once(socket, "message"))[0].data, socket.protocol], [expected, "chat"]);
+    socket.close();
+  }
+  assert.equal((await site.get("/members/live", { connection: "upgrade", upgrade: "websocket" })).status, 401);
+});
+
+test("the origin is not told no-cache on the cache's behalf", async (t) => {
+  const { site, origin } = await proxy(t, (_, response) => response.end());
+  await site.get("/reloaded", { "cache-control": "no-cache" });
+  await site.get("/personal", { cookie: "a=1" });
+  await site.get("/personal", { cookie: "a=1", "cache-control": "no-cache" });
+  assert.deepEqual(
+    origin.requests.map(({ headers }) => headers["cache-control"]),
+    ["max-age=0", "max-age=0", "no-cache"],
+  );
+});
+
+test("the origin may be the site's own host, but not a public IP address", async (t) => {
+  const { site, origin } = await proxy(t, (_, response) => response.end("behind the route"));
+  const reply = await site.get("/page", { host: origin.url.host });
+  assert.deepEqual([reply.text, detail(await site.get("/page", { host: origin.url.host }))], ["behind the route", "memory"]);
+  for (const address of ["https://192.0.2.7", "http://192.0.2.7:8080", "https://[2001:db8::1]"]) {
+    const refusal = await site.api("PUT", "settings", { origin: address });
+    assert.deepEqual([refusal.status, /IP address/.test(refusal.text)], [400, true], address);
+  }
+});
+
 test("a compressed reply is readable by every visitor, from the origin, memory and KV", async (t) => {
   const page = "<p>Grüße</p>".repeat(500);
   const encode = { gzip: zlib.gzipSync, br: zlib.brotliCompressSync };
@@ -133,20 +212,20 @@ test("a compressed reply is readable by every visitor, from the origin, memory a
         const coding = reply.headers["content-encoding"] ?? "identity";
         assert.ok([accepted, "identity"].includes(coding), `${path}: ${coding} to a visitor who takes ${accepted}`);
         assert.equal(decode[coding](reply.bytes).toString(), page, `${path} as ${accepted}`);
-        await site.settle();
+        await emptyLocation(site);
       }
     }
     assert.equal(fetches(path), path.endsWith("public") ? 1 : 6, path);
   }
 });
 
-test("a response too large to keep arrives whole, with or without a length, and is not stored", async (t) => {
+test("a large response arrives whole, and is stored only if it has a length", async (t) => {
   const body = randomBytes(2 * 1024 * 1024 + 1);
   const respond = ({ url }) => ({ body, headers: url === "/sized" && { "content-length": body.length } });
   const { site, fetches } = await startShield(t, CACHED, respond);
   for (const path of ["/sized", "/chunked"]) {
-    for (let n = 0; n < 2; n++) assert.equal(sha256((await site.get(path)).bytes), sha256(body), path);
-    assert.equal(fetches(path), 2);
+    for (let n = 0; n < 2; n++) assert.equal(sha256((await site.get(path).finally(site.settle)).bytes), sha256(body));
+    assert.equal(fetches(path), path === "/sized" ? 1 : 2);
   }
   assert.equal(await site.kvCalls(/^put cache:/), 0);
 });

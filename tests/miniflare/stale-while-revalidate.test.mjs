@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { startOrigin, startWorker, until } from "./harness.mjs";
+import { emptyLocation } from "./origin.mjs";
 import { PROBE, probe } from "./probe.mjs";
 import { assertProblem } from "./problem.mjs";
 
@@ -16,7 +17,11 @@ async function startCache(t, handler) {
     const { keys } = await kv.list({ prefix: "cache:" });
     return Promise.all(keys.map(({ name }) => kv.get(name)));
   };
-  const untilStored = (text) => until(async () => (await stored()).some((page) => page.endsWith(text)));
+  /** Waits until KV has a page, and leaves it nowhere else that isolates share. */
+  const untilStored = async (text) => {
+    await until(async () => (await stored()).some((page) => page.endsWith(text)));
+    await emptyLocation(site);
+  };
   const advance = (advanceS) => Promise.all([site, ...site.others].map((isolate) => probe(isolate, { advanceS })));
   return { isolates: site.others, origin, stored, untilStored, advance };
 }

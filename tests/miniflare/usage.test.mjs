@@ -1,6 +1,7 @@
 // `GET usage`, held against the calls that KV really saw.
 import assert from "node:assert/strict";
 import test from "node:test";
+import { tool } from "./cli.mjs";
 import { eachOf } from "./harness.mjs";
 import { DAY_S, startRig, startShield } from "./rig.mjs";
 
@@ -70,4 +71,29 @@ test("a page that changes on every render is named", async (t) => {
   const { site } = await startShield(t, CACHED, () => ({ body: `${++renders}` }));
   for (let n = 0; n < 35; n++) await site.get("/clock").then(() => site.advance(61));
   assert.match((await site.must("GET", "usage")).advice.join(), /\/clock/);
+});
+
+test("the origin cache's outcomes are estimated, and the costliest cookie and parameter are named", async (t) => {
+  const { site } = await startShield(t, { ...CACHED, budget: { cache: 0 } }, () => ({ body: "page" }));
+  const kinds = [() => ["/page"], () => ["/page", { cookie: "_ga=1; chat=secret-value" }], (n) => [`/page?click=secret-${n}`]];
+  await eachOf(Array.from({ length: 2100 }).keys(), (n) => site.get(...kinds[n % 3](n)));
+  await site.settle();
+  const usage = await site.must("GET", "usage");
+  const { hits, misses, bypasses, bypasses_by_reason } = usage.today.origin_cache;
+  // Each is 700, which is about 22 samples.
+  for (const estimate of [hits, misses, bypasses]) assert.ok(estimate >= 96 && estimate < 1700, JSON.stringify(usage.today));
+  assert.deepEqual(bypasses_by_reason, { cookie: bypasses });
+  assert.match(usage.advice.join(), /cookie chat .*parameter click /);
+  assert.doesNotMatch(JSON.stringify(usage), /secret-|_ga/);
+  assert.match(await tool(site).ok("usage"), /Origin cache today \(estimate\): [\d,]+ hits, .* bypasses \(cookie [\d,]+\)/);
+});
+
+test("the Ledger's requests and rows are counted with the Writer's", async (t) => {
+  const { site } = await startShield(t, CACHED, ({ url }) => ({ body: url }));
+  const objects = async () => (await site.settle().then(() => site.must("GET", "usage"))).today.durable_objects;
+  const before = await objects();
+  await eachOf(Array.from({ length: 20 }).keys(), (n) => site.get(`/page/${n}`));
+  const after = await objects();
+  // Each page is one request to offer it, and one to report its write.
+  for (const name of ["requests", "rows_read", "rows_written"]) assert.ok(after[name] >= before[name] + 40, name);
 });

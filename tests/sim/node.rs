@@ -81,6 +81,10 @@ impl ports::Stream for Bytes {
     fn window(self, start: u64, length: u64) -> Self {
         ports::Blob::slice(&self, start, length)
     }
+
+    fn tee(self, _: u64) -> (Self, Self) {
+        (self.clone(), self)
+    }
 }
 
 #[derive(Clone)]
@@ -235,6 +239,10 @@ impl ports::Network for Node {
         self.world.outside.fetch(&self.world, request).await
     }
 
+    async fn fetch_encoded(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
+        self.fetch(request).await
+    }
+
     async fn fetch_self(&self, _: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
         Err(Fault("the simulated cache in front is the zone's".into()))
     }
@@ -247,7 +255,7 @@ impl ports::Network for Node {
     ) -> Result<(String, Option<Bytes>), Fault> {
         match object {
             Object::Writer => self.world.call_writer(message, Bytes::of(attachment)).await,
-            Object::Ledger => Ok((self.world.call_ledger(message).await?, None)),
+            Object::Ledger => self.world.call_ledger(message).await,
         }
     }
 

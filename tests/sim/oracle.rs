@@ -119,6 +119,12 @@ impl Oracle {
             && !self.world.had(Spell::HomeLags, seen.began - WINDOW)
     }
 
+    /// Whether a stored page was served because the origin had failed, and it had.
+    pub fn stood_in_for_origin(&self, seen: &Seen) -> bool {
+        seen.headers.get("cache-status").is_some_and(|status| status.contains("origin-failed"))
+            && self.world.had(Spell::OriginDown, seen.began - WINDOW)
+    }
+
     /// The values that a request may show: the last that it is owed, and any later.
     fn allowed(&self, subject: &str, seen: &Seen, at_once: bool, strict: bool) -> Vec<Option<String>> {
         let owed = |ack: &Ack| {
@@ -126,7 +132,10 @@ impl Oracle {
                 ack.at + WINDOW <= seen.began
                     && crate::kv::has_held(&self.world.kv.borrow(), &ack.key, ack.revision, seen.began - WINDOW)
             };
+            // Of the origin's pages, those that need not change at once are the ones that were purged softly.
+            let may_stand_in = ack.isolate.is_none() && self.stood_in_for_origin(seen);
             ack.turn < seen.turn
+                && !may_stand_in
                 && (self.calm.get()
                     || strict
                     || (at_once && ack.isolate == Some(seen.isolate))

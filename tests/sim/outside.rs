@@ -57,7 +57,7 @@ impl Outside {
         let who = |name| format!("for {}", request.get(name).unwrap_or("anyone"));
         let plain = Headers::default();
         match (path, self.posts.borrow().get(path)) {
-            (_, Some(text)) => answer(200, plain.with("cache-tag", tag_of(path)), text),
+            (_, Some(text)) => answer(200, plain.with("surrogate-key", tag_of(path)), text),
             ("/still", _) => answer(200, plain, "still"),
             ("/clock", _) => answer(200, plain, &world.now().to_string()),
             // As WordPress does, it says nothing about the cookie in its headers.

@@ -133,7 +133,8 @@ impl Editors {
         let header = if path == "/me/cookie" { "cookie" } else { "x-user" };
         let request = if user == "anyone" { Request::get(path) } else { Request::get(path).with(header, user) };
         let seen = self.world.send(request).await;
-        let own = seen.status != 200 || seen.text == format!("for {user}");
+        let public_copy = self.oracle.stood_in_for_origin(&seen) && seen.text == "for anyone";
+        let own = seen.status != 200 || seen.text == format!("for {user}") || public_copy;
         self.oracle.require(Promise::Private, own, || format!("{user} got another's {path}: {seen:?}"));
     }
 

@@ -43,7 +43,7 @@ pub struct World {
     pub plain: Cell<bool>,
     pub tracing: Cell<bool>,
     writer: RefCell<Option<(Group, Rc<Writer<Node>>)>>,
-    ledger: RefCell<Option<Ledger>>,
+    ledger: RefCell<Option<Rc<Ledger<Node>>>>,
     ahead: [Millis; LOCATIONS],
 }
 
@@ -73,6 +73,7 @@ impl World {
         world.executor.run_until(|| result.borrow().is_some());
         world.executor.clear();
         world.writer.take();
+        world.ledger.take();
         result.take().unwrap()
     }
 
@@ -251,15 +252,35 @@ impl World {
         answer.map(|(message, body)| (message, Bytes::of(body))).ok_or_else(unreachable)
     }
 
-    pub async fn call_ledger(&self, message: &str) -> Result<String, Fault> {
+    fn ledger(self: &Rc<Self>) -> Rc<Ledger<Node>> {
+        let start = || {
+            let world = Rc::downgrade(self);
+            let storage = Handle(self.ledger_disk.clone(), Rc::new(move |at| world.upgrade().unwrap().ring_ledger(at)));
+            Rc::new(Ledger::new(Node { world: self.clone(), location: HOME, background: WORLD }, Box::new(storage)))
+        };
+        self.ledger.borrow_mut().get_or_insert_with(start).clone()
+    }
+
+    /// Rings the Ledger's alarm at `at` unless it has been moved.
+    fn ring_ledger(self: Rc<Self>, at: Millis) {
+        let world = self.clone();
+        self.executor.spawn(WORLD, async move {
+            world.sleep(at.saturating_sub(world.clock(HOME)) + world.pick(1..=20)).await;
+            if world.ledger_disk.alarm.get() == Some(at) {
+                world.ledger_disk.alarm.set(None);
+                world.ledger().alarm().await;
+            }
+        });
+    }
+
+    pub async fn call_ledger(self: &Rc<Self>, message: &str) -> Result<(String, Option<Bytes>), Fault> {
         self.latency().await;
         if self.has(Spell::LedgerUnreachable) {
             self.ledger.take();
             return Err(Fault("Durable Object reset.".into()));
         }
-        let start = || Ledger::new(Box::new(Handle(self.ledger_disk.clone(), Rc::new(drop))));
-        let answer = self.ledger.borrow_mut().get_or_insert_with(start).handle(message, self.clock(HOME));
+        let (answer, attachment) = self.ledger().handle(message);
         self.latency().await;
-        Ok(answer)
+        Ok((answer, Bytes::of(attachment)))
     }
 }

@@ -1,86 +1,123 @@
 //! The routes that purge: an editor's, a CMS's webhook, and the Writer's way to Workers Cache.
 
 use super::{Api, reply};
+use crate::api::purge::PurgeRequest;
 use crate::app::response::Response;
-use crate::cache::Target;
+use crate::cache::OriginRequest;
 use crate::error::{Code, Problem, Result};
-use crate::format::{index::Index, purge::Scope, settings::check_tag};
+use crate::format::purge::{MAX_SCOPES, Scope};
+use crate::format::{index::Index, settings::check_tag};
 use crate::json;
 use crate::limits::DOCUMENT_BYTES;
-use crate::ports::{Blob, Fault, Incoming, Platform};
+use crate::ports::{Blob, Body, Fault, Incoming, Millis, Platform};
 use crate::web::url::Url;
 use crate::web::{path, signature};
-use crate::wire::{Call, Purge};
+use crate::wire::{Call, LedgerClient, Purge};
+use futures::{FutureExt, channel::oneshot};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::rc::Rc;
 
-const MOST_ITEMS: usize = 1_000;
+/// Anyone can call a hook that does not exist, so an isolate asks the Writer about one no more often than this.
+const UNKNOWN_HOOK_INTERVAL: Millis = 15_000;
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Request {
-    paths: Vec<String>,
-    prefixes: Vec<String>,
-    tags: Vec<String>,
-    everything: bool,
-    soft: bool,
+const NO_TAGS: &str = "No stored page has tags, so purging by tag has no effect. Have the origin send them in \
+                       Surrogate-Key: Cloudflare removes Cache-Tag before a Worker sees it.";
+
+fn scopes(request: &PurgeRequest) -> Result<Vec<Scope>, String> {
+    // People paste whole URLs. A purge covers every host and query anyway.
+    let normal = |given: &String| {
+        let path = Url::split(given).map_or(given.split(['?', '#']).next().unwrap_or_default(), |url| url.path);
+        if (path.starts_with('/') || Url::split(given).is_some()) && path.len() <= 3 * path::MAX_BYTES {
+            return Ok(path::normalise(path).into_owned());
+        }
+        Err(format!("{given:.200?} must be a path that starts with /, of at most {} bytes.", path::MAX_BYTES))
+    };
+    let paths = request.paths.iter().map(|path| normal(path).map(Scope::Path));
+    let prefixes = request.prefixes.iter().map(|prefix| normal(prefix).map(Scope::Prefix));
+    let tags = request.tags.iter().map(|tag| check_tag(tag).map(|()| Scope::Tag(tag.to_ascii_lowercase())));
+    let scopes: Vec<_> = paths.chain(prefixes).chain(tags).collect::<Result<_, _>>()?;
+    match scopes.len() {
+        _ if request.everything => Ok(vec![Scope::Everything]),
+        1..=MAX_SCOPES => Ok(scopes),
+        _ => Err(format!("Name 1 to {MAX_SCOPES} paths, prefixes or tags, or set everything.")),
+    }
 }
 
-impl Request {
-    fn scopes(&self) -> Result<Vec<Scope>, String> {
-        // People paste whole URLs. A purge covers every host and query anyway.
-        let normal = |given: &String| {
-            let path = Url::split(given).map_or(given.split(['?', '#']).next().unwrap_or_default(), |url| url.path);
-            if (path.starts_with('/') || Url::split(given).is_some()) && path.len() <= 3 * path::MAX_BYTES {
-                return Ok(path::normalise(path).into_owned());
-            }
-            Err(format!("{given:.200?} must be a path that starts with /, of at most {} bytes.", path::MAX_BYTES))
-        };
-        let paths = self.paths.iter().map(|path| normal(path).map(Scope::Path));
-        let prefixes = self.prefixes.iter().map(|prefix| normal(prefix).map(Scope::Prefix));
-        let tags = self.tags.iter().map(|tag| check_tag(tag).map(|()| Scope::Tag(tag.to_ascii_lowercase())));
-        let scopes: Vec<_> = paths.chain(prefixes).chain(tags).collect::<Result<_, _>>()?;
-        match scopes.len() {
-            _ if self.everything => Ok(vec![Scope::Everything]),
-            1..=MOST_ITEMS => Ok(scopes),
-            _ => Err(format!("Name 1 to {MOST_ITEMS} paths, prefixes or tags, or set everything.")),
-        }
+/// The purge that a delivery asks for in its `newsstand` member, if it has one. Any other body is the sender's own.
+fn requested_purge(body: &[u8]) -> Result<Option<PurgeRequest>> {
+    #[derive(Deserialize)]
+    struct Delivery {
+        newsstand: Value,
     }
+    let Ok(Delivery { newsstand: Value::Object(mut request) }) = json::document(body) else { return Ok(None) };
+    request.entry("soft").or_insert(true.into());
+    json::document(json::write(&request).as_bytes()).map(Some)
 }
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn purge(&self) -> Result<Response<P>> {
-        let request: Request = self.document(DOCUMENT_BYTES).await?;
-        let scopes = request.scopes().map_err(Problem::invalid)?;
-        self.mark(Purge { scopes, soft: request.soft, hurried: false, delivery: None }).await
+        let request: PurgeRequest = self.document(DOCUMENT_BYTES).await?;
+        let scopes = scopes(&request).map_err(Problem::invalid)?;
+        let mut response = self.mark(Purge { scopes, soft: request.soft, hurried: false, delivery: None }).await?;
+        if let Body::Whole(body) = &response.body
+            && self.has_useless_tags(&request).await
+        {
+            let mut members: Map<String, Value> = json::read(body.to_vec())?;
+            members.insert("warnings".into(), json!([NO_TAGS]));
+            response.body = Body::text(&json::write(&members));
+        }
+        Ok(response)
     }
 
     async fn mark(&self, purge: Purge) -> Result<Response<P>> {
         self.relay(Call::Purge, Some(Blob::copy_of(json::write(&purge).as_bytes()))).await
     }
 
+    /// Whether a purge names tags although neither this isolate nor the Ledger knows of a page that has any.
+    async fn has_useless_tags(&self, request: &PurgeRequest) -> bool {
+        !request.tags.is_empty()
+            && !request.everything
+            && !self.app.cache.has_seen_tags.get()
+            && self.index().await.is_ok_and(|index| index.settings.origin.is_some())
+            && LedgerClient(&self.cx.platform).has_tags().await.is_ok_and(|has_tags| !has_tags)
+    }
+
     pub(super) async fn hook(&self, name: &str) -> Result<Response<P>> {
-        let mut index = self.index().await?;
-        // A CMS is often told to send a test moments after its hook is added to the settings.
-        if !index.settings.hooks.contains_key(name) && self.app.site.index.check(self.cx, 250).await {
-            index = self.index().await?;
-        }
+        // Ghost hangs up after 2 s, which would cancel this request. Work in `wait_until` keeps it running to its end.
+        let (_running, ended) = oneshot::channel::<()>();
+        self.cx.platform.wait_until(ended.map(drop));
+
+        let index = self.index_with_hook(name).await?;
         let unknown = || Code::NotFound.because("The settings have no hook of that name. Add it under hooks.");
         let hook = index.settings.hooks.get(name).ok_or_else(unknown)?;
         let secret = self.cx.platform.secret(&hook.secret).ok_or_else(|| Problem::missing_secret(&hook.secret))?;
-        let (headers, body) = (self.request.headers(), self.body(DOCUMENT_BYTES).await?.to_vec());
-        let header = |name: &str| headers.get(name).map(String::from);
-        let delivery = signature::verify(hook.scheme, &secret, &header, &body, self.cx.began)
-            .map_err(|reason| Code::Unauthorized.because(reason))?;
+        let (headers, refused) = (self.request.headers(), |reason| Code::Unauthorized.because(reason));
+        signature::verify_headers(hook.scheme, &secret, &headers).map_err(refused)?;
+        let (delivery, requested) = {
+            let body = self.body(DOCUMENT_BYTES).await?.to_vec();
+            let delivery = signature::verify(hook.scheme, &secret, &headers, &body, self.cx.began).map_err(refused)?;
+            (delivery.map(|id| format!("{name} {id}")), requested_purge(&body)?)
+        };
 
-        let request = Request { tags: hook.tags.clone(), everything: hook.tags.is_empty(), ..Request::default() };
-        let (scopes, delivery) =
-            (request.scopes().map_err(Problem::invalid)?, delivery.map(|id| format!("{name} {id}")));
-        self.mark(Purge { scopes, soft: true, hurried: true, delivery }).await?;
+        let (tags, everything) = (hook.tags.clone(), hook.tags.is_empty());
+        let request = requested.unwrap_or(PurgeRequest { tags, everything, soft: true, ..PurgeRequest::default() });
+        let scopes = scopes(&request).map_err(Problem::invalid)?;
+        self.mark(Purge { scopes, soft: request.soft, hurried: true, delivery }).await?;
         let purged = self.index().await?;
         hook.refresh.iter().for_each(|reference| self.refresh(&purged, reference));
         Ok(reply(202, &json!({})))
+    }
+
+    /// The index, from the Writer if ours lacks the hook: a CMS often sends a test moments after its hook is added.
+    async fn index_with_hook(&self, name: &str) -> Result<Rc<Index>> {
+        let (index, checked) = (self.index().await?, &self.app.cache.unknown_hook_checked);
+        if index.settings.hooks.contains_key(name) || self.cx.began < checked.get() + UNKNOWN_HOOK_INTERVAL {
+            return Ok(index);
+        }
+        checked.set(self.cx.began);
+        self.app.site.index.check(self.cx, 0).await;
+        self.index().await
     }
 
     fn refresh(&self, index: &Rc<Index>, reference: &str) {
@@ -90,7 +127,7 @@ impl<P: Platform> Api<'_, P> {
         let path = path::normalise(url.path);
         let (routes, rule) = (&index.settings.routes, index.settings.routes.rule(&path));
         if !rule.bypass && !rule.strict && routes.demands(&[&path], Vec::new).is_empty() {
-            self.app.cache.warm(self.cx, &Target { index, origin, url, path: &path, rule });
+            self.app.cache.warm(self.cx, &OriginRequest { index, origin, url, path: &path, rule });
         }
     }
 

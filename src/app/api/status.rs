@@ -3,9 +3,9 @@
 use super::{Api, reply};
 use crate::app::response::Response;
 use crate::error::Result;
-use crate::ports::Platform;
+use crate::ports::{Body, Platform};
 use crate::usage::{self, Counts};
-use crate::wire::{self, Call, Entry};
+use crate::wire::{Call, LedgerClient};
 use futures::future::join;
 use serde_json::{Map, Value, json};
 
@@ -21,7 +21,7 @@ impl<P: Platform> Api<'_, P> {
 
     pub(super) async fn usage(&self) -> Result<Response<P>> {
         let writer = async { self.ask(Call::Usage, None).await?.document::<Counts>().await };
-        let (writer, ledger) = join(writer, wire::ask_ledger::<Counts>(&self.cx.platform, &Entry::Usage)).await;
-        Ok(reply(200, &usage::report(&writer?, &ledger?, self.cx.began)))
+        let (writer, ledger) = join(writer, LedgerClient(&self.cx.platform).usage()).await;
+        Ok(Response::json(200, Body::text(&crate::json::write(&usage::report(&writer?, &ledger?, self.cx.began)))))
     }
 }

@@ -3,9 +3,10 @@
 use crate::client::api::Api;
 use crate::output::report::Report;
 use anyhow::Result;
-use serde::Serialize;
+use newsstand::api::purge::PurgeRequest;
+use serde::Deserialize;
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("pages").required(true).multiple(true))]
 pub struct Purge {
     /// Purge these paths, with all their queries and variants
@@ -14,19 +15,29 @@ pub struct Purge {
     /// Purge every path that starts with this. May be repeated
     #[arg(long = "prefix", value_name = "PREFIX", group = "pages")]
     prefixes: Vec<String>,
-    /// Purge every page with this Cache-Tag or Surrogate-Key. May be repeated
+    /// Purge every page with this tag in its Surrogate-Key. May be repeated
     #[arg(long = "tag", value_name = "TAG", group = "pages")]
     tags: Vec<String>,
     /// Purge every page
     #[arg(long, group = "pages")]
     everything: bool,
-    /// Let the old page be served while the new one is fetched
+    /// Let the old page be served while the new one is fetched, or if the origin fails
     #[arg(long)]
     soft: bool,
 }
 
+#[derive(Deserialize)]
+struct Purged {
+    #[serde(default)]
+    warnings: Vec<String>,
+}
+
 impl Purge {
     pub fn run(self, api: &Api) -> Result<Report> {
-        api.post("purge", &self)?.report("Purged. `newsstand status` shows when that holds everywhere.")
+        let Self { paths, prefixes, tags, everything, soft } = self;
+        let reply = api.post("purge", &PurgeRequest { paths, prefixes, tags, everything, soft })?;
+        let Purged { warnings } = reply.parse()?;
+        let warnings: String = warnings.iter().map(|warning| format!("\nWarning: {warning}")).collect();
+        reply.report(format!("Purged. `newsstand status` shows when that holds everywhere.{warnings}"))
     }
 }

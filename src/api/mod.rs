@@ -1,0 +1,4 @@
+//! The requests and replies of the API, shared by the Worker and the tool.
+
+pub mod purge;
+pub mod usage;

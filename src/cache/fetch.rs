@@ -1,0 +1,167 @@
+//! A fill's request to the origin, and the decision on whether to store its answer.
+
+use super::cached::CachedResponse;
+use super::fill::{Fill, Filled, Waiter};
+use super::freshness::Freshness;
+use super::policy::{self, OriginPolicy};
+use super::proxy::{self, Encoding};
+use super::request::{is_ignored_cookie, name_of};
+use crate::error::Result;
+use crate::format::{FORMAT, keys::Digest, page::Page};
+use crate::isolate::representation::{Found, Representation};
+use crate::isolate::transit::Reservation;
+use crate::limits::{CLOCK_SKEW, MINUTE};
+use crate::ports::{Body, Fetched, Millis, Outgoing, Platform};
+use crate::web::cache_status::How;
+use crate::web::headers::{Headers, format_date};
+use std::rc::Rc;
+
+/// For this long after a response that cannot be stored, the page's requests go to the origin without queueing.
+const UNCACHEABLE_FOR: Millis = 2 * MINUTE;
+
+/// A response that may be stored, as it is known before its body has arrived.
+pub struct Arrival<P: Platform> {
+    pub page: Page,
+    /// Its `Set-Cookie` fields for ignored cookies. They go to the visitor who fetched it, and are never stored.
+    pub cookies: Headers,
+    /// The copy that it replaces.
+    pub replaced: Option<Rc<CachedResponse<P>>>,
+    pub popular: bool,
+}
+
+impl<P: Platform> Fill<P> {
+    /// Fetches the page, conditionally if `held` allows it, and stores it if it may be stored.
+    pub async fn fetch(
+        &self,
+        held: Option<Rc<CachedResponse<P>>>,
+        popular: bool,
+        waiter: &Waiter<P>,
+    ) -> Result<Filled<P>> {
+        // The origin's validators may have missed the very change that a purge or a form was about.
+        let mut validated = held.as_ref().filter(|held| held.is_current(self.context()));
+        let mut encoding = match &held {
+            Some(held) if proxy::must_stay_encoded(&held.page.headers) => Encoding::Kept,
+            _ => Encoding::Decoded,
+        };
+        let began = self.cx.platform.now();
+        loop {
+            let mut fetched = self.send(validated.map(|held| &held.page.headers), encoding).await?;
+            let received = self.cx.platform.now();
+            fetched.headers.set_default("date", &format_date(received / 1000));
+            let failed = fetched.status >= 500 || fetched.status == 429;
+            let stale = self.stand_in(held.clone(), Freshness::OnError).filter(|_| failed);
+            self.record_failure(stale.as_ref().map(|_| proxy::unreachable()));
+            if let Some(stale) = stale {
+                return Ok(stale);
+            }
+
+            let cookies = self.take_ignored_cookies(&mut fetched.headers);
+            let unchanged = validated.filter(|_| fetched.status == 304);
+            let mut is_encoded = proxy::must_stay_encoded(&fetched.headers) && encoding == Encoding::Decoded;
+            if encoding == Encoding::Decoded && !is_encoded {
+                proxy::mark_decoded(&mut fetched.headers);
+            }
+            if let Some(held) = unchanged {
+                (fetched.status, fetched.headers) = (held.page.status, freshened(&held.page.headers, fetched.headers));
+                is_encoded = false;
+            }
+            let policy = OriginPolicy::of(fetched.status, &fetched.headers, began, received);
+            match (policy.storable(&fetched.headers, self.lifetime), unchanged) {
+                // Reading this body would decode it, so it has to be asked for again.
+                (Ok(()), _) if is_encoded => encoding = Encoding::Kept,
+                (Err(_), Some(held)) if held.body.is_none() => validated = None,
+                (Err(reason), _) => {
+                    // These statuses are about the request, such as a crawler's, and say nothing of the page.
+                    if !failed && !matches!(fetched.status, 400 | 406 | 408 | 431) {
+                        self.mark_uncacheable(began);
+                    }
+                    if is_encoded && !proxy::accepts(self.selecting.get("accept-encoding"), &fetched.headers) {
+                        proxy::mark_decoded(&mut fetched.headers);
+                    }
+                    fetched.headers.0.extend(cookies.0);
+                    let mut found = proxy::passed(fetched, reason);
+                    found.body = unchanged.and_then(|held| held.body.clone()).map_or(found.body, Body::Whole);
+                    return Ok(Filled::Own(found));
+                }
+                (Ok(()), _) => {
+                    let Fetched { status, headers, body } = fetched;
+                    let page = self.page_record(status, headers, began, received);
+                    let mut arrival = Arrival { page, cookies, replaced: held.clone(), popular };
+                    let Some(held) = unchanged else { return self.download(arrival, body, waiter).await };
+                    (arrival.page.sha256, arrival.page.size) = (held.page.sha256, held.page.size);
+                    return Ok(self.store(arrival, held.body.clone(), How::Revalidated, None));
+                }
+            }
+        }
+    }
+
+    /// Sends the request, with conditions made from the validators in `stored`.
+    async fn send(&self, stored: Option<&Headers>, encoding: Encoding) -> Result<Fetched<P>> {
+        let mut headers = self.forwarded.clone();
+        for (validator, condition) in [("etag", "if-none-match"), ("last-modified", "if-modified-since")] {
+            if let Some(value) = stored.and_then(|stored| stored.get(validator)) {
+                headers.set(condition, value);
+            }
+        }
+        let request = Outgoing { method: "GET".into(), url: self.url.clone(), headers, body: Body::Empty };
+        proxy::exchange(&self.cx, request, &self.site, encoding).await
+    }
+
+    fn take_ignored_cookies(&self, headers: &mut Headers) -> Headers {
+        let ignored = |(name, value): &mut (String, String)| {
+            name == "set-cookie" && is_ignored_cookie(&self.index, &self.path, name_of(value))
+        };
+        Headers(headers.0.extract_if(.., ignored).collect())
+    }
+
+    /// The record of a response. Until its body has been hashed, its `sha256` only tells it from other fetches.
+    fn page_record(&self, status: u16, headers: Headers, began: Millis, received: Millis) -> Page {
+        Page {
+            format: FORMAT,
+            status,
+            sha256: Digest::of(self.cx.platform.random()),
+            size: None,
+            began,
+            received,
+            // The fetch began after every purge in our index, and after any other made before a safe margin.
+            as_of: self.index.revision.max(began.saturating_sub(CLOCK_SKEW)),
+            variant: policy::variant(&policy::vary(&headers), &self.selecting),
+            cors: self.forwarded.has("origin"),
+            headers,
+        }
+    }
+
+    /// Drops the copies from before `began`, and lets the page's requests go to the origin for a while.
+    pub fn mark_uncacheable(&self, began: Millis) {
+        let until = self.cx.platform.now() + UNCACHEABLE_FOR;
+        self.cache.memory.invalidate(&self.page, began);
+        self.cache.memory.update_state(&self.page, |state| state.uncacheable_until = until);
+    }
+
+    /// Puts a complete response in every tier that will take it.
+    pub fn store(&self, arrival: Arrival<P>, body: Option<P::Blob>, how: How, held: Option<Reservation>) -> Filled<P> {
+        let cached = CachedResponse::new(arrival.page, body);
+        if self.keep(&cached) {
+            self.share_in_location(&cached, held);
+            self.offer(cached.clone(), arrival.replaced.as_deref(), arrival.popular);
+        }
+        if arrival.cookies.0.is_empty() || cached.body.is_none() {
+            return Filled::Cached(cached, how);
+        }
+        Filled::Own(with_cookies(cached.found(self.context(), how, self.cx.platform.now()), &arrival.cookies))
+    }
+}
+
+pub fn with_cookies<P: Platform>(found: Found<P>, cookies: &Headers) -> Found<P> {
+    let Representation { status, headers, size, .. } = &*found.representation;
+    let headers = Headers([&*headers.0, &cookies.0].concat());
+    Found { representation: Representation::new(*status, headers, *size), ..found }
+}
+
+/// Stored headers, updated by a 304's (RFC 9111 §3.2). Those that describe the stored bytes stay.
+fn freshened(stored: &Headers, mut update: Headers) -> Headers {
+    update.remove(&["content-encoding", "content-length", "content-md5", "content-range", "etag"]);
+    let mut kept: Vec<_> = stored.0.iter().filter(|(name, _)| name != "age" && !update.has(name)).cloned().collect();
+    kept.extend(update.0);
+    Headers(kept)
+}

@@ -1,0 +1,116 @@
+//! How a stored response may be used at a given time, from its lifetimes and the purges since it was fetched.
+
+use super::policy::Lifetimes;
+use crate::format::purge::Mark;
+use crate::limits::{CLOCK_SKEW, PAGE_LIFE, WINDOW};
+use crate::ports::Millis;
+
+/// How a stored response may be used, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Freshness {
+    Fresh,
+    /// It may be served while it is refreshed in the background.
+    WhileRevalidating,
+    /// It may be served if the origin answers with an error, or does not answer.
+    OnError,
+    /// It may be served only if the origin does not answer.
+    Disconnected,
+    /// It may only be the subject of a conditional request.
+    Expired,
+}
+
+/// The purges that apply to a stored response.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Purged {
+    /// The revision of the newest of them, or zero if there are none.
+    pub at: u64,
+    hard: bool,
+    /// The end of the earliest soft purge's window. From then on, the origin must be asked first.
+    deadline: Millis,
+}
+
+impl Purged {
+    /// The marks after the revision `as_of` that cover a page. `tags` is called only if there are later marks.
+    pub fn of(marks: &[Mark], as_of: u64, path: &str, tags: impl FnOnce() -> Vec<String>) -> Self {
+        let later = marks.get(marks.partition_point(|mark| mark.at <= as_of)..).unwrap_or_default();
+        let tags = if later.is_empty() { Vec::new() } else { tags() };
+        later.iter().filter(|mark| mark.scope.covers(path, &tags)).fold(Self::default(), |before, mark| {
+            let deadline = if mark.folded { 0 } else { mark.at.saturating_add(WINDOW - 2 * CLOCK_SKEW) };
+            let deadline = if before.at == 0 { deadline } else { deadline.min(before.deadline) };
+            Self { at: mark.at, hard: before.hard || !mark.soft, deadline }
+        })
+    }
+}
+
+impl Freshness {
+    /// The freshness at `now` of a response whose fetch began at `began`.
+    pub fn of(began: Millis, lifetimes: Lifetimes, purged: Purged, now: Millis) -> Self {
+        if purged.hard || now.saturating_sub(began) >= PAGE_LIFE {
+            return Self::Expired;
+        }
+        let by_age = match now.saturating_sub(lifetimes.born).checked_sub(lifetimes.fresh) {
+            None => Self::Fresh,
+            Some(stale) if stale < lifetimes.while_revalidating => Self::WhileRevalidating,
+            Some(stale) if stale < lifetimes.on_error => Self::OnError,
+            Some(stale) if stale < lifetimes.disconnected => Self::Disconnected,
+            Some(_) => Self::Expired,
+        };
+        match purged.at {
+            0 => by_age,
+            _ if now < purged.deadline => by_age.at_best(Self::WhileRevalidating),
+            _ => by_age.at_best(Self::OnError),
+        }
+    }
+
+    pub fn at_best(self, best: Self) -> Self {
+        if self < best { best } else { self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Freshness::*, *};
+    use crate::cache::policy::OriginPolicy;
+    use crate::cache::policy::tests::{ROUTE, headers};
+    use crate::format::{purge::Scope, routes::Lifetime};
+
+    const NO_ROUTE: Lifetime = Lifetime { ttl: None, stale: None };
+
+    fn at(seconds: &[u64], text: &str, route: Lifetime, marks: &[Mark]) -> Vec<Freshness> {
+        let lifetimes = OriginPolicy::of(200, &headers(text), 0, 0).lifetimes(route);
+        let purged = Purged::of(marks, 0, "/", Vec::new);
+        seconds.iter().map(|second| Freshness::of(0, lifetimes, purged, second * 1000)).collect()
+    }
+
+    #[test]
+    fn a_route_replaces_lifetimes_but_not_no_cache() {
+        let ghost = "cache-control: public, max-age=0, must-revalidate\nage: 500";
+        assert_eq!(at(&[9, 29, 30], ghost, ROUTE, &[]), [Fresh, WhileRevalidating, Expired]);
+        assert_eq!(at(&[0], "cache-control: no-cache", ROUTE, &[]), [Expired]);
+    }
+
+    #[test]
+    fn staleness_is_allowed_by_name_and_forbidden_by_must_revalidate() {
+        let text = "cache-control: s-maxage=1, stale-while-revalidate=2, stale-if-error=4";
+        assert_eq!(at(&[0, 2, 4, 5], text, NO_ROUTE, &[]), [Fresh, WhileRevalidating, OnError, Expired]);
+        assert_eq!(at(&[2], &format!("{text}, must-revalidate"), NO_ROUTE, &[]), [Expired]);
+        assert_eq!(at(&[2], "cache-control: max-age=1", NO_ROUTE, &[]), [Disconnected]);
+    }
+
+    #[test]
+    fn a_targeted_field_sets_the_lifetime() {
+        for name in ["cdn-cache-control", "surrogate-control"] {
+            assert_eq!(at(&[59], &format!("cache-control: no-cache\n{name}: max-age=60"), NO_ROUTE, &[]), [Fresh]);
+        }
+    }
+
+    #[test]
+    fn after_a_soft_purges_window_the_page_only_stands_in_for_a_failure() {
+        let mark = |at, soft, folded| Mark { scope: Scope::Everything, at, soft, folded };
+        let after = |seconds, marks: &[Mark]| at(seconds, "cache-control: s-maxage=999", NO_ROUTE, marks);
+        assert_eq!(after(&[2, 91, 999], &[mark(1000, true, false)]), [WhileRevalidating, OnError, Expired]);
+        assert_eq!(after(&[91], &[mark(1000, true, false), mark(90_000, true, false)]), [OnError]);
+        assert_eq!(after(&[2], &[mark(1000, true, true)]), [OnError]);
+        assert_eq!(after(&[2], &[mark(1000, false, false), mark(1001, true, false)]), [Expired]);
+    }
+}

@@ -1,0 +1,113 @@
+//! Which page a request is for, and whether it may use the cache at all.
+
+use super::ignore;
+use crate::format::index::Index;
+use crate::format::routes::Rule;
+use crate::limits::CLOCK_SKEW;
+use crate::ports::{Incoming, Millis};
+use crate::web::url::Url;
+use crate::web::{cache_status::Bypass, conditional::digits, headers::cookies, pattern::glob};
+use std::rc::Rc;
+
+/// Holds the time of the visitor's last form submission, so that they are shown no page from before it.
+const WROTE_COOKIE: &str = "newsstand_wrote";
+const WROTE_COOKIE_S: u64 = 300;
+
+/// A request on its way to the origin.
+#[derive(Clone, Copy)]
+pub struct OriginRequest<'a> {
+    pub index: &'a Rc<Index>,
+    pub origin: &'a str,
+    /// As the visitor sees it, but with the path that the origin is to get.
+    pub url: Url<'a>,
+    /// That path in normal form.
+    pub path: &'a str,
+    pub rule: Rule<'a>,
+}
+
+impl<'a> OriginRequest<'a> {
+    /// The query's `name=value` pairs that are ignored, or those that are not.
+    pub(super) fn parameters(&self, ignored: bool) -> impl Iterator<Item = &'a str> + use<'a> {
+        let list = &self.index.settings.ignore_query;
+        let pairs = self.url.query.split('&').filter(|pair| !pair.is_empty());
+        pairs.filter(move |pair| ignore::lists_parameter(list, name_of(pair)) == ignored)
+    }
+
+    /// The path and query that fill the cache: ignored parameters are left out.
+    pub(super) fn reference(&self) -> String {
+        let mut reference = self.url.path.to_owned();
+        for (n, pair) in self.parameters(false).enumerate() {
+            reference.extend([if n == 0 { "?" } else { "&" }, pair]);
+        }
+        reference
+    }
+
+    /// The cache key of the page. The origin is told the visitor's host, so that is part of it.
+    pub(super) fn page(&self) -> String {
+        [self.origin, " ", self.url.origin, &self.reference()].concat()
+    }
+
+    /// Decides whether the request may use the cache. If so, returns the time after which a page must have been fetched
+    /// for this visitor, which is zero unless they have just sent a form.
+    pub(super) fn admit(&self, request: &impl Incoming, now: Millis) -> Result<Millis, Bypass> {
+        if !matches!(request.method(), "GET" | "HEAD") {
+            return Err(Bypass::Method);
+        } else if self.rule.strict {
+            return Err(Bypass::Strict);
+        } else if self.rule.bypass {
+            return Err(Bypass::Route);
+        } else if request.header("authorization").is_some() {
+            return Err(Bypass::Authorization);
+        } else if request.header("upgrade").is_some_and(|protocol| is_websocket(&protocol)) {
+            return Err(Bypass::WebSocket);
+        }
+        let Some(field) = request.header("cookie") else { return Ok(0) };
+        if cookies(&field).any(|(name, _)| self.is_bypassed_by(name)) {
+            return Err(Bypass::Cookie);
+        }
+        let wrote = cookies(&field).find(|(name, _)| *name == WROTE_COOKIE);
+        let wrote = wrote.filter(|_| !self.index.settings.routes.ignores_cookie(self.path, WROTE_COOKIE));
+        let time = wrote.and_then(|(_, pair)| digits(pair.split_once('=')?.1));
+        let recent = |time: &Millis| *time <= now + CLOCK_SKEW && now < time + WROTE_COOKIE_S * 1000;
+        Ok(time.filter(recent).map_or(0, |time| time + CLOCK_SKEW))
+    }
+
+    /// Whether a cookie of this name may make the page personal. Origins do not say so in their headers.
+    pub(super) fn is_bypassed_by(&self, name: &str) -> bool {
+        let settings = &self.index.settings;
+        let listed = match &settings.bypass_cookies {
+            Some(patterns) => patterns.iter().any(|pattern| glob(pattern, name)),
+            None => !ignore::lists_cookie(&settings.ignore_cookies, name),
+        };
+        listed && !is_own_cookie(name) && !settings.routes.ignores_cookie(self.path, name)
+    }
+
+    /// The `Set-Cookie` value that records a form submission at `now`.
+    pub(super) fn wrote_cookie(&self, now: Millis) -> String {
+        let secure = if self.url.scheme == "https" { "; Secure" } else { "" };
+        format!("{WROTE_COOKIE}={now}; Max-Age={WROTE_COOKIE_S}; Path=/; HttpOnly; SameSite=Lax{secure}")
+    }
+}
+
+/// Whether the settings say outright that this cookie changes no page at `path`. It is not enough that `bypass_cookies`
+/// leaves it out: a page that starts an unlisted session may hold that session's token.
+pub(super) fn is_ignored_cookie(index: &Index, path: &str, name: &str) -> bool {
+    let settings = &index.settings;
+    let bypasses = || settings.bypass_cookies.iter().flatten().any(|pattern| glob(pattern, name));
+    settings.routes.ignores_cookie(path, name) || (ignore::lists_cookie(&settings.ignore_cookies, name) && !bypasses())
+}
+
+/// Whether newsstand sets this cookie. The origin never gets one.
+pub(super) fn is_own_cookie(name: &str) -> bool {
+    let rest = name.strip_prefix("__Host-").unwrap_or(name).strip_prefix("newsstand");
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '-']))
+}
+
+pub(super) fn is_websocket(upgrade: &str) -> bool {
+    upgrade.eq_ignore_ascii_case("websocket")
+}
+
+/// The name in `name=value`.
+pub(super) fn name_of(pair: &str) -> &str {
+    pair.split('=').next().unwrap_or(pair).trim()
+}

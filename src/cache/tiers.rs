@@ -1,0 +1,148 @@
+//! Reads of the two shared tiers, which hold a page in the same form, and writes to the location's Cache API. A body
+//! that is too large for memory has a name of its own there, so that a range of it can be read.
+
+use super::cached::CachedResponse;
+use super::download::{MEMORY_BYTES, USUAL_BYTES};
+use super::fill::Fill;
+use super::policy;
+use crate::format::{envelope, keys, page::Page};
+use crate::isolate::context::{Context, Step};
+use crate::isolate::representation::{Found, Representation};
+use crate::isolate::transit::Reservation;
+use crate::json;
+use crate::limits::{KV_TIMEOUT, PAGE_LIFE, SHORT_CACHE_TTL_S};
+use crate::ports::{Blob, Body, ByteRange, Incoming, Millis, Platform, Stored, Stream, within};
+use crate::web::cache_status::How;
+use crate::web::conditional::{self, Validators, Verdict};
+use std::rc::Rc;
+
+const LIFE_S: u32 = (PAGE_LIFE / 1000) as u32;
+/// A read of the Cache API that takes longer than this is a miss.
+const LOCATION_TIMEOUT: Millis = 2_000;
+
+impl<P: Platform> Fill<P> {
+    /// A shared tier's copy of the variant that this request selects, if it is newer than `held`.
+    pub async fn load(&self, tier: How, held: Option<&CachedResponse<P>>) -> Option<Rc<CachedResponse<P>>> {
+        let now = self.cx.platform.now();
+        if let (How::Kv, Some(held)) = (tier, held) {
+            // KV would only repeat an answer that it gave less than `cacheTtl` ago.
+            if !self.belongs_in_kv(held) || now < held.kv_checked.get() + u64::from(SHORT_CACHE_TTL_S) * 1000 {
+                return None;
+            }
+            held.kv_checked.set(now);
+        }
+        // The page's first key says which headers it varies on.
+        let wanted = |page: &Page| policy::variant(&policy::vary(&page.headers), &self.selecting);
+        let (mut page, mut body) = self.open(tier, "").await?;
+        if page.variant != wanted(&page) {
+            drop(body);
+            (page, body) = self.open(tier, &wanted(&page)).await?;
+        }
+        if page.variant != wanted(&page) || held.is_some_and(|held| held.page.began >= page.began) {
+            return None;
+        }
+        if page.size.is_some_and(|size| size > MEMORY_BYTES) {
+            return Some(CachedResponse::new(page, None));
+        }
+        let _reservation = self.wait_for_room(page.size.unwrap_or(USUAL_BYTES)).await?;
+        let body = within(&self.cx.platform, KV_TIMEOUT, body.collect()).await.ok()?;
+        if page.size.is_some_and(|size| size != body.size()) {
+            return None;
+        }
+        let cached = CachedResponse::new(page, Some(body));
+        if tier == How::Kv {
+            cached.kv_checked.set(now);
+            self.share_in_location(&cached, None);
+        }
+        Some(cached)
+    }
+
+    /// A copy that cannot be read is a miss.
+    async fn open(&self, tier: How, variant: &str) -> Option<(Page, P::Stream)> {
+        let key = keys::cache(&self.page, variant);
+        let stored = match tier {
+            How::Kv => self.cx.read(&key, SHORT_CACHE_TTL_S).await.ok()?,
+            _ => read_location(&self.cx, &key, None).await,
+        };
+        let (metadata, body) = envelope::open(stored?).await.ok()?;
+        Some((json::read(metadata).ok()?, body))
+    }
+
+    /// Other reads of the shared tiers end within moments, so it is worth waiting a little for their memory.
+    async fn wait_for_room(&self, bytes: u64) -> Option<Reservation> {
+        for _ in 0..20 {
+            if let Some(reservation) = self.cx.isolate.transit.reserve(bytes, self.cx.platform.now(), KV_TIMEOUT) {
+                return Some(reservation);
+            }
+            self.cx.platform.sleep(100).await;
+        }
+        None
+    }
+
+    /// Puts a response in the location's Cache API, in the background. `reservation` is held until that has ended.
+    pub fn share_in_location(&self, cached: &Rc<CachedResponse<P>>, reservation: Option<Reservation>) {
+        let lifetimes = cached.policy.lifetimes(self.lifetime);
+        if lifetimes.fresh + lifetimes.disconnected == 0 {
+            return;
+        }
+        let (platform, page, cached) = (self.cx.platform.clone(), self.page.clone(), cached.clone());
+        self.cx.platform.wait_until(async move {
+            let body = cached.body.clone().unwrap_or_else(|| Blob::copy_of(&[]));
+            let (metadata, value) = envelope::seal(json::write(&cached.page), body);
+            let variant = Some(cached.page.variant.as_str()).filter(|variant| !variant.is_empty());
+            for variant in variant.into_iter().chain([""]) {
+                // A put that fails is only a miss later.
+                drop(
+                    platform
+                        .cache_put(&keys::cache(&page, variant), Body::Whole(value.clone()), &metadata, LIFE_S)
+                        .await,
+                );
+            }
+            drop(reservation);
+        });
+    }
+
+    /// Streams a large body into the Cache API, and says whether all `size` bytes of it are there.
+    pub async fn put_large_body(&self, page: &Page, body: P::Stream, size: u64) -> bool {
+        let (name, last_byte) = (large_body_name(page), ByteRange { start: size - 1, length: 1 });
+        // A put can succeed although it stored nothing, or only what came before the origin broke off.
+        self.cx.platform.cache_put(&name, Body::Streamed(body.exactly(size)), "", LIFE_S).await.is_ok()
+            && read_location(&self.cx.detached(), &name, Some(last_byte)).await.is_some()
+    }
+}
+
+fn large_body_name(page: &Page) -> String {
+    format!("cache-body:{}", page.sha256)
+}
+
+async fn read_location<P: Platform>(
+    cx: &Context<P>,
+    name: &str,
+    range: Option<ByteRange>,
+) -> Option<Stored<P::Stream>> {
+    let reading = kv_patterns::timeout(&cx.platform, LOCATION_TIMEOUT, cx.platform.cache_get(name, range));
+    reading.await.ok()?.inspect(|_| cx.note(Step::Location))
+}
+
+/// Gives a large response the part of its body that the request asks for. Returns `None` if the body has been evicted.
+pub async fn attach_large_body<P: Platform>(
+    cx: &Context<P>,
+    page: &Page,
+    mut found: Found<P>,
+    request: &P::Request,
+) -> Option<Found<P>> {
+    let Representation { headers, size, modified, .. } = &*found.representation;
+    let validators = Validators { etag: headers.get("etag"), modified: *modified, size: *size, exact_date: true };
+    let range = match conditional::evaluate(|name| request.header(name), validators) {
+        _ if request.method() == "HEAD" => return Some(found),
+        Verdict::Whole => None,
+        Verdict::Part { start, length } => Some(ByteRange { start, length }),
+        _ => return Some(found),
+    };
+    found.body = Body::Streamed(read_location(cx, &large_body_name(page), range).await?.value);
+    if let Some(ByteRange { start, length }) = range {
+        let part = format!("bytes {start}-{}/{}", start + length - 1, (*size)?);
+        found.representation = Representation::new(206, headers.clone().with("content-range", part), Some(length));
+    }
+    Some(found)
+}

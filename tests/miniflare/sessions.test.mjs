@@ -275,9 +275,8 @@ test("a browser logs in by link, reads, logs out and is refused", NEEDS_BROWSER,
 
 test("after a logout, Back shows nothing private, with the back/forward cache on", NEEDS_BROWSER, async (t) => {
   const site = await members(t);
-  const button = `<button onclick="fetch('/_newsstand/session', { method: 'DELETE' }).then(() => (location = '/bye'))">Log out</button>`;
-  const restored = "<script>onpageshow = (event) => (document.title = event.persisted ? 'restored' : 'loaded')</script>";
-  await site.publish({ "/members/index.html": `<h1>Members only</h1>${restored}`, "/account.html": button, "/bye.html": `<h1>Bye</h1>${restored}` });
+  const script = "<script>onpageshow = (event) => (document.title = event.persisted ? 'Restored' : 'Members')</script>";
+  await site.publish({ "/members/index.html": script, "/account.html": "<title>Account</title>" });
   const { chromium } = await import("playwright-core");
   const launch = chromium.launch.bind(chromium);
   t.mock.method(chromium, "launch", (options) => launch({ ...options, ignoreDefaultArgs: ["--disable-back-forward-cache"] }));
@@ -285,19 +284,16 @@ test("after a logout, Back shows nothing private, with the back/forward cache on
   const cdp = await page.context().newCDPSession(page);
   // Playwright does not follow a page that is restored, so this asks the browser itself.
   const evaluate = async (expression) =>
-    (await cdp.send("Runtime.evaluate", { expression, userGesture: true }).catch(() => null))?.result.value;
-  async function after(expression, path) {
+    (await cdp.send("Runtime.evaluate", { expression, userGesture: true, awaitPromise: true }).catch(() => null))?.result.value;
+  async function titleAfter(expression) {
+    const before = await evaluate("document.title");
     await evaluate(expression);
-    await until(async () => (await evaluate("document.readyState === 'complete' && location.pathname")) === path);
-    return evaluate("`${document.title}: ${document.querySelector('h1')?.textContent}`");
+    return until(() => evaluate("document.title").then((title) => ![before, "Members"].includes(title) && title));
   }
-  await page.goto(`${(await login(site)).login_url}&next=/bye`);
-  await after("location = '/members/'", "/members/");
-  await after("history.back()", "/bye");
-  await until(async () => (await evaluate("document.title")) === "restored");
-
-  await after("location = '/members/'", "/members/");
-  await after("location = '/account'", "/account");
-  await after("document.querySelector('button').click()", "/bye");
-  assert.equal(await after("history.go(-2)", "/members/"), "You need to log in: You need to log in");
+  await page.goto(`${(await login(site)).login_url}&next=/members/`);
+  await titleAfter("location = '/account'");
+  assert.equal(await titleAfter("history.back()"), "Restored", "the cache is on, and holds the private page");
+  await titleAfter("location = '/account'");
+  assert.equal(await evaluate("fetch('/_newsstand/session', { method: 'DELETE' }).then((reply) => reply.status)"), 200);
+  assert.equal(await titleAfter("history.back()"), "You need to log in");
 });

@@ -5,11 +5,14 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { origin } from "../examples/origin.mjs";
-import { DEV_VARS, localAdminToken } from "../npm/secrets.mjs";
+import { DEV_VARS, localAdminToken, readSecrets } from "../npm/secrets.mjs";
 import { HOST, startDev } from "../npm/wrangler.mjs";
 import { Client } from "./client.mjs";
 import { filesUnder } from "./digest.mjs";
 import { ENV, ROOT, run, stop } from "./setup.mjs";
+
+/** The password of the example's members' page, unless .dev.vars has a SITE_PASSWORD. */
+const EXAMPLE_PASSWORD = "extra-extra";
 
 /** @param {string} file */
 const read = (file) => readFileSync(join(ROOT, file));
@@ -39,12 +42,30 @@ async function publishExamples(site, originUrl) {
   await site.must("PUT", "settings", { ...JSON.parse(String(read("examples/settings.json"))), origin: originUrl });
   await site.must("PUT", "config", read("examples/config.json"));
   await site.must("PUT", "versioned/homepage-html", read("examples/homepage.html"));
+  await site.must("PUT", "versioned/homepage-b", read("examples/homepage-b.html"));
   const folder = "examples/site";
   await site.publish(Object.fromEntries(filesUnder(folder).map((file) => [file.slice(folder.length), read(file)])));
 }
 
-/** @param {string} site */
-const tour = (site) => `
+/**
+ * Points the stored settings at the example origin again, if an earlier run had it on another port.
+ * @param {Client} site
+ * @param {string} originUrl
+ */
+async function followOrigin(site, originUrl) {
+  const settings = await site.must("GET", "settings");
+  if (settings.origin === originUrl || !settings.origin?.startsWith(`http://${HOST}:`)) return;
+  // An origin that answers is the user's own.
+  if (await fetch(settings.origin, { method: "HEAD", signal: AbortSignal.timeout(2000) }).catch(() => false)) return;
+  await site.must("PUT", "settings", { ...settings, origin: originUrl });
+  console.log(`Nothing answers at ${settings.origin}, so the origin setting is now ${originUrl}.`);
+}
+
+/**
+ * @param {string} site
+ * @param {string} password
+ */
+const tour = (site, password) => `
 newsstand is serving ${site}/. To see each pattern, in another terminal in this folder:
 
   . ./.dev.vars; auth="Authorization: Bearer $ADMIN_TOKEN"
@@ -66,7 +87,10 @@ newsstand is serving ${site}/. To see each pattern, in another terminal in this 
 5. Stale-while-revalidate. The origin takes 2 s; only the first request waits, and the page renews after 10 s.
   curl -sI -w '%{time_total} s\\n' ${site}/news/
 
-The members' page needs a session. Open the login_url that this prints:
+The homepage is split between two editions by the flag "home", and "maintenance" in the console closes the site.
+
+The members' page, ${site}/members/, asks for ${password}.
+To log in as an application would, open the login_url that this prints:
   curl -s -H "$auth" -d '{"subject":"reader","claims":{"tier":"gold"}}' ${site}/_newsstand/sessions
 
 The console is at ${site}/_newsstand/ and asks for the ADMIN_TOKEN in .dev.vars.
@@ -88,7 +112,9 @@ await once(origin.listen(Number(options["origin-port"]), HOST), "listening").cat
 );
 const { port } = /** @type {import("node:net").AddressInfo} */ (origin.address());
 const args = ["--port", options.port, "--persist-to", options["persist-to"]];
+const hasOwnPassword = Boolean(readSecrets(join(ROOT, DEV_VARS)).SITE_PASSWORD);
+if (!hasOwnPassword) args.push("--var", `SITE_PASSWORD:${EXAMPLE_PASSWORD}`);
 // The Node on the toolchain's path, because this one may be too old for wrangler.
 const site = new Client(await startDev(args, { node: "node", cwd: ROOT, env: ENV }), token);
-if (await isEmpty(site)) await publishExamples(site, `http://${HOST}:${port}`);
-console.log(tour(site.url.origin));
+await ((await isEmpty(site)) ? publishExamples : followOrigin)(site, `http://${HOST}:${port}`);
+console.log(tour(site.url.origin, hasOwnPassword ? "the SITE_PASSWORD in .dev.vars" : `the password ${EXAMPLE_PASSWORD}`));

@@ -24,13 +24,14 @@ async function start(t, store) {
 
   const [prelude, ...lines] = output.match(/(?<=^ {2})(\. |curl ).*/gm);
   const type = async (line) => (await promisify(execFile)("sh", ["-c", `${prelude}\n${line}`], { cwd: ROOT })).stdout;
-  return { site: new Client(new URL(output.match(/serving (\S+\/)\./)[1])), lines, type, stop };
+  const password = /asks for the password (\S+)\./.exec(output)?.[1] ?? (await type('printf %s "$SITE_PASSWORD"'));
+  return { password, site: new Client(new URL(output.match(/serving (\S+\/)\./)[1])), lines, type, stop };
 }
 
 test("npm start", async (t) => {
   const store = await mkdtemp(join(tmpdir(), "newsstand-"));
   t.after(() => rm(store, { recursive: true, force: true }));
-  const { site, lines, type, stop } = await start(t, store);
+  const { password, site, lines, type, stop } = await start(t, store);
 
   await t.test("each curl line shows what it says", async () => {
     const shows = [
@@ -63,17 +64,36 @@ test("npm start", async (t) => {
     assert.match(missing.text, /Not on the stand/);
   });
 
-  await t.test("a browser sees the flag, logs in by link, logs out and is refused", NEEDS_BROWSER, async (t) => {
+  await t.test("a browser sees the flag, logs in by password and by link, and logs out", NEEDS_BROWSER, async (t) => {
     const page = await (await launchBrowser(t)).newPage();
+    const logOut = () => page.getByRole("button", { name: "Log out" }).click();
     await page.goto(site.url.href);
     await page.getByText("Late opening").waitFor();
     await page.getByRole("link", { name: "Members" }).click();
-    await page.getByRole("heading", { name: "Members only" }).waitFor();
+    await page.getByLabel("Password").fill(password);
+    await page.keyboard.press("Enter");
+    await page.getByText("your discount is 5%").waitFor();
+
+    await page.route("**/_newsstand/session", (route) => route.abort(), { times: 1 });
+    await logOut();
+    await page.getByText("Logging out failed").waitFor();
 
     await page.goto(`${JSON.parse(await type(lines.at(-1))).login_url}&next=/members/`);
     await page.getByText("logged in as reader, and your discount is 20%").waitFor();
-    await page.getByRole("button", { name: "Log out" }).click();
-    await page.getByRole("heading", { name: "Members only" }).waitFor();
+    await logOut();
+    await page.getByRole("heading", { name: "Log in" }).waitFor();
+  });
+
+  await t.test("the homepage has two editions, and the maintenance switch closes the site", async () => {
+    const headings = new Set();
+    for (let n = 0; n < 30; n++) headings.add(/<h1>(.*)</.exec((await site.get("/")).text)[1]);
+    assert.equal(headings.size, 2);
+    const authorization = `Bearer ${await type('printf %s "$ADMIN_TOKEN"')}`;
+    const config = await site.must("GET", "config", undefined, { authorization });
+    await site.must("PUT", "config", { ...config, maintenance: true }, { authorization });
+    const [page, style] = [await site.get("/news/"), await site.get("/style.css")];
+    assert.deepEqual([page.status, /Back in five minutes/.test(page.text), style.status], [503, true, 200]);
+    await site.must("PUT", "config", config, { authorization });
   });
 
   await t.test("stopping frees the port, and a second start keeps what was published", async (t) => {
@@ -82,5 +102,6 @@ test("npm start", async (t) => {
     await assert.rejects(site.get("/"), { code: "ECONNREFUSED" });
     const again = await start(t, store);
     assert.equal((await again.site.get("/style.css")).text, "Hello");
+    assert.match((await again.site.get("/news/?new")).text, /Printed at/, "the origin has a new port");
   });
 });

@@ -1,8 +1,10 @@
 import { flag } from "../flags.js";
 
 document.querySelector("#logout")?.addEventListener("click", async () => {
-  await fetch("/_newsstand/session", { method: "DELETE" });
-  location.reload();
+  const reply = await fetch("/_newsstand/session", { method: "DELETE" }).catch(() => undefined);
+  // A 401 means that the session had ended already.
+  if (reply?.ok || reply?.status === 401) location.reload();
+  else document.querySelector("#failure")?.replaceChildren("Logging out failed, so you are still logged in. Try again.");
 });
 
 const session = await (await fetch("/_newsstand/session")).json();

@@ -4,6 +4,7 @@
 mod client;
 mod conformance;
 mod editors;
+mod flag_routes;
 mod formats;
 mod kv;
 mod node;

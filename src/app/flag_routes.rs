@@ -61,6 +61,9 @@ impl<P: Platform> App<P> {
                 choice.personal = true;
                 context = self.flag_context(cx, visit).await;
             }
+            if reads.country && !context.contains_key("country") {
+                add_country(&mut context, visit.request);
+            }
             if reads.targeting_key && !context.contains_key("targetingKey") {
                 let id = choice.new_id.insert(hex::encode(cx.platform.random()));
                 context.insert("targetingKey".into(), id.as_str().into());
@@ -81,7 +84,7 @@ impl<P: Platform> App<P> {
     /// What a flag sees of a visitor. One whose session cannot be checked just now is treated as having none.
     async fn flag_context(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Claims {
         let cookies = visit.request.header("cookie").unwrap_or_default();
-        let mut context = request_context(visit.request, &cookies, visit.url, Some(visit.path));
+        let mut context = context_without_country(&cookies, visit.url, Some(visit.path));
         let may_have_session = cookie::values(&cookies, COOKIE).next().is_some();
         if (may_have_session || visit.request.header("authorization").is_some())
             && let Ok(Some(visitor)) = Box::pin(self.visitor(cx, visit.request, false)).await
@@ -93,19 +96,29 @@ impl<P: Platform> App<P> {
     }
 }
 
-/// What a flag sees of a request, apart from its session. OFREP gives flags the same.
+/// All that a flag route can see of a request, apart from its session. OFREP gives flags the same.
 pub fn request_context(request: &impl Incoming, cookies: &str, url: Url, path: Option<&str>) -> Claims {
+    let mut context = context_without_country(cookies, url, path);
+    add_country(&mut context, request);
+    context
+}
+
+fn context_without_country(cookies: &str, url: Url, path: Option<&str>) -> Claims {
     let is_id = |id: &&str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let (id, country) = (cookie::values(cookies, VISITOR_COOKIE).find(is_id), request.country());
+    let id = cookie::values(cookies, VISITOR_COOKIE).find(is_id);
     let mut context = Claims::new();
-    for (name, value) in
-        [("country", country.as_deref()), ("host", Some(url.hostname())), ("path", path), ("targetingKey", id)]
-    {
+    for (name, value) in [("host", Some(url.hostname())), ("path", path), ("targetingKey", id)] {
         if let Some(value) = value {
             context.insert(name.into(), value.into());
         }
     }
     context
+}
+
+fn add_country(context: &mut Claims, request: &impl Incoming) {
+    if let Some(country) = request.country() {
+        context.insert("country".into(), country.into());
+    }
 }
 
 fn label(name: &str) -> String {

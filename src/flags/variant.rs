@@ -120,7 +120,7 @@ mod tests {
 
     #[test]
     fn only_an_enabled_rule_reads_the_context() {
-        assert_eq!(config().reads("echo"), Reads { targeting_key: false, visitor: true });
+        assert_eq!(config().reads("echo"), Reads { targeting_key: false, visitor: true, country: false });
         assert_eq!(["off", "bare", "closed", "absent"].map(|key| config().reads(key)), [Reads::default(); 4]);
     }
 

@@ -1,7 +1,7 @@
 // Routes whose page is chosen by a flag.
 import assert from "node:assert/strict";
 import test from "node:test";
-import { NEEDS_BROWSER, launchBrowser } from "./harness.mjs";
+import { NEEDS_BROWSER, launchBrowser, startWorker } from "./harness.mjs";
 import { WINDOW_S, startRig } from "./rig.mjs";
 
 const flag = (targeting) => ({
@@ -102,6 +102,25 @@ test("a flag sees the session, the host and the path", async (t) => {
   assert.equal((await site.get("/ada", member)).headers["set-cookie"], undefined, "the session is the id");
   await site.must("DELETE", `sessions/${session.id}`);
   assert.deepEqual(await statuses(["/tier", member]), [404]);
+});
+
+/** The Worker, with the country that Cloudflare would give taken from a header. */
+const WITH_COUNTRY = `
+  import inner from "./index.js";
+  export * from "./index.js";
+  export default {
+    fetch: (request, ...rest) => inner.fetch(new Request(request, { cf: { country: request.headers.get("x-country") } }), ...rest),
+  };`;
+
+test("a flag sees the country, on a route and in OFREP", async (t) => {
+  const site = await startWorker(t, { entry: WITH_COUNTRY });
+  const home = flag({ if: [{ in: [{ var: "country" }, ["FR", "BE"]] }, "b", { fractional: [["a", 1]] }] });
+  await Promise.all([site.must("PUT", "settings", { routes: [HOME] }), site.must("PUT", "config", { flags: { home } }), site.publish(FILES)]);
+  for (const [country, variant] of [["FR", "b"], ["GB", "a"]]) {
+    const headers = { "x-country": country };
+    assert.equal((await site.get("/", headers)).text, variant);
+    assert.equal((await site.send("POST", "/_newsstand/ofrep/v1/evaluate/flags/home", { headers })).json().variant, variant);
+  }
 });
 
 test("a redirect keeps the query, and nothing loops", async (t) => {

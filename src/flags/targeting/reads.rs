@@ -9,10 +9,16 @@ pub struct Reads {
     pub targeting_key: bool,
     /// The rule reads any attribute of the context, the targeting key included. `$flagd` is not one.
     pub visitor: bool,
+    /// The rule may read `country`, which costs more to find out than the other attributes.
+    pub country: bool,
 }
 
 impl Reads {
-    const EVERYTHING: Self = Self { targeting_key: true, visitor: true };
+    const EVERYTHING: Self = Self { targeting_key: true, visitor: true, country: true };
+
+    fn add_key(&mut self) {
+        (self.targeting_key, self.visitor) = (true, true);
+    }
 
     pub fn of(rule: &Rule) -> Self {
         let mut reads = Self::default();
@@ -39,7 +45,7 @@ impl Reads {
                     }
                 }
             }
-            (Operator::Fractional, [first, ..]) if !is_own_key(first, in_loop) => *self = Self::EVERYTHING,
+            (Operator::Fractional, [first, ..]) if !is_own_key(first, in_loop) => self.add_key(),
             _ => {}
         }
         for (index, argument) in arguments.iter().enumerate() {
@@ -51,7 +57,9 @@ impl Reads {
         let path = path.to_text();
         match path.split('.').next() {
             Some("$flagd") => {}
-            Some("targetingKey" | "") => *self = Self::EVERYTHING,
+            Some("") => *self = Self::EVERYTHING,
+            Some("targetingKey") => self.add_key(),
+            Some("country") => (self.country, self.visitor) = (true, true),
             _ => self.visitor = true,
         }
     }

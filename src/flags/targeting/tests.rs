@@ -111,6 +111,21 @@ fn reads_says_what_a_rule_depends_on() {
         (json!({"var": ""}), true, true),
     ] {
         let compiled = Compiler::new(&Object::new()).compile(&rule).unwrap();
-        assert_eq!(Reads::of(&compiled), Reads { targeting_key, visitor }, "{rule}");
+        let reads = Reads::of(&compiled);
+        assert_eq!((reads.targeting_key, reads.visitor), (targeting_key, visitor), "{rule}");
+    }
+}
+
+#[test]
+fn reads_says_whether_a_rule_needs_the_country() {
+    for (rule, country) in [
+        (json!({"fractional": [["a"], ["b"]]}), false),
+        (json!({"var": "targetingKey"}), false),
+        (json!({"fractional": [{"if": [{"var": "country"}, ["c"]]}, ["a"]]}), true),
+        (json!({"missing": "country"}), true),
+        (json!({"var": {"cat": ["coun", "try"]}}), true),
+        (json!({"var": ""}), true),
+    ] {
+        assert_eq!(Reads::of(&Compiler::new(&Object::new()).compile(&rule).unwrap()).country, country, "{rule}");
     }
 }

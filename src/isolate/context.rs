@@ -1,6 +1,7 @@
 //! One request's access to the platform, and the account of it that becomes `Server-Timing`.
 
-use super::{sampler::Sampler, transit::Transit};
+use super::sampler::{Sampler, Unreported};
+use super::transit::Transit;
 use crate::format::check_metadata;
 use crate::limits::KV_TIMEOUT;
 use crate::ports::{Background, Blob, Clock, Fault, Millis, Platform, Stored, Stream, within};
@@ -13,6 +14,7 @@ use std::{cell::Cell, rc::Rc};
 pub struct Isolate {
     pub transit: Transit,
     sampler: Sampler,
+    unreported: Unreported,
 }
 
 /// What a request did, other than answer from memory.
@@ -90,9 +92,16 @@ impl<P: Platform> Context<P> {
     }
 
     fn report(&self, name: String, weight: u64) {
-        let platform = self.platform.clone();
-        // A lost report only lowers an estimate.
-        self.platform.wait_until(async move { drop(LedgerClient(&platform).count(name, weight).await) });
+        let Some(delay) = self.isolate.unreported.add(&name, weight, self.platform.now()) else { return };
+        let (platform, isolate) = (self.platform.clone(), self.isolate.clone());
+        self.platform.wait_until(async move {
+            if delay > 0 {
+                platform.sleep(delay).await;
+            }
+            let weight = isolate.unreported.take(&name, platform.now());
+            // A lost report only lowers an estimate.
+            drop(LedgerClient(&platform).count(name, weight).await);
+        });
     }
 
     pub fn server_timing(&self) -> String {

@@ -1,8 +1,8 @@
 // Routes whose page is chosen by a flag.
 import assert from "node:assert/strict";
 import test from "node:test";
-import { NEEDS_BROWSER, launchBrowser, startWorker } from "./harness.mjs";
-import { WINDOW_S, startRig } from "./rig.mjs";
+import { NEEDS_BROWSER, eachOf, launchBrowser, startWorker } from "./harness.mjs";
+import { WINDOW_S, startRig, startShield } from "./rig.mjs";
 
 const flag = (targeting) => ({
   state: "ENABLED",
@@ -174,6 +174,36 @@ test("if the config cannot be read, the last good copy decides, and with none th
   await site.failKv(/^get config/);
   await site.advance(WINDOW_S);
   assert.deepEqual([await answer(site, "/"), await answer(site.others[0], "/")], ["200 b", "200 a"]);
+});
+
+test("each variant of an origin's page is cached once, and the origin never sees our cookie", async (t) => {
+  const respond = ({ url, method }) => ({ body: `${method} ${url}`, headers: { "cache-control": "public, max-age=600" } });
+  const { site, origin } = await startShield(t, { routes: [HOME, CLOSED] }, respond);
+  await site.must("PUT", "config", { flags: { home: SPLIT } });
+  const pages = new Set();
+  for (let n = 0; n < 20; n++) {
+    const { text, headers } = await site.get("/", visitor(n));
+    assert.match(headers["cache-control"], /^private, no-cache/);
+    pages.add(`${headers["newsstand-variant"]} ${text}`);
+  }
+  assert.deepEqual([...pages].sort(), ["home=a GET /", "home=b GET /home-b"]);
+  assert.deepEqual(origin.requests.map(({ headers }) => headers.cookie), [undefined, undefined]);
+
+  await Promise.all([site.must("PUT", "config", { home: "b" }), site.publish({ "/home-b.html": "b" })]);
+  assert.deepEqual([(await site.get("/")).text, (await site.send("POST", "/")).text], ["b", "POST /"]);
+  await site.must("PUT", "config", { closed: true });
+  assert.equal(await answer(site, "/news"), "503 GET /down");
+  await site.must("PUT", "files/down.html", "soon");
+  assert.equal((await site.send("POST", "/checkout")).text, "soon");
+});
+
+test("usage counts the visits of each variant", async (t) => {
+  const site = await start(t, [HOME], { home: "b" });
+  await eachOf(Array(1600).fill("/"), (path) => site.get(path));
+  await site.settle();
+  const [{ variants }] = (await site.must("GET", "usage")).days.filter((day) => day.variants?.home);
+  assert.deepEqual(Object.keys(variants.home), ["b"]);
+  assert.ok(Math.abs(variants.home.b - 1600) < 1000, `${variants.home.b} visits`);
 });
 
 test("a route's headers replace those of _headers, but cannot make a private page public", async (t) => {

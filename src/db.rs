@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::json;
 use crate::limits::DAY;
 use crate::ports::{Executed, Fault, Millis, Storage};
+use crate::units::{ReleaseId, Revision, Seconds, Version};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::cell::Cell;
@@ -59,6 +60,17 @@ impl<T: Column> Column for Option<T> {
     }
 }
 
+macro_rules! number_columns {
+    ($($unit:ident),*) => {$(
+        impl Column for $unit {
+            fn from_cell(cell: Value) -> Option<Self> {
+                cell.as_u64().map(Self)
+            }
+        }
+    )*};
+}
+number_columns!(ReleaseId, Revision, Seconds, Version);
+
 /// A column of JSON text.
 pub struct Json<T>(pub T);
 
@@ -90,30 +102,6 @@ macro_rules! tuple_rows {
     )*};
 }
 tuple_rows!((A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E), (A, B, C, D, E, F));
-
-pub struct Row(Vec<Value>);
-
-impl Row {
-    pub fn maybe_int(&self, column: usize) -> Option<u64> {
-        self.0.get(column)?.as_u64()
-    }
-
-    pub fn maybe_text(&self, column: usize) -> Option<&str> {
-        self.0.get(column)?.as_str()
-    }
-
-    pub fn int(&self, column: usize) -> u64 {
-        self.maybe_int(column).unwrap_or_default()
-    }
-
-    pub fn text(&self, column: usize) -> &str {
-        self.maybe_text(column).unwrap_or_default()
-    }
-
-    pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
-        Ok(json::read(self.maybe_text(column).unwrap_or("null"))?)
-    }
-}
 
 impl Db {
     pub fn new(storage: Box<dyn Storage>) -> Self {
@@ -151,29 +139,25 @@ impl Db {
         Ok(())
     }
 
-    pub fn rows(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
-        Ok(self.exec(sql, arguments)?.into_iter().map(Row).collect())
-    }
-
-    pub fn row(&self, sql: &str, arguments: &[Value]) -> Result<Option<Row>> {
-        Ok(self.rows(sql, arguments)?.into_iter().next())
-    }
-
-    /// The first column of the first row, or zero.
-    pub fn int(&self, sql: &str, arguments: &[Value]) -> Result<u64> {
-        Ok(self.row(sql, arguments)?.map_or(0, |row| row.int(0)))
-    }
-
     pub fn run(&self, sql: &str, arguments: &[Value]) -> Result<()> {
         self.exec(sql, arguments).map(drop)
     }
 
     /// All of `work`'s writes, or none if it fails.
     pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.transaction(work, true)
+    }
+
+    /// Runs `work` and gives its result, but undoes its writes. It may be called within a transaction.
+    pub fn rehearse<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.transaction(work, false)
+    }
+
+    fn transaction<T>(&self, work: impl FnOnce() -> Result<T>, keep: bool) -> Result<T> {
         let (mut work, mut result) = (Some(work), None);
         self.storage.transaction(&mut || {
             result = work.take().map(|work| work());
-            matches!(result, Some(Ok(_)))
+            keep && matches!(result, Some(Ok(_)))
         })?;
         result.unwrap_or_else(|| Err(Fault("the transaction did not run".into()).into()))
     }

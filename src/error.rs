@@ -62,6 +62,10 @@ impl Problem {
         Code::Invalid.because(detail)
     }
 
+    pub fn body_too_large(limit: u64) -> Self {
+        Code::TooLarge.because(format!("The body is over this route's limit of {limit} bytes."))
+    }
+
     pub fn missing_secret(name: &str) -> Self {
         Code::Unconfigured.because(format!(
             "The secret {name} is not set. Set it with `wrangler secret put {name}`, or locally in .dev.vars."

@@ -34,6 +34,7 @@ pub mod limits;
 pub mod ports;
 mod session;
 mod site;
+pub mod units;
 mod usage;
 pub mod web;
 mod wire;

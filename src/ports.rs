@@ -128,7 +128,7 @@ pub trait Namespace: Bytes {
     async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Self::Stream>>, Fault>;
     async fn kv_put(&self, key: &str, value: Self::Blob, metadata: &str, expires_s: Option<u64>) -> Result<(), Fault>;
     async fn kv_delete(&self, key: &str) -> Result<(), Fault>;
-    async fn kv_list(&self, cursor: Option<&str>) -> Result<Listing, Fault>;
+    async fn kv_list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault>;
 }
 
 /// A span of bytes in a value.

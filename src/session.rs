@@ -17,15 +17,17 @@ use crate::format::session::{COOKIE, LOGOUT_REVISION, Session, StoredSession};
 use crate::isolate::context::{Context, Step};
 use crate::json;
 use crate::limits::WINDOW;
-use crate::ports::{Incoming, Millis, Platform};
+use crate::ports::{Body, Incoming, Millis, Platform};
 use crate::web::cookie;
 use crate::web::headers::{Headers, bearer};
-use crate::wire::{self, Call};
+use crate::wire::{self, Call, Ended};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use kv_patterns::{ByteLru, SingleFlight, module_cache::ModuleCache};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
+
+const DEFERRED_CHECK_INTERVAL: Millis = 25_000;
 
 /// What a token says. Its holder can read it.
 #[derive(Serialize, Deserialize)]
@@ -119,6 +121,8 @@ impl Visitor {
 /// What an isolate keeps about sessions and logins.
 pub struct Sessions {
     keys: ModuleCache<StoredSession>,
+    /// When each session was last checked with the Writer.
+    checked: RefCell<ByteLru<Millis>>,
     /// The ids of the sessions whose login links are known to be used.
     pub spent_links: RefCell<ByteLru<()>>,
     /// Visitors' logouts that are on their way to the Writer, by session id.
@@ -131,6 +135,7 @@ impl Default for Sessions {
     fn default() -> Self {
         Self {
             keys: ModuleCache::default(),
+            checked: RefCell::new(ByteLru::new(1 << 20)),
             spent_links: RefCell::new(ByteLru::new(256 << 10)),
             logouts: SingleFlight::default(),
             guesses: RefCell::default(),
@@ -140,21 +145,25 @@ impl Default for Sessions {
 }
 
 impl Sessions {
-    /// The visitor, if their session has not been ended. It is an error if that cannot be told.
-    pub async fn visitor<P: Platform>(
+    /// The visitor, if their session has not been ended. It is an error if that cannot be told. While some logouts are
+    /// `deferred`, KV does not have them, and each session is checked with the Writer as often as KV would be read.
+    pub async fn unless_ended<P: Platform>(
         &self,
         cx: &Context<P>,
-        request: &P::Request,
+        visitor: Visitor,
         strict: bool,
+        deferred: bool,
     ) -> Result<Option<Visitor>> {
-        let Some(visitor) = Visitor::of(cx, request)? else { return Ok(None) };
         let key = StoredSession::key(&visitor.id);
         let ask_writer = async || {
             let unknown = || Code::Unavailable.because("The session cannot be checked just now. Try again.");
             self.keys.check(cx, &key, 0).await.then_some(()).ok_or_else(unknown)
         };
-        if strict {
+        let is_due =
+            || self.checked.borrow_mut().get(&visitor.id).is_none_or(|at| cx.began >= *at + DEFERRED_CHECK_INTERVAL);
+        if strict || (deferred && is_due()) {
             ask_writer().await?;
+            self.checked.borrow_mut().put(&visitor.id, cx.began, 0);
         }
         let mut stored = self.keys.get(cx, &key).await?;
         if stored.0.is_none() && cx.began >= visitor.issued + WINDOW {
@@ -174,13 +183,17 @@ impl Sessions {
 
     /// Sends a logout to the Writer, and makes it hold at once in this isolate. Gives the status of the Writer's
     /// answer, and how many sessions it ended.
-    pub fn end_by<P: Platform>(&self, cx: Context<P>, call: Call) -> impl Future<Output = Result<(u16, u64)>> + use<P> {
+    pub fn end_by<P: Platform, C: Call<Answer = Ended>>(
+        &self,
+        cx: Context<P>,
+        call: C,
+    ) -> impl Future<Output = Result<(u16, u64)>> + use<P, C> {
         let keys = self.keys.clone();
         async move {
             cx.note(Step::Writer);
-            let answered = wire::ask_writer(&cx.platform, &call, None).await?;
-            let status = answered.answer.status;
-            let (revoked, ids): (u64, Vec<String>) = answered.document().await?;
+            let answered = wire::ask_writer(&cx.platform, &call, Body::Empty).await?;
+            let status = answered.head.status;
+            let Ended(revoked, ids) = answered.answer().await?;
             for id in ids {
                 let tombstone = StoredSession(Some(Session::tombstone()));
                 keys.set(&StoredSession::key(&id), tombstone, LOGOUT_REVISION, cx.platform.now());

@@ -10,7 +10,7 @@ use crate::format::routes::{self, Demand};
 use crate::isolate::context::Context;
 use crate::ports::{Incoming, Platform};
 use crate::session::Visitor;
-use crate::site::plan::{Plan, Target, Visit};
+use crate::site::plan::{Destination, RoutePlan, Visit};
 use crate::web::url::{escape, is_local, with_query};
 use percent_encoding::percent_decode_str;
 
@@ -20,17 +20,17 @@ pub struct Access<'a> {
 }
 
 impl<'a> Access<'a> {
-    pub fn to(index: &'a Index, visit: &Visit<impl Incoming>, plan: &Plan) -> Result<Self> {
+    pub fn to(index: &'a Index, visit: &Visit<impl Incoming>, plan: &RoutePlan) -> Result<Self> {
         let settings = &index.settings;
-        let file = match plan.target {
-            Target::File(release) | Target::NotFound(Some(release)) => Some(release.path),
+        let file = match plan.destination {
+            Destination::File(ref file) | Destination::NotFound(Some(ref file)) => Some(file.path.as_str()),
             _ => None,
         };
-        let aliases_of = |path: &str| match plan.target {
-            Target::Origin(_) => routes::origin_aliases(path),
+        let aliases_of = |path: &str| match plan.destination {
+            Destination::Origin(_) => routes::origin_aliases(path),
             _ => routes::file_aliases(path, settings.html_handling),
         };
-        let served = file.or(matches!(plan.target, Target::Origin(_)).then_some(&plan.path));
+        let served = file.or(matches!(plan.destination, Destination::Origin(_)).then_some(&plan.path));
         let aliases = || {
             let aliases = served.map(aliases_of).unwrap_or_default();
             let forms: Vec<_> = aliases.iter().flat_map(|alias| visit.other_forms(alias)).collect();
@@ -38,7 +38,10 @@ impl<'a> Access<'a> {
         };
         // The origin gets the path as it was spelt, and may not resolve `..%2f` as we do.
         let spelt = percent_decode_str(visit.url.path).decode_utf8_lossy();
-        if matches!(plan.target, Target::Origin(_)) && settings.routes.any_private() && routes::may_climb(&spelt) {
+        if matches!(plan.destination, Destination::Origin(_))
+            && settings.routes.any_private()
+            && routes::may_climb(&spelt)
+        {
             return Err(Code::Unauthorized.because("The path hides a .. segment, so it may be private. Resolve it."));
         }
         let names = [visit.path, &spelt, &plan.path, file.unwrap_or(visit.path)];
@@ -61,9 +64,10 @@ impl<'a> Access<'a> {
 impl<P: Platform> App<P> {
     /// The visitor, if their session has not been ended: by a logout, or by a change to the login that began it.
     pub(super) async fn visitor(&self, cx: &Context<P>, request: &P::Request, strict: bool) -> Result<Option<Visitor>> {
-        let visitor = self.sessions.visitor(cx, request, strict).await?;
-        let Some(own_login) = visitor.as_ref().filter(|visitor| visitor.has_credential()) else { return Ok(visitor) };
+        let Some(visitor) = Visitor::of(cx, request)? else { return Ok(None) };
         let index = self.site.index.get(cx).await?;
+        let visitor = self.sessions.unless_ended(cx, visitor, strict, index.deferred_logouts).await?;
+        let Some(own_login) = visitor.as_ref().filter(|visitor| visitor.has_credential()) else { return Ok(visitor) };
         let is_current = index.settings.login.as_ref().is_some_and(|login| own_login.is_current(&cx.platform, login));
         Ok(visitor.filter(|_| is_current))
     }

@@ -10,7 +10,7 @@ use crate::format::keys;
 use crate::isolate::context::Context;
 use crate::json;
 use crate::ports::{Incoming, Platform};
-use crate::site::{join::Guess, versioned::Lookup};
+use crate::site::{Reads, versioned::Lookup};
 use crate::web::cache_status::Provenance;
 use crate::web::{headers::REVALIDATE, path, url::Url};
 use kv_patterns::{module_cache::Key, versioned::pointer_key};
@@ -51,8 +51,8 @@ impl<P: Platform> App<P> {
         keys::check_name(name).map_err(Problem::invalid)?;
         let (cx, site) = (Context::new(platform, self.isolate.clone()), &self.site);
         for is_checked in [false, true] {
-            let (index, mut guess) = (site.index.get(&cx).await?, Guess::NONE);
-            match site.versioned(&cx, &index, name, is_checked, &mut guess).await? {
+            let (index, mut reads) = (site.index.get(&cx).await?, Reads::default());
+            match site.versioned(&cx, &index, name, is_checked, &mut reads).await? {
                 Lookup::Absent => break,
                 Lookup::Disputed => {
                     site.versioned.pointers().check(&cx, &pointer_key(name), 0).await;

@@ -10,6 +10,7 @@ use crate::isolate::representation::{Found, Prepared, Representation};
 use crate::ports::{Blob, Body, Incoming, Platform, Stream};
 use crate::site::plan::Visit;
 use crate::web::cache_status::Provenance;
+use crate::web::coding::accepts_gzip;
 use crate::web::conditional::{self, Validators, Verdict};
 use crate::web::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
 use crate::web::url::Url;
@@ -75,13 +76,11 @@ pub fn present<P: Platform>(
         None => prepare(),
         Some(slot) => {
             let with_overlay = overlay.map(|overlay| overlay.cache_key(visit.path));
-            let (revision, host, path) =
-                (index.revision, visit.url.host, with_overlay.as_deref().unwrap_or(visit.path));
+            let (state, host, path) =
+                ((index.revision, index.edition), visit.url.host, with_overlay.as_deref().unwrap_or(visit.path));
             let mut slot = slot.borrow_mut();
-            slot.take_if(|was| {
-                (was.revision, was.provenance, &*was.host, &*was.path) != (revision, provenance, host, path)
-            });
-            let fresh = || Prepared { revision, provenance, host: host.into(), path: path.into(), head: prepare() };
+            slot.take_if(|was| (was.index, was.provenance, &*was.host, &*was.path) != (state, provenance, host, path));
+            let fresh = || Prepared { index: state, provenance, host: host.into(), path: path.into(), head: prepare() };
             slot.get_or_insert_with(fresh).head.clone()
         }
     };
@@ -104,10 +103,39 @@ fn describe<P: Platform>(
             }
             headers.set_default("cache-control", REVALIDATE);
             add_site_headers(&mut headers, visit, index);
+            keep_coding(&mut headers, &representation.headers);
         }
     }
     headers.remove(&["surrogate-control"]);
     headers
+}
+
+/// Puts back what a site's rules may have removed or replaced of the headers that describe a packed file's encoding.
+fn keep_coding(headers: &mut Headers, own: &Headers) {
+    if let Some(vary) = own.get("vary").filter(|own| !headers.list("vary").any(|name| name.eq_ignore_ascii_case(own))) {
+        headers.append("vary", vary);
+    }
+    if let Some(coding) = own.get("content-encoding") {
+        headers.set("content-encoding", coding);
+    }
+}
+
+/// Whether a file that is stored as gzip may be sent so. A range is of the file's own bytes. A file that the site's rules
+/// give a `Content-Encoding` is encoded already, and must not be encoded twice.
+pub fn may_send_gzip(visit: &Visit<impl Incoming>, index: &Index) -> bool {
+    const CODING: &str = "content-encoding";
+    let is_encoded = || {
+        let mut headers = Headers::default();
+        add_site_headers(&mut headers, visit, index);
+        headers.has(CODING)
+    };
+    let may_be_encoded = || {
+        index.headers.sets(CODING)
+            || index.settings.routes.headers(visit.path).any(|(name, _)| name.eq_ignore_ascii_case(CODING))
+    };
+    visit.request.header("accept-encoding").is_some_and(|field| accepts_gzip(&field))
+        && visit.request.header("range").is_none()
+        && !(may_be_encoded() && is_encoded())
 }
 
 /// Applies `_headers`, and then the `headers` of the matching routes.

@@ -14,9 +14,9 @@ use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::Found;
 use crate::ports::{Incoming, Millis, Platform};
 use crate::session::Visitor;
-use crate::site::join::Guess;
-use crate::site::plan::{Plan, Target, Visit, plan};
+use crate::site::plan::{Destination, RoutePlan, Visit};
 use crate::site::versioned::Lookup;
+use crate::site::{Reads, file::Accepts};
 use crate::web::cache_status::Provenance;
 use crate::web::headers::Headers;
 use crate::web::{media, path, url::Url};
@@ -35,7 +35,7 @@ struct Search<'a, P: Platform> {
     cx: &'a Context<P>,
     visit: &'a Visit<'a, P::Request>,
     index: Rc<Index>,
-    guess: Guess<P>,
+    reads: Reads<P>,
     /// Whether the Writer answered, once it has been asked for the index.
     checked: Option<bool>,
     /// False once the path's versioned value has turned out to be absent.
@@ -44,32 +44,34 @@ struct Search<'a, P: Platform> {
 
 impl<P: Platform> App<P> {
     pub(super) async fn visit(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<Reply<P>> {
-        let (index, guess) = match self.site.index.ready(cx) {
-            Some(index) => (index, Guess::NONE),
+        let (index, mut reads) = match self.site.index.ready(cx) {
+            Some(index) => (index, Reads::default()),
             None => Box::pin(self.refresh_index(cx, visit)).await?,
         };
+        let index = index.at(visit.now);
         if visit.request.method() == "OPTIONS"
             && let Some(response) = preflight::answer(&index, visit)
         {
             // The origin answers preflights for its own public paths.
-            let plan = plan(&index, &Visit { reads: true, ..*visit }, true);
-            if !matches!(plan.target, Target::Origin(_)) || Access::to(&index, visit, &plan)?.is_private() {
+            let plan = Box::pin(self.site.plan(cx, &index, &Visit { reads: true, ..*visit }, true, &mut reads)).await?;
+            if !matches!(plan.destination, Destination::Origin(_)) || Access::to(&index, visit, &plan)?.is_private() {
                 return Ok(response.send(cx, visit.request));
             }
         }
-        let mut search = Search { app: self, cx, visit, index, guess, checked: None, versioned: true };
+        let mut search = Search { app: self, cx, visit, index, reads, checked: None, versioned: true };
         loop {
             let index = search.index.clone();
             let choice =
                 if has_flag(&index, visit) { Some(Box::pin(self.choose(cx, &index, visit)).await) } else { None };
             let variant = choice.as_ref().and_then(|choice| choice.variant);
-            let plan = plan(&index, &Visit { variant, ..*visit }, search.versioned);
+            let plan =
+                self.site.plan(cx, &index, &Visit { variant, ..*visit }, search.versioned, &mut search.reads).await?;
             let access = Access::to(&index, visit, &plan)?;
             if access.strict && search.checked.is_none() {
                 search.check_strictly(choice.is_some()).await;
                 continue;
             }
-            if access.strict && search.checked == Some(false) && !matches!(plan.target, Target::Origin(_)) {
+            if access.strict && search.checked == Some(false) && !matches!(plan.destination, Destination::Origin(_)) {
                 return Err(unchecked());
             }
             // Access comes before the check for a new asset, whose delay would tell that a private file is missing.
@@ -80,11 +82,11 @@ impl<P: Platform> App<P> {
                     Err(to_login) => return Ok(to_login.send(cx, visit.request)),
                 }
             }
-            if matches!(plan.target, Target::NotFound(_)) && search.may_be_new_asset() {
+            if matches!(plan.destination, Destination::NotFound(_)) && search.may_be_new_asset() {
                 search.check_index(ASSET_CHECK_PACE).await;
                 continue;
             }
-            let Some(found) = search.find(&plan, access.strict, visitor).await? else { continue };
+            let Some(found) = search.find(&plan, access.strict, choice.is_none(), visitor).await? else { continue };
             let takes_any_method = matches!(found.provenance, Provenance::Made | Provenance::Passed(_))
                 || variant.and_then(Variant::status).is_some();
             if !visit.is_read() && !takes_any_method {
@@ -96,7 +98,7 @@ impl<P: Platform> App<P> {
     }
 
     /// Waits for the index. If the last one gave this path a flag, the config is read at the same time.
-    async fn refresh_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Guess<P>)> {
+    async fn refresh_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Reads<P>)> {
         let config = async {
             if self.site.index.last_known().is_some_and(|last| has_flag(&last, visit)) {
                 cx.note(Step::Join);
@@ -114,13 +116,15 @@ impl<P: Platform> App<P> {
         path: &str,
         overlay: &Overlay,
     ) -> Option<Reply<P>> {
-        let index = self.site.index.last_known()?;
+        let index = self.site.index.last_known()?.at(visit.now);
         let variant = Variant { rewrite: Some(path.into()), status: overlay.status, redirect: None };
         let visit = Visit { url: Url { path, ..visit.url }, path, variant: Some(&variant), ..*visit };
-        let plan = plan(&index, &visit, false);
+        let mut reads = Reads::default();
+        let plan = self.site.plan(cx, &index, &visit, false, &mut reads).await.ok()?;
         let access = Access::to(&index, &visit, &plan).ok().filter(|access| !access.is_private())?;
-        let Target::File(release) = plan.target else { return None };
-        let found = self.site.file(cx, release, false, &mut { Guess::NONE }).await.ok()?;
+        let Destination::File(file) = &plan.destination else { return None };
+        let found =
+            self.site.file(cx, &index, file, Accepts { fallback: true, ..Accepts::EXACT }, &mut reads).await.ok()?;
         Some(respond::present(cx, &visit, &index, &access, Some(overlay), found))
     }
 }
@@ -131,22 +135,34 @@ fn has_flag(index: &Index, visit: &Visit<impl Incoming>) -> bool {
 }
 
 impl<P: Platform> Search<'_, P> {
-    /// What the plan leads to, or `None` if routing must start again.
-    async fn find(&mut self, plan: &Plan<'_>, strict: bool, visitor: Option<Visitor>) -> Result<Option<Found<P>>> {
+    /// What the plan leads to, or `None` if routing must start again. It `is_unaltered` if no flag has a say in it.
+    async fn find(
+        &mut self,
+        plan: &RoutePlan<'_>,
+        strict: bool,
+        is_unaltered: bool,
+        visitor: Option<Visitor>,
+    ) -> Result<Option<Found<P>>> {
         let Self { app, cx, visit, .. } = *self;
-        if let Target::NotFound(_) = plan.target {
+        if let Destination::NotFound(_) = plan.destination {
             path::decode(visit.url.path).map_err(Problem::invalid)?;
         }
-        match plan.target {
-            Target::Redirect { status, ref location } => {
+        match plan.destination {
+            Destination::Redirect { status, ref location } => {
                 Ok(Some(Found::made(status, Headers::default().with("location", location), "")))
             }
-            Target::Versioned(name) => self.versioned(name, strict).await,
-            Target::File(release) | Target::NotFound(Some(release)) => {
-                app.site.file(cx, release, strict, &mut self.guess).await.map(Some)
+            Destination::Versioned(name) => self.versioned(name, strict).await,
+            Destination::File(ref file) | Destination::NotFound(Some(ref file)) => {
+                let (gzip, header) =
+                    (&|| respond::may_send_gzip(visit, &self.index), &|name| visit.request.header(name));
+                let range = (is_unaltered && visit.request.method() == "GET").then_some(header as &dyn Fn(_) -> _);
+                app.site
+                    .file(cx, &self.index, file, Accepts { gzip, range, fallback: !strict }, &mut self.reads)
+                    .await
+                    .map(Some)
             }
-            Target::NotFound(None) => Ok(Some(not_found(&self.index, visit.path, plan.missing_status))),
-            Target::Origin(origin) => {
+            Destination::NotFound(None) => Ok(Some(not_found(&self.index, visit.path, plan.missing_status))),
+            Destination::Origin(origin) => {
                 let index = self.index.clone();
                 let rewritten = (plan.path != visit.path).then(|| path::encode(&plan.path));
                 let url = Url { path: rewritten.as_deref().unwrap_or(visit.url.path), ..visit.url };
@@ -169,7 +185,7 @@ impl<P: Platform> Search<'_, P> {
         if strict && !check_pointer().await {
             return Err(unchecked());
         }
-        match site.versioned(cx, &self.index, name, self.checked.is_some(), &mut self.guess).await? {
+        match site.versioned(cx, &self.index, name, self.checked.is_some(), &mut self.reads).await? {
             Lookup::Found(Found { provenance: Provenance::Previous { .. }, .. }) if strict => {
                 return Err(unchecked());
             }
@@ -201,7 +217,7 @@ impl<P: Platform> Search<'_, P> {
         let cache = &self.app.site.index;
         self.checked = Some(Box::pin(cache.check(self.cx, pace)).await);
         if let Some(newest) = cache.last_known() {
-            self.index = newest;
+            self.index = newest.at(self.visit.now);
         }
     }
 }
@@ -219,7 +235,7 @@ fn is_asset<P: Platform>(found: &Found<P>) -> bool {
 fn not_found<P: Platform>(index: &Index, path: &str, status: u16) -> Found<P> {
     const TEXT: &str = "text/plain; charset=utf-8";
     let (content_type, text) = match status {
-        404 if path == "/" && index.files.is_empty() => (media::HTML, EMPTY_SITE),
+        404 if path == "/" && !index.has_files() => (media::HTML, EMPTY_SITE),
         404 => (TEXT, "Not found\n"),
         410 => (TEXT, "Gone\n"),
         _ => (TEXT, "Not available\n"),

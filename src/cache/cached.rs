@@ -7,6 +7,7 @@ use crate::format::{index::Index, page::Page, routes::Lifetime};
 use crate::isolate::representation::{Found, Representation};
 use crate::json;
 use crate::ports::{Blob, Body, Millis, Platform};
+use crate::units::Revision;
 use crate::web::cache_status::{How, Provenance};
 use crate::web::pattern::glob;
 use std::{cell::Cell, rc::Rc};
@@ -46,7 +47,7 @@ pub struct CachedResponse<P: Platform> {
     /// The page's `as_of`, or a later revision at which the origin was found to serve the same.
     as_of: Cell<u64>,
     /// The purges that apply to it, with the revision of the index that they were worked out from.
-    purged: Cell<Option<(u64, Purged)>>,
+    purged: Cell<Option<(Revision, Purged)>>,
     /// When KV was last asked for a newer copy.
     pub kv_checked: Cell<Millis>,
     /// Whether it was kept out of KV because it had been asked for only once.

@@ -124,7 +124,7 @@ impl<P: Platform> Fill<P> {
             began,
             received,
             // The fetch began after every purge in our index, and after any other made before a safe margin.
-            as_of: self.index.revision.max(began.saturating_sub(CLOCK_SKEW)),
+            as_of: self.index.revision.0.max(began.saturating_sub(CLOCK_SKEW)),
             variant: policy::variant(&policy::vary(&headers), &self.selecting),
             cors: self.forwarded.has("origin"),
             headers,

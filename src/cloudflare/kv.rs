@@ -43,8 +43,10 @@ impl Kv {
         js::call_async(&self.0, "delete", &[&key.into()]).await.map(drop)
     }
 
-    pub async fn list(&self, cursor: Option<&str>) -> Result<Listing, Fault> {
-        let page = js::call_async(&self.0, "list", &[&js::object(&[("cursor", cursor.into())])]).await?;
+    pub async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault> {
+        let page =
+            js::call_async(&self.0, "list", &[&js::object(&[("prefix", prefix.into()), ("cursor", cursor.into())])])
+                .await?;
         let Page { keys, list_complete, cursor } = json::read(js::to_json(&page)?)?;
         Ok(Listing { keys: keys.into_iter().map(|key| key.name).collect(), cursor: cursor.filter(|_| !list_complete) })
     }

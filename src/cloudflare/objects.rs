@@ -7,6 +7,7 @@ use super::{http, js, tasks};
 use crate::app::Reply;
 use crate::ports::{Body, Fault, Object, Outgoing};
 use crate::web::headers::Headers;
+use crate::writer::Attachment;
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
@@ -63,7 +64,9 @@ impl Writer {
     pub fn fetch(&self, request: Request) -> Result<JsValue, JsValue> {
         let writer = Rc::clone(&self.0);
         tasks::spawn(Box::pin(async move {
-            let (message, attachment) = writer.handle(&message_of(&request)?, Stream::member(&request, "body")).await;
+            let length = request.headers().get("content-length")?.and_then(|length| length.parse().ok());
+            let sent = Stream::member(&request, "body").map(|stream| Attachment { stream, length });
+            let (message, attachment) = writer.handle(&message_of(&request)?, sent).await;
             respond(&message, attachment)
         }))
     }

@@ -97,8 +97,8 @@ impl Namespace for Workerd {
         Kv::of(&self.env)?.delete(key).await
     }
 
-    async fn kv_list(&self, cursor: Option<&str>) -> Result<Listing, Fault> {
-        Kv::of(&self.env)?.list(cursor).await
+    async fn kv_list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault> {
+        Kv::of(&self.env)?.list(prefix, cursor).await
     }
 }
 

@@ -2,34 +2,30 @@
 
 use super::{is_default, keys::Digest};
 use crate::ports::{Blob, Fault, Stored, Stream};
+use crate::units::{Seconds, Version};
 use crate::web::headers::Headers;
 use kv_patterns::metadata::{self, Fields};
 use serde::Serialize;
 
-/// The headers that an editor may store with a body.
-pub const STORED_HEADERS: [&str; 4] = ["cache-control", "content-disposition", "content-language", "content-type"];
-
-/// The metadata of a file or a versioned value. One written by hand may have any of it, or none.
+/// The metadata of a blob, a pack or a versioned value. One written by hand may have any of it, or none.
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Envelope {
     pub format: u32,
     pub headers: Headers,
     pub size: Option<u64>,
     pub sha256: Option<Digest>,
-    pub version: u64,
-    /// Unix seconds, as is `expires`.
-    pub date: Option<u64>,
-    /// Of a versioned value. A file's is in the index.
+    pub date: Option<Seconds>,
+    /// Of a versioned value. A file's is in its table.
     #[serde(skip_serializing_if = "is_default")]
-    pub expires: Option<u64>,
+    pub expires: Option<Seconds>,
     /// Of a versioned value: a digest of the private routes that it was published under.
     #[serde(skip_serializing_if = "is_default")]
     pub guard: Option<String>,
 }
 
 /// It holds the version, because a new one may differ only in its headers, and one written by hand has no hash.
-pub fn etag(version: u64, sha256: Option<Digest>) -> String {
-    format!("\"v{version}{}\"", sha256.map(|sha256| format!("-{}", sha256.short(12))).unwrap_or_default())
+pub fn etag(version: Version, sha256: Option<Digest>) -> String {
+    format!("\"{version}{}\"", sha256.map(|sha256| format!("-{}", sha256.short(12))).unwrap_or_default())
 }
 
 impl Envelope {
@@ -41,7 +37,6 @@ impl Envelope {
             headers: Headers(fields.headers()),
             size: fields.get("size"),
             sha256: fields.get("sha256"),
-            version: fields.get("version").unwrap_or(0),
             date: fields.get("date"),
             expires: fields.get("expires"),
             guard: fields.get("guard"),

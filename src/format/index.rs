@@ -1,28 +1,31 @@
-//! Pattern 3, the manual index key: one value that lists every path, so that nothing calls `list()` and a
-//! 404 costs no read. KV orders nothing across keys, so all that must agree is in here too.
+//! `index`: the one key that leads to every file, so that nothing calls `list()`. KV orders nothing across keys, so
+//! everything that must agree is in here: the tables, the settings, the rules and the purges.
 
-use super::keys::{self, Digest};
-use super::{check_reader, is_default, purge::Mark, settings::Settings};
+use super::routes::{Routes, file_aliases};
+use super::table::{Segment, SegmentRef, Table};
+use super::{check_reader, index_v1, is_default, purge::Mark, settings::Settings};
 use crate::json;
+use crate::limits::DROPPED_ASSET_LIFE;
 use crate::ports::Millis;
-use crate::web::{header_rules::HeaderRules, redirects::Redirects};
-use kv_patterns::{module_cache::Record, versioned::Previous};
+use crate::units::{ReleaseId, Revision, Seconds};
+use crate::web::{header_rules::HeaderRules, html::HtmlHandling, redirects::Redirects};
+use kv_patterns::module_cache::Record;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
 pub const HEADERS_FILE: &str = "/_headers";
 pub const REDIRECTS_FILE: &str = "/_redirects";
 /// The source of a draft that names none.
 pub const SITE: &str = "site";
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Index {
     pub format: u32,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub min_reader: u32,
-    pub revision: u64,
     #[serde(default)]
-    pub release: u64,
+    pub min_reader: u32,
+    pub revision: Revision,
+    #[serde(default)]
+    pub release: ReleaseId,
     #[serde(default)]
     pub settings: Settings,
     #[serde(default)]
@@ -33,73 +36,150 @@ pub struct Index {
     #[serde(default)]
     pub purges: Vec<Mark>,
     #[serde(default)]
-    pub versioned: BTreeMap<String, Name>,
-    #[serde(default, deserialize_with = "json::sorted_map")]
-    pub files: BTreeMap<String, File>,
+    pub versioned: BTreeMap<String, VersionedName>,
+    /// A path is served from the first layer that has it.
+    #[serde(default)]
+    pub layers: Vec<Layer>,
+    /// Assets that releases have removed. Each is served until it expires, for the pages that are still open.
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    pub dropped: Table,
+    /// Soonest first. See [`Index::at`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scheduled: Vec<Scheduled>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lifted: Vec<LiftedRoutes>,
+    /// Some logouts are not in KV, because the sessions' budget is spent. Sessions must be checked with the Writer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deferred_logouts: bool,
+    /// The name of the draft that this index shows. Such an index comes from the Writer, and is never in KV.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preview: Option<String>,
+    /// How many scheduled releases have been applied to the index that was read.
+    #[serde(skip)]
+    pub edition: u32,
+    /// This index with its first scheduled release applied.
+    #[serde(skip)]
+    pub next: OnceCell<Rc<Self>>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Name {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct VersionedName {
     /// A version that was published under other private routes than this index has, and may be served anyway.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleared: Option<String>,
 }
 
-/// Times here are Unix seconds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct File {
-    pub version: u64,
-    pub sha256: Digest,
-    pub size: u64,
-    /// When this version went live.
-    pub since: u64,
-    /// A digest of its stored headers, unless it has none but those of its extension.
+/// A source's table.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Layer {
+    pub source: String,
+    pub table: Table,
+    /// No file's `Last-Modified` is earlier than this, so that a table that comes back does not turn that date back.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub headers: String,
-    /// Absent for [`SITE`].
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub source: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub expires: Option<u64>,
-    /// No longer in the release, and served until it `expires` for the pages that are still open.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub dropped: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub previous: Vec<Previous>,
+    pub modified: Seconds,
+    /// Earlier tables, newest first, to serve from where a segment or a body has not arrived.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
+    /// A scheduled release has replaced this table, and only its assets are served, until this time.
+    #[serde(skip)]
+    pub assets_until: Option<Seconds>,
 }
 
-impl File {
-    pub fn id(&self) -> String {
-        keys::file_id(self.version, &self.sha256)
+/// An earlier table, less what the layer's own table makes unnecessary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fallback {
+    /// `None` if they are the layer's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub segments: Option<Vec<SegmentRef>>,
+    pub inline: Segment,
+    /// The release that replaced it.
+    pub replaced_by: ReleaseId,
+}
+
+/// A table that goes live by each isolate's own clock.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scheduled {
+    pub at: Seconds,
+    pub source: String,
+    pub table: Table,
+    /// Whether the table is laid over the source's files, instead of replacing them.
+    pub merge: bool,
+    /// The site's rules from then on, if they change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<(Redirects, HeaderRules)>,
+}
+
+/// Private routes that a change of settings lifted or changed. What was live under them is released by that change.
+/// What had already been dropped or replaced is not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LiftedRoutes {
+    pub routes: Routes,
+    pub html_handling: HtmlHandling,
+    pub at: Seconds,
+    /// The newest release at the time.
+    pub release: ReleaseId,
+}
+
+impl LiftedRoutes {
+    /// Whether an asset that was dropped before then may still be served.
+    pub fn is_recent(&self, now: Millis) -> bool {
+        now < self.at.millis() + DROPPED_ASSET_LIFE
     }
 
-    pub fn key(&self, path: &str) -> String {
-        keys::file(path, &self.id())
-    }
-
-    pub fn source(&self) -> &str {
-        self.source.as_deref().unwrap_or(SITE)
-    }
-
-    pub fn is_served(&self, now: Millis) -> bool {
-        self.expires.is_none_or(|expires| now / 1000 < expires)
-    }
-
-    pub fn is_live(&self, now: Millis) -> bool {
-        !self.dropped && self.is_served(now)
+    /// Whether the file at `path` was private under these routes, and `settings` do not protect it in the same way.
+    pub fn exposes(&self, path: &str, settings: &Settings, unicode_forms: fn(&str) -> [String; 2]) -> bool {
+        let forms = (!path.is_ascii()).then(|| unicode_forms(path));
+        let names: Vec<_> = forms.iter().flatten().map(String::as_str).chain([path]).collect();
+        let aliases = |handling| names.iter().flat_map(|name| file_aliases(name, handling)).collect();
+        let was = self.routes.demands(&names, || aliases(self.html_handling));
+        !was.is_empty() && was != settings.routes.demands(&names, || aliases(settings.html_handling))
     }
 }
 
 impl Index {
-    /// The file that visitors get at exactly this path.
-    pub fn file(&self, path: &str, now: Millis) -> Option<&File> {
-        self.files.get(path).filter(|file| file.is_served(now) && !is_rules_file(path))
+    /// The index as it stands at `now`, with every scheduled release that is due applied.
+    pub fn at(mut self: Rc<Self>, now: Millis) -> Rc<Self> {
+        while self.scheduled.first().is_some_and(|scheduled| scheduled.at.has_come(now)) {
+            self = self.next.get_or_init(|| Rc::new(self.with_first_scheduled())).clone();
+        }
+        self
+    }
+
+    fn with_first_scheduled(&self) -> Self {
+        let mut next = Self { edition: self.edition + 1, ..self.clone() };
+        if let Some(scheduled) = next.scheduled.drain(..1).next() {
+            scheduled.apply(&mut next.layers);
+            (next.redirects, next.headers) = scheduled.rules.unwrap_or((next.redirects, next.headers));
+        }
+        next
+    }
+
+    pub fn has_files(&self) -> bool {
+        self.layers.iter().any(|layer| !layer.table.is_empty())
     }
 }
 
-/// Whether a Unix second is ahead, by less than a century. A ttl or a time in milliseconds is not.
-pub fn is_expiry(expires: u64, now: Millis) -> bool {
-    (1..100 * 365 * 86_400).contains(&expires.saturating_sub(now / 1000))
+impl Scheduled {
+    pub fn apply(&self, layers: &mut Vec<Layer>) {
+        let is_own = |layer: &Layer| layer.source == self.source && layer.assets_until.is_none();
+        // No private route can have been lifted after a table that the index still lists as live.
+        let fallback = |Layer { table, .. }: &Layer| Fallback {
+            segments: Some(table.segments.clone()),
+            inline: table.inline.clone(),
+            replaced_by: ReleaseId(u64::MAX),
+        };
+        let fallbacks = layers.iter().filter(|layer| is_own(layer)).map(fallback).collect();
+        for layer in layers.iter_mut().filter(|layer| is_own(layer) && !self.merge) {
+            layer.assets_until = Some(Seconds::of(self.at.millis() + DROPPED_ASSET_LIFE));
+        }
+        let (source, table) = (self.source.clone(), self.table.clone());
+        layers.insert(0, Layer { source, table, modified: self.at, fallbacks, assets_until: None });
+    }
+}
+
+/// Whether a time is ahead by less than a century. A ttl, or a time in milliseconds, is not.
+pub fn is_expiry(expires: Seconds, now: Millis) -> bool {
+    (1..100 * 365 * 86_400).contains(&expires.0.saturating_sub(now / 1000))
 }
 
 /// Whether the file is compiled into the index instead of being served.
@@ -113,8 +193,11 @@ impl Record for Index {
     }
 
     fn parse(value: &[u8], _: Option<&str>) -> kv_patterns::Result<Self> {
-        let index: Self = json::read(value)?;
+        let mut index: Self = json::read(value)?;
         check_reader(index.min_reader)?;
+        if index.format == 1 {
+            (index.layers, index.dropped) = index_v1::tables(value)?;
+        }
         Ok(index)
     }
 }

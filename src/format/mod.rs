@@ -4,7 +4,9 @@
 //! Readers ignore fields that they don't know. A change that is unsafe to ignore sets `min_reader`.
 
 pub mod envelope;
+pub mod file;
 pub mod index;
+pub mod index_v1;
 pub mod keys;
 pub mod login;
 pub mod page;
@@ -12,13 +14,16 @@ pub mod purge;
 pub mod routes;
 pub mod session;
 pub mod settings;
+pub mod stored_headers;
+pub mod table;
 
 use crate::ports::Fault;
+use crate::units::Revision;
 use kv_patterns::metadata::Fields;
 use serde::Serialize;
 
 /// The format that this build writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// The fields that any record's metadata may have.
 #[derive(Debug, Default, Serialize)]
@@ -28,11 +33,14 @@ pub struct Stamp {
     pub min_reader: u32,
     /// Of a key that changes. Zero if it was written by hand.
     #[serde(skip_serializing_if = "is_default")]
-    pub revision: u64,
+    pub revision: Revision,
+    /// Of `index`: the id of the Writer that wrote it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub writer: Option<String>,
 }
 
 impl Stamp {
-    pub fn new(revision: u64) -> Self {
+    pub fn new(revision: Revision) -> Self {
         Self { format: FORMAT, revision, ..Self::default() }
     }
 }

@@ -1,69 +1,87 @@
-//! The bodies of files and versioned values. A body never changes under its key, so a copy is never stale.
-//! Small ones are kept, large ones are streamed, and none enters wasm memory.
+//! Reading immutable keys: from memory, the location's cache, KV, and last the Writer. A copy of one is never stale.
+//! Small ones are checked against their size and hash, and kept whole. Large ones are streamed, and the stream fails if
+//! its length is wrong. None enters wasm memory here.
 
 use super::context::{Context, Step};
+use super::representation::Representation;
 use crate::format::envelope::{self, Envelope};
-use crate::format::keys;
-use crate::isolate::representation::Representation;
-use crate::limits::KV_TIMEOUT;
-use crate::ports::{Blob, Body, Fault, Platform, Stored, Stream};
+use crate::format::keys::{Digest, ObjectKind};
+use crate::limits::{KV_TIMEOUT, MINUTE};
+use crate::ports::{Blob, Body, ByteRange, Fault, Millis, Platform, Stored, Stream, within};
 use crate::web::cache_status::Tier;
-use crate::web::media;
-use crate::wire::{self, Call};
+use crate::wire::{self, call};
 use kv_patterns::{ByteLru, SingleFlight};
-use std::{cell::RefCell, rc::Rc};
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 
-const SMALL_BYTES: u64 = 1 << 20;
+/// The largest body that is kept in memory.
+pub const SMALL_BYTES: u64 = 1 << 20;
 const CAPACITY: u64 = 16 << 20;
+const LOCATION_LIFE_S: u32 = 7 * 86_400;
+const LOCATION_TIMEOUT: Millis = 2_000;
+/// How often a read looks for room in the budget for bodies in transit.
+const ROOM_POLL: Millis = 20;
 
-pub struct Content<P: Platform> {
-    pub representation: Rc<Representation<P>>,
+/// An immutable key, and what is known of its value beforehand.
+#[derive(Clone)]
+pub struct Wanted {
+    pub key: String,
+    pub size: Option<u64>,
+    /// The hash of a blob, or of a file of format 1. A pack's or a segment's is in its key.
+    pub sha256: Option<Digest>,
+    pub cache_ttl_s: u32,
+}
+
+impl Wanted {
+    /// Only a key that is named by its content may be in the location's cache, which other Workers of the zone share.
+    fn is_content_named(&self) -> bool {
+        self.sha256.is_some() || ObjectKind::of(&self.key).is_some()
+    }
+
+    fn is_large(&self) -> bool {
+        self.size.is_some_and(|size| size > SMALL_BYTES)
+    }
+}
+
+/// What a value's metadata says.
+pub struct Described<P: Platform> {
+    pub envelope: Envelope,
+    /// A versioned value's representation, once it has been made.
+    pub representation: OnceCell<Rc<Representation<P>>>,
+}
+
+pub struct Loaded<P: Platform> {
+    pub described: Rc<Described<P>>,
     pub body: Body<P>,
     pub tier: Tier,
-    /// As in the [`Envelope`].
-    pub expires: Option<u64>,
-    pub guard: Option<String>,
 }
 
-impl<P: Platform> Content<P> {
-    /// Reads the headers, and the body too if it is small.
-    pub async fn open(key: &str, stored: Stored<P::Stream>, tier: Tier) -> Result<Self, Fault> {
-        let (metadata, stream) = envelope::open(stored).await?;
-        let envelope = Envelope::parse(&metadata);
-        let (body, size) = match envelope.size {
-            Some(size) if size > SMALL_BYTES => (Body::Streamed(stream), Some(size)),
-            size => match stream.gather(SMALL_BYTES, KV_TIMEOUT).await? {
-                Ok(blob) => (Body::Whole(blob.clone()), Some(blob.size())),
-                Err(stream) => (Body::Streamed(stream), size),
-            },
-        };
-        let Envelope { mut headers, sha256, version, expires, guard, .. } = envelope;
-        // A versioned value's key ends with its version, and one written by hand says so nowhere else.
-        let version = key.rsplit('-').next().and_then(keys::version_number).unwrap_or(version);
-        headers.set_default("content-type", media::HTML);
-        headers.set("etag", envelope::etag(version, sha256));
-        headers.set("newsstand-version", format!("v{version}"));
-        if size.is_some() {
-            headers.set("accept-ranges", "bytes");
-        }
-        Ok(Self { representation: Representation::new(200, headers, size), body, tier, expires, guard })
+impl<P: Platform> Loaded<P> {
+    fn new(envelope: Envelope, body: Body<P>, tier: Tier) -> Self {
+        Self { described: Rc::new(Described { envelope, representation: OnceCell::new() }), body, tier }
     }
 
-    fn shared(&self) -> Option<Self> {
-        let Body::Whole(blob) = &self.body else { return None };
-        let (representation, guard) = (self.representation.clone(), self.guard.clone());
-        Some(Self { representation, body: Body::Whole(blob.clone()), tier: Tier::Memory, expires: self.expires, guard })
+    pub fn blob(self) -> Option<P::Blob> {
+        if let Body::Whole(blob) = self.body { Some(blob) } else { None }
     }
 }
+
+type Held<P> = (Rc<Described<P>>, <P as crate::ports::Bytes>::Blob);
 
 pub struct Bodies<P: Platform> {
-    small: RefCell<ByteLru<Content<P>>>,
+    small: RefCell<ByteLru<Held<P>>>,
     reads: SingleFlight,
+    /// When each large body was last sent to the location's cache. That cache may be absent, so it is not tried often.
+    shared_at: RefCell<ByteLru<Millis>>,
 }
 
 impl<P: Platform> Default for Bodies<P> {
     fn default() -> Self {
-        Self { small: RefCell::new(ByteLru::new(CAPACITY)), reads: SingleFlight::default() }
+        Self {
+            small: ByteLru::new(CAPACITY).into(),
+            reads: SingleFlight::default(),
+            shared_at: ByteLru::new(1 << 20).into(),
+        }
     }
 }
 
@@ -72,61 +90,154 @@ impl<P: Platform> Bodies<P> {
         self.small.borrow().bytes()
     }
 
-    pub fn held(&self, key: &str) -> Option<Content<P>> {
-        self.small.borrow_mut().get(key)?.shared()
+    pub fn held(&self, key: &str) -> Option<Loaded<P>> {
+        let (described, blob) = self.small.borrow_mut().get(key)?.clone();
+        Some(Loaded { described, body: Body::Whole(blob), tier: Tier::Memory })
     }
 
-    /// The body from memory, KV or the Writer: `None` if none of them has it. `size` is given where it is known.
-    pub async fn find(
-        self: &Rc<Self>,
-        cx: &Context<P>,
-        key: &str,
-        size: Option<u64>,
-        cache_ttl_s: u32,
-    ) -> Option<Content<P>> {
-        if let Some(content) = self.held(key) {
-            return Some(content);
+    /// Keeps bytes that were worked out from a body, within the same budget.
+    pub fn keep_derived(&self, key: &str, blob: P::Blob) {
+        self.keep(key, &Loaded::new(Envelope::default(), Body::Whole(blob), Tier::Memory));
+    }
+
+    /// The value from wherever it can be had. A damaged copy counts as absent.
+    pub async fn find(self: &Rc<Self>, cx: &Context<P>, wanted: &Wanted) -> Option<Loaded<P>> {
+        if let Some(loaded) = self.held(&wanted.key) {
+            return Some(loaded);
         }
-        let load = || self.clone().load(cx.clone(), key.into(), cache_ttl_s);
+        let load = || self.clone().load(cx.clone(), wanted.clone());
         // A stream cannot be shared, so a large body is not worth waiting for.
-        if size.is_none_or(|size| size <= SMALL_BYTES)
-            && let Some(content) = self.reads.share(cx, key, KV_TIMEOUT, load()).await
+        if !wanted.is_large()
+            && let Some(loaded) = self.reads.share(cx, &wanted.key, KV_TIMEOUT, load()).await
         {
-            return content;
+            return loaded;
         }
-        match self.held(key) {
-            Some(content) => Some(content),
+        match self.held(&wanted.key) {
+            Some(loaded) => Some(loaded),
             None => load().await,
         }
     }
 
-    async fn load(self: Rc<Self>, cx: Context<P>, key: String, cache_ttl_s: u32) -> Option<Content<P>> {
-        for tier in [Tier::Kv, Tier::Writer] {
-            let read = if tier == Tier::Kv {
-                cx.read(&key, cache_ttl_s).await
-            } else {
-                cx.note(Step::Writer);
-                wire::read_through_writer(&cx.platform, &Call::Body(key.clone())).await
+    /// Part of a large body, if the location's cache has it. KV can only be read from the first byte.
+    pub async fn find_range(&self, cx: &Context<P>, wanted: &Wanted, range: ByteRange) -> Option<Loaded<P>> {
+        let Stored { metadata, value } = read_location(cx, wanted, Some(range)).await?;
+        let envelope = Envelope::parse(metadata.unwrap_or_default().as_bytes());
+        Some(Loaded::new(envelope, Body::Streamed(value.exactly(range.length)), Tier::Location))
+    }
+
+    async fn load(self: Rc<Self>, cx: Context<P>, wanted: Wanted) -> Option<Loaded<P>> {
+        for tier in [Tier::Location, Tier::Kv, Tier::Writer] {
+            let loading = async {
+                let stored = match tier {
+                    Tier::Location => read_location(&cx, &wanted, None).await,
+                    Tier::Kv => cx.read(&wanted.key, wanted.cache_ttl_s).await?,
+                    _ => {
+                        cx.note(Step::Writer);
+                        wire::read_through_writer(&cx.platform, &call::Body { key: wanted.key.clone() }).await?
+                    }
+                };
+                let Some(stored) = stored else { return Ok(None) };
+                within(&cx.platform, 2 * KV_TIMEOUT, self.open(&cx, &wanted, stored, tier)).await.map(Some)
             };
-            let opened = match read {
-                Ok(Some(stored)) => Content::open(&key, stored, tier).await,
-                Ok(None) => continue,
-                Err(fault) => Err(fault),
-            };
-            match opened {
-                Ok(content) => return Some(self.keep(&key, content)),
-                Err(Fault(cause)) => cx.platform.log(&format!("could not read {key}: {cause}")),
+            match loading.await {
+                Ok(None) => {}
+                Ok(loaded) => return loaded,
+                Err(Fault(cause)) => cx.platform.log(&format!("could not read {}: {cause}", wanted.key)),
             }
         }
         None
     }
 
-    fn keep(&self, key: &str, content: Content<P>) -> Content<P> {
-        if let Some(copy) = content.shared() {
-            let Representation { headers, size, .. } = &*content.representation;
-            // The headers are held again in each prepared head.
-            self.small.borrow_mut().put(key, copy, size.unwrap_or_default() + 4 * headers.bytes() as u64);
+    /// Reads a value's metadata, and its bytes too if they are few.
+    async fn open(
+        &self,
+        cx: &Context<P>,
+        wanted: &Wanted,
+        stored: Stored<P::Stream>,
+        tier: Tier,
+    ) -> Result<Loaded<P>, Fault> {
+        let (metadata, stream) = envelope::open(stored).await?;
+        let mut envelope = Envelope::parse(&metadata);
+        let (size, shares) = (wanted.size.or(envelope.size), tier != Tier::Location && wanted.is_content_named());
+        if let Some(size) = size.filter(|size| *size > SMALL_BYTES) {
+            if shares {
+                self.share_large(cx, wanted, size);
+            }
+            return Ok(Loaded::new(
+                Envelope { size: Some(size), ..envelope },
+                Body::Streamed(stream.exactly(size)),
+                tier,
+            ));
         }
-        content
+        let _reservation = loop {
+            match cx.isolate.transit.reserve(size.unwrap_or(SMALL_BYTES), cx.platform.now(), 2 * KV_TIMEOUT) {
+                Some(reservation) => break reservation,
+                None => cx.platform.sleep(ROOM_POLL).await,
+            }
+        };
+        // Only a value that was written by hand has no known length.
+        let blob = match size.is_some() || wanted.is_content_named() {
+            true => stream.collect().await?,
+            false => match stream.gather(SMALL_BYTES, KV_TIMEOUT).await? {
+                Ok(blob) => blob,
+                Err(stream) => return Ok(Loaded::new(envelope, Body::Streamed(stream), tier)),
+            },
+        };
+        if size.is_some_and(|size| size != blob.size()) || !has_hash(wanted, envelope.sha256, &blob).await? {
+            return Err(Fault("it is damaged. Run `newsstand repair --verify`".into()));
+        }
+        if shares {
+            let (platform, key, blob) = (cx.platform.clone(), wanted.key.clone(), Body::Whole(blob.clone()));
+            let metadata = String::from_utf8_lossy(&metadata).into_owned();
+            cx.platform
+                .wait_until(async move { drop(platform.cache_put(&key, blob, &metadata, LOCATION_LIFE_S).await) });
+        }
+        envelope.size = Some(blob.size());
+        let loaded = Loaded::new(envelope, Body::Whole(blob), tier);
+        self.keep(&wanted.key, &loaded);
+        Ok(loaded)
     }
+
+    fn keep(&self, key: &str, Loaded { described, body, .. }: &Loaded<P>) {
+        if let Body::Whole(blob) = body {
+            // The headers are held again in a representation, and in each of its prepared heads.
+            let size = blob.size() + 4 * described.envelope.headers.bytes() as u64;
+            self.small.borrow_mut().put(key, (described.clone(), blob.clone()), size);
+        }
+    }
+
+    /// Copies a large body from KV to the location's cache. It has a read of its own, so that a visitor who is slow or
+    /// wants only a part does not hold it up.
+    fn share_large(&self, cx: &Context<P>, wanted: &Wanted, size: u64) {
+        let mut shared_at = self.shared_at.borrow_mut();
+        if shared_at.get(&wanted.key).is_some_and(|at| cx.began < *at + MINUTE) {
+            return;
+        }
+        shared_at.put(&wanted.key, cx.began, 0);
+        let (background, Wanted { key, cache_ttl_s, .. }) = (cx.detached(), wanted.clone());
+        cx.platform.wait_until(async move {
+            let Ok(Some(stored)) = background.read(&key, cache_ttl_s).await else { return };
+            let Ok((metadata, stream)) = envelope::open(stored).await else { return };
+            let (value, metadata) = (Body::Streamed(stream.exactly(size)), String::from_utf8_lossy(&metadata));
+            drop(background.platform.cache_put(&key, value, &metadata, LOCATION_LIFE_S).await);
+        });
+    }
+}
+
+async fn read_location<P: Platform>(
+    cx: &Context<P>,
+    wanted: &Wanted,
+    range: Option<ByteRange>,
+) -> Option<Stored<P::Stream>> {
+    let reading = wanted.is_content_named().then(|| cx.platform.cache_get(&wanted.key, range))?;
+    kv_patterns::timeout(&cx.platform, LOCATION_TIMEOUT, reading).await.ok()?.inspect(|_| cx.note(Step::Location))
+}
+
+/// Whether the bytes have the hash that their table or their key gives, or else the one in their metadata.
+async fn has_hash(wanted: &Wanted, declared: Option<Digest>, blob: &impl Blob) -> Result<bool, Fault> {
+    Ok(match (wanted.sha256, ObjectKind::of(&wanted.key), declared) {
+        (None, Some(kind), _) => kind.names(&wanted.key, &Digest(blob.sha256().await?)),
+        (Some(expected), ..) | (None, None, Some(expected)) => expected == Digest(blob.sha256().await?),
+        (None, None, None) => true,
+    })
 }

@@ -5,7 +5,8 @@ use super::transit::Transit;
 use crate::format::check_metadata;
 use crate::limits::KV_TIMEOUT;
 use crate::ports::{Background, Blob, Clock, Fault, Millis, Platform, Stored, Stream, within};
-use crate::wire::{self, Call, LedgerClient};
+use crate::units::Revision;
+use crate::wire::{self, LedgerClient, call};
 use kv_patterns::{Event, KvRead, Runtime, module_cache::Authority};
 use std::{cell::Cell, rc::Rc};
 
@@ -176,6 +177,6 @@ impl<P: Platform> Authority for Context<P> {
 
     async fn newer(&self, key: &str, held: u64) -> kv_patterns::Result<Option<Stored<P::Stream>>> {
         self.note(Step::Writer);
-        Ok(wire::read_through_writer(&self.platform, &Call::Record(key.into(), held)).await?)
+        Ok(wire::read_through_writer(&self.platform, &call::Record { key: key.into(), held: Revision(held) }).await?)
     }
 }

@@ -1,6 +1,7 @@
 //! What a request resolved to, before conditions, ranges and access shape it into a response.
 
 use crate::ports::{Blob, Body, Platform};
+use crate::units::Revision;
 use crate::web::{cache_status::Provenance, headers::Headers};
 use std::{cell::RefCell, rc::Rc};
 
@@ -17,7 +18,8 @@ pub struct Representation<P: Platform> {
 
 /// A head, and everything beside the representation that went into it.
 pub struct Prepared<P: Platform> {
-    pub revision: u64,
+    /// The index's revision and edition.
+    pub index: (Revision, u32),
     pub host: String,
     pub path: String,
     pub provenance: Provenance,

@@ -8,6 +8,7 @@ use crate::format::{Stamp, keys, page::Confirmations};
 use crate::json;
 use crate::limits::{DAY, HOUR, KV_TIMEOUT, MINUTE, PAGE_LIFE};
 use crate::ports::{Blob, Millis, Platform, within};
+use crate::units::Revision;
 use crate::usage::CACHE;
 use crate::wire::{Offer, Outcome};
 use serde::{Deserialize, Serialize};
@@ -58,7 +59,8 @@ impl<P: Platform> Ledger<P> {
 
     pub(super) async fn write_confirmations(&self) -> Result<()> {
         let Some((began, record)) = self.transact(|now| self.begin_write(now))? else { return Ok(()) };
-        let (value, metadata) = (Blob::copy_of(json::write(&record).as_bytes()), json::write(&Stamp::new(began)));
+        let (value, metadata) =
+            (Blob::copy_of(json::write(&record).as_bytes()), json::write(&Stamp::new(Revision(began))));
         let writing = self.platform.kv_put(keys::CONFIRMATIONS, value, &metadata, Some((began + PAGE_LIFE) / 1000));
         let written = within(&self.platform, KV_TIMEOUT, writing).await;
         if written.is_err() {

@@ -1,71 +1,54 @@
-//! Pattern 1, the parallel join.
-//!
-//! A body's key comes from its pointer, so the two cannot simply be read together. But pointers seldom move:
-//! an isolate that must wait for one reads the version that it last knew at the same time, and nearly always
-//! has the right body when the pointer arrives. The index is the pointer of every file.
+//! The parallel join, for the index. An isolate that must wait for the index meanwhile reads whatever the last one would
+//! have led to, and nearly always has the right body when the new one arrives. See `ModuleCache::join` in `kv_patterns`.
 
-use super::Site;
-use super::plan::{Release, Target, Visit, plan};
+use super::plan::{Destination, Visit};
+use super::{Reads, Site, file};
 use crate::error::Result;
 use crate::format::index::Index;
-use crate::isolate::bodies::Content;
+use crate::isolate::bodies::Loaded;
 use crate::isolate::context::{Context, Step};
 use crate::ports::Platform;
-use kv_patterns::versioned::{Load, immutable_cache_ttl_s};
+use kv_patterns::versioned::Load;
 use std::rc::Rc;
 
 /// A body that was read on the chance that its key is still the live one.
-pub struct Guess<P: Platform>(Option<(String, Content<P>)>);
+pub struct Guess<P: Platform>(pub(super) Option<(String, Loaded<P>)>);
 
 impl<P: Platform> Guess<P> {
-    pub const NONE: Self = Self(None);
+    /// The body, if the guess was right.
+    pub fn take(&mut self, key: &str) -> Option<Loaded<P>> {
+        self.0.take_if(|(guessed, _)| guessed == key).map(|(_, loaded)| loaded)
+    }
 }
 
 impl<P: Platform> Site<P> {
-    /// Waits for the index, and meanwhile for whatever the last index would have led to.
-    pub async fn join_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Guess<P>)> {
+    pub async fn join_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Reads<P>)> {
         let ahead = async |last: Option<Rc<Index>>| {
             // With no index yet, the empty one leads `/` to the homepage's pointer.
-            let (last, mut none) = (last.unwrap_or_default(), Guess::NONE);
-            match plan(&last, visit, true).target {
-                _ if !visit.is_read() => None,
-                Target::Versioned(name) => {
+            let (last, mut reads) =
+                (last.filter(|_| visit.is_read()).unwrap_or_default().at(cx.began), Reads::default());
+            match self.plan(cx, &last, visit, visit.is_read(), &mut reads).await.ok()?.destination {
+                Destination::Versioned(name) => {
                     cx.note(Step::Join);
-                    let load = async |load: Load<'_>| Some((load.key.into(), self.version(cx, load, &mut none).await?));
+                    let load =
+                        async |load: Load<'_>| Some((load.key.into(), self.version(cx, load, &mut reads).await?));
                     self.versioned.read_live(cx, name, load).await.ok()?.1
                 }
-                Target::File(Release { path, file, .. }) if self.bodies.held(&file.key(path)).is_none() => {
+                Destination::File(resolved) => {
+                    let wanted =
+                        file::wanted(resolved.listed.file.key(&resolved.path), &resolved.listed.file, cx.began);
+                    // A large file may be wanted only in part, and then it is not read from the start.
+                    let is_part = || crate::ports::Incoming::header(visit.request, "range").is_some();
+                    if self.bodies.held(&wanted.key).is_some() || is_part() {
+                        return None;
+                    }
                     cx.note(Step::Join);
-                    let (key, ttl) = (file.key(path), immutable_cache_ttl_s(Some(file.since * 1000), cx.began));
-                    self.bodies.find(cx, &key, Some(file.size), ttl).await.map(|content| (key, content))
+                    self.bodies.find(cx, &wanted).await.map(|loaded| (wanted.key, loaded))
                 }
                 _ => None,
             }
         };
         let (index, guess) = self.index.join(cx, ahead).await?;
-        Ok((index, Guess(guess)))
-    }
-
-    pub(super) async fn version(&self, cx: &Context<P>, load: Load<'_>, guess: &mut Guess<P>) -> Option<Content<P>> {
-        if load.is_ahead && self.bodies.held(load.key).is_none() {
-            cx.note(Step::Join);
-        }
-        self.body(cx, load.key, None, load.cache_ttl_s, guess).await
-    }
-
-    /// The body under `key`: the guess if it was right, else from wherever it can be had.
-    pub(super) async fn body(
-        &self,
-        cx: &Context<P>,
-        key: &str,
-        size: Option<u64>,
-        cache_ttl_s: u32,
-        guess: &mut Guess<P>,
-    ) -> Option<Content<P>> {
-        let guessed = guess.0.take_if(|(guessed, _)| guessed == key).map(|(_, content)| content);
-        match guessed.or_else(|| self.bodies.held(key)) {
-            Some(content) => Some(content),
-            None => Box::pin(self.bodies.find(cx, key, size, cache_ttl_s)).await,
-        }
+        Ok((index, Reads { guess: Guess(guess), ..Reads::default() }))
     }
 }

@@ -1,43 +1,69 @@
-//! What has been published: the files of a release, and versioned values.
+//! What has been published: the files of each source, and versioned values.
 
-pub mod join;
+pub mod file;
+mod join;
 pub mod plan;
-pub mod release;
 mod resolve;
+pub mod tables;
 pub mod versioned;
 
 use crate::error::{Code, Problem};
-use crate::format::{index::Index, keys};
-use crate::isolate::bodies::{Bodies, Content};
-use crate::isolate::representation::Found;
-use crate::ports::Platform;
-use crate::web::cache_status::Provenance;
-use kv_patterns::{index_key::IndexKey, module_cache::Key, versioned::Versioned};
-use std::rc::Rc;
+use crate::format::envelope;
+use crate::format::keys::{self, Digest};
+use crate::format::{index::Index, table::Segment};
+use crate::isolate::bodies::Bodies;
+use crate::isolate::representation::{Found, Representation};
+use crate::ports::{Body, Platform};
+use crate::units::Version;
+use crate::web::{cache_status::Provenance, headers::Headers};
+use kv_patterns::{ByteLru, index_key::IndexKey, module_cache::Key, versioned::Versioned};
+use std::{cell::RefCell, rc::Rc};
 
 /// An isolate's knowledge of the site.
 pub struct Site<P: Platform> {
     pub index: IndexKey<Index>,
     pub versioned: Versioned,
     pub bodies: Rc<Bodies<P>>,
+    segments: RefCell<ByteLru<Segment>>,
+    served: RefCell<ByteLru<Rc<file::Served<P>>>>,
 }
 
 impl<P: Platform> Default for Site<P> {
     fn default() -> Self {
-        Self { index: IndexKey::new(Key::fixed(keys::INDEX)), versioned: Versioned::default(), bodies: Rc::default() }
+        Self {
+            index: IndexKey::new(Key::fixed(keys::INDEX)),
+            versioned: Versioned::default(),
+            bodies: Rc::default(),
+            segments: ByteLru::new(4 << 20).into(),
+            served: ByteLru::new(6 << 20).into(),
+        }
     }
 }
 
-fn live<P: Platform>(content: Content<P>, status: u16, since: Option<u64>) -> Found<P> {
-    let provenance = Provenance::Published { status, since, tier: content.tier };
-    Found { representation: content.representation, body: content.body, provenance }
+/// What one request has read so far, and may still need.
+pub struct Reads<P: Platform> {
+    pub segments: tables::ReadSegments,
+    guess: join::Guess<P>,
 }
 
-fn previous<P: Platform>(content: Content<P>, status: u16) -> Found<P> {
-    Found { representation: content.representation, body: content.body, provenance: Provenance::Previous { status } }
+impl<P: Platform> Default for Reads<P> {
+    fn default() -> Self {
+        Self { segments: Default::default(), guess: join::Guess(None) }
+    }
 }
 
-/// The content exists, so the answer is never 404.
-fn not_arrived() -> Problem {
+/// Adds the headers that say which version this is.
+fn with_version(mut headers: Headers, version: Version, sha256: Option<Digest>, has_size: bool) -> Headers {
+    headers.set("etag", envelope::etag(version, sha256));
+    headers.set("newsstand-version", version.to_string());
+    if has_size { headers.with("accept-ranges", "bytes") } else { headers }
+}
+
+fn previous<P: Platform>(representation: Rc<Representation<P>>, body: Body<P>, status: u16) -> Found<P> {
+    Found { representation, body, provenance: Provenance::Previous { status } }
+}
+
+/// The content exists or may exist, so the answer is never 404.
+pub fn not_arrived() -> Problem {
     Code::Unavailable.because("This page is published, but cannot be read here yet. Try again in a moment.")
 }

@@ -1,38 +1,41 @@
-//! What a request leads to, decided from the index alone. `resolve.rs` has the order of routing.
+//! What a request leads to, decided from the index and its segments alone. `resolve.rs` has the order of routing.
 
 use super::resolve::{Answer, Resolution, Router};
-use crate::format::index::{File, Index};
+use super::tables::{Certainty, Files, Listed};
+use super::{Reads, Site, not_arrived};
+use crate::error::Result;
+use crate::format::index::Index;
 use crate::format::routes::{Rule, Variant};
-use crate::ports::{Incoming, Millis};
+use crate::isolate::context::Context;
+use crate::ports::{Incoming, Millis, Platform};
 use crate::web::{media, url::Url};
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::RefCell};
 
-pub struct Plan<'a> {
+pub struct RoutePlan<'a> {
     /// The request's path, after any rewrite.
     pub path: Cow<'a, str>,
     pub rule: Rule<'a>,
-    pub target: Target<'a>,
+    pub destination: Destination<'a>,
     /// The status to send if nothing is found.
     pub missing_status: u16,
 }
 
-pub enum Target<'a> {
+pub enum Destination<'a> {
     Redirect {
         status: u16,
         location: String,
     },
     Versioned(&'a str),
-    File(Release<'a>),
+    File(ResolvedFile),
     Origin(&'a str),
     /// A 404 page or a single-page app, if the site has one.
-    NotFound(Option<Release<'a>>),
+    NotFound(Option<ResolvedFile>),
 }
 
-/// A file of the release, and the status to send it with.
-#[derive(Clone, Copy)]
-pub struct Release<'a> {
-    pub path: &'a str,
-    pub file: &'a File,
+/// A file, and the status to send it with.
+pub struct ResolvedFile {
+    pub path: String,
+    pub listed: Listed,
     pub status: u16,
 }
 
@@ -80,20 +83,48 @@ impl<R: Incoming> Visit<'_, R> {
     }
 }
 
-/// `versioned` is false once such a route has turned out to have no value.
-pub fn plan<'a>(index: &'a Index, visit: &Visit<'a, impl Incoming>, versioned: bool) -> Plan<'a> {
-    let exists = &|path: &str| index.file(path, visit.now).is_some();
+impl<P: Platform> Site<P> {
+    /// `versioned` is false once such a route has turned out to have no value.
+    pub async fn plan<'a>(
+        &self,
+        cx: &Context<P>,
+        index: &'a Index,
+        visit: &Visit<'a, P::Request>,
+        versioned: bool,
+        reads: &mut Reads<P>,
+    ) -> Result<RoutePlan<'a>> {
+        self.with_files(cx, index, &mut reads.segments, |files| plan(index, files, visit, versioned))
+            .await
+            .ok_or_else(not_arrived)
+    }
+}
+
+/// `None` if the answer would rest on a file's absence, and a segment that could have the file cannot be read.
+fn plan<'a>(
+    index: &'a Index,
+    files: &Files,
+    visit: &Visit<'a, impl Incoming>,
+    versioned: bool,
+) -> Option<RoutePlan<'a>> {
+    // Routing ends at the first file that it finds, so the last one found is nearly always the one that is served.
+    let last = RefCell::new(None);
+    let exists = &|path: &str| files.find(path).map(|listed| last.replace(Some((path.to_owned(), listed)))).is_some();
     let router = Router { settings: &index.settings, redirects: &index.redirects, visit, versioned, exists };
     let Resolution { path, rule, answer } = router.resolve();
-    let release =
-        |path: &str, status| index.files.get_key_value(path).map(|(path, file)| Release { path, file, status });
-    let missing_status = if let Answer::NotFound(status, None) = answer { status } else { 404 };
-    let target = match answer {
-        Answer::Redirect { status, location } => Target::Redirect { status, location },
-        Answer::Versioned(name) => Target::Versioned(name),
-        Answer::File(path) => release(&path, 200).map_or(Target::NotFound(None), Target::File),
-        Answer::Origin(origin) => Target::Origin(origin),
-        Answer::NotFound(status, page) => Target::NotFound(page.and_then(|page| release(&page, status))),
+    let resolve = |path: String, status| {
+        let listed =
+            last.take().filter(|(found, _)| *found == path).map(|(_, listed)| listed).or_else(|| files.find(&path))?;
+        Some(ResolvedFile { path, listed, status })
     };
-    Plan { path, rule, target, missing_status }
+    let missing_status = if let Answer::NotFound(status, None) = answer { status } else { 404 };
+    let (destination, tolerated) = match answer {
+        Answer::File(path) => (Destination::File(resolve(path, 200)?), Certainty::Unknown),
+        Answer::Versioned(name) => (Destination::Versioned(name), Certainty::Earlier),
+        Answer::Origin(origin) => (Destination::Origin(origin), Certainty::Earlier),
+        Answer::Redirect { status, location } => (Destination::Redirect { status, location }, Certainty::Earlier),
+        Answer::NotFound(status, page) => {
+            (Destination::NotFound(page.and_then(|page| resolve(page, status))), Certainty::Live)
+        }
+    };
+    (files.certainty() <= tolerated).then_some(RoutePlan { path, rule, destination, missing_status })
 }

@@ -4,13 +4,18 @@
 //! before they turned private, or after they stopped. A value therefore records the private routes that it
 //! was published under, and is served only under the same ones, or where the index has cleared it.
 
-use super::{Site, join::Guess, live, not_arrived, previous};
+use super::{Reads, Site, not_arrived, previous};
 use crate::error::Result;
-use crate::format::index::Index;
-use crate::isolate::representation::Found;
-use crate::isolate::{bodies::Content, context::Context};
-use crate::ports::Platform;
+use crate::format::{index::Index, keys};
+use crate::isolate::bodies::{Loaded, Wanted};
+use crate::isolate::context::{Context, Step};
+use crate::isolate::representation::{Found, Representation};
+use crate::limits::SHORT_CACHE_TTL_S;
+use crate::ports::{Body, Platform};
+use crate::units::Version;
+use crate::web::{cache_status::Provenance, media};
 use kv_patterns::versioned::Load;
+use std::rc::Rc;
 
 pub enum Lookup<P: Platform> {
     Found(Found<P>),
@@ -28,33 +33,80 @@ impl<P: Platform> Site<P> {
         index: &Index,
         name: &str,
         checked: bool,
-        guess: &mut Guess<P>,
+        reads: &mut Reads<P>,
     ) -> Result<Lookup<P>> {
-        let (pointer, content) =
-            self.versioned.read_live(cx, name, async |load| self.version(cx, load, guess).await).await?;
+        let (pointer, loaded) =
+            self.versioned.read_live(cx, name, async |load| self.version(cx, load, reads).await).await?;
         let Some(version) = &pointer.version else { return Ok(Lookup::Absent) };
-        let expired = |content: &Content<P>| content.expires.is_some_and(|expires| cx.began / 1000 >= expires);
-        let allowed = |version: &str, content: &Content<P>| {
-            content.guard.is_none()
-                || content.guard == index.settings.routes.guard(name)
+        let is_expired = |loaded: &Loaded<P>| loaded.described.envelope.expires.is_some_and(|at| at.has_come(cx.began));
+        let is_allowed = |version: &str, loaded: &Loaded<P>| {
+            let guard = &loaded.described.envelope.guard;
+            guard.is_none()
+                || *guard == index.settings.routes.guard(name)
                 || index.versioned.get(name).is_some_and(|name| name.cleared.as_deref() == Some(version))
         };
-        match content {
-            Some(content) if expired(&content) => return Ok(Lookup::Absent),
-            Some(content) if allowed(version, &content) => {
-                return Ok(Lookup::Found(live(
-                    content,
-                    200,
-                    (pointer.revision > 0).then_some(pointer.revision / 1000),
-                )));
+        match loaded {
+            Some(loaded) if is_expired(&loaded) => return Ok(Lookup::Absent),
+            Some(loaded) if is_allowed(version, &loaded) => {
+                let since = (pointer.revision > 0).then_some(pointer.revision / 1000);
+                let provenance = Provenance::Published { status: 200, since, tier: loaded.tier };
+                return Ok(Lookup::Found(Found {
+                    representation: represent(version, &loaded),
+                    body: loaded.body,
+                    provenance,
+                }));
             }
             Some(_) if !checked => return Ok(Lookup::Disputed),
             _ => {}
         }
         let usable = async |load: Load<'_>| {
-            self.version(cx, load, guess).await.filter(|content| !expired(content) && allowed(load.version, content))
+            let loaded = self
+                .version(cx, load, reads)
+                .await
+                .filter(|loaded| !is_expired(loaded) && is_allowed(load.version, loaded))?;
+            Some(previous(represent(load.version, &loaded), loaded.body, 200))
         };
-        let fallback = Box::pin(self.versioned.read_fallback(cx, name, &pointer, usable)).await;
-        Ok(Lookup::Found(previous(fallback.ok_or_else(not_arrived)?, 200)))
+        Box::pin(self.versioned.read_fallback(cx, name, &pointer, usable))
+            .await
+            .map(Lookup::Found)
+            .ok_or_else(not_arrived)
     }
+
+    /// One version with its stored headers, whether or not it is live.
+    pub async fn exact_version(
+        &self,
+        cx: &Context<P>,
+        name: &str,
+        version: Version,
+    ) -> Option<(Rc<Representation<P>>, Body<P>)> {
+        let wanted =
+            Wanted { key: keys::body(name, version.0), size: None, sha256: None, cache_ttl_s: SHORT_CACHE_TTL_S };
+        let loaded = self.bodies.find(cx, &wanted).await?;
+        Some((represent(&version.to_string(), &loaded), loaded.body))
+    }
+
+    pub(super) async fn version(&self, cx: &Context<P>, load: Load<'_>, reads: &mut Reads<P>) -> Option<Loaded<P>> {
+        if let Some(loaded) = reads.guess.take(load.key).or_else(|| self.bodies.held(load.key)) {
+            return Some(loaded);
+        }
+        if load.is_ahead {
+            cx.note(Step::Join);
+        }
+        let wanted = Wanted { key: load.key.into(), size: None, sha256: None, cache_ttl_s: load.cache_ttl_s };
+        Box::pin(self.bodies.find(cx, &wanted)).await
+    }
+}
+
+fn represent<P: Platform>(version: &str, Loaded { described, .. }: &Loaded<P>) -> Rc<Representation<P>> {
+    let make = || {
+        let (envelope, version) = (&described.envelope, Version::parse(version).unwrap_or_default());
+        let mut headers = envelope.headers.clone();
+        headers.set_default("content-type", media::HTML);
+        Representation::new(
+            200,
+            super::with_version(headers, version, envelope.sha256, envelope.size.is_some()),
+            envelope.size,
+        )
+    };
+    described.representation.get_or_init(make).clone()
 }

@@ -72,6 +72,11 @@ impl HeaderRules {
         Ok(Self(rules.into_iter().map(|(rule, _)| rule).collect()))
     }
 
+    /// Whether any rule sets the header with this name, which is in lower case.
+    pub fn sets(&self, name: &str) -> bool {
+        self.0.iter().flat_map(|rule| &rule.set).any(|(set, _)| set == name)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

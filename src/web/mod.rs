@@ -1,6 +1,7 @@
 //! The rules of HTTP and of Cloudflare's Static Assets, as pure functions.
 
 pub mod cache_status;
+pub mod coding;
 pub mod conditional;
 pub mod cookie;
 pub mod header_rules;

@@ -1,232 +1,194 @@
-//! Writing immutable keys. A version's number and the intent to write it are recorded before the put, so a
-//! number is never used twice, and whatever a failed put leaves behind is known to clean-up.
+//! The `bodies` table: a row for every immutable key, whether it is a blob, a pack, a segment or a versioned value.
 
-use super::Writer;
-use super::budget::Urgency;
-use super::tx::{FLOOR, Tx};
-use crate::db::args;
-use crate::error::{Code, Problem, Result};
-use crate::format::envelope::{self, Envelope, STORED_HEADERS};
-use crate::format::index::{HEADERS_FILE, REDIRECTS_FILE, is_rules_file};
+use super::tx::Tx;
+use crate::db::{Column, Json, args};
+use crate::error::Result;
+use crate::format::is_default;
 use crate::format::keys::{self, Digest};
-use crate::format::{FORMAT, is_default};
 use crate::json;
-use crate::limits::{FILE_BYTES, HEADER_BYTES, MINUTE, RULES_BYTES};
-use crate::ports::{Blob, Platform, within};
-use crate::usage::PUBLISHING;
-use crate::web::rule::RuleError;
-use crate::web::{header_rules::HeaderRules, headers::Headers, media, redirects::Redirects};
-use crate::wire::Outcome;
+use crate::ports::Millis;
+use crate::units::Seconds;
+use crate::web::{header_rules::HeaderRules, redirects::Redirects};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeSet;
 
-// A body's states. Only a stored one may be named, and a doomed one never comes back.
-pub const INTENDED: &str = "intended";
-pub const STORED: &str = "stored";
-/// Written by someone else, so it is served but never deleted.
-pub const FOREIGN: &str = "foreign";
-/// Repair could not find it.
-pub const LOST: &str = "lost";
-pub const DOOMED: &str = "doomed";
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BodyState {
+    /// Its put has begun, and may or may not have landed.
+    Intended,
+    /// KV has it, so a release may name it.
+    Stored,
+    /// A segment that only the Writer has, because no index has named it yet.
+    Local,
+    /// A segment that must be put before the next index is.
+    Queued,
+    /// Someone else wrote it, so it is served but never deleted.
+    Foreign,
+    /// Repair found it absent or damaged.
+    Lost,
+    /// Nothing needs it, and nothing may name it again. It is deleted after a grace period.
+    Doomed,
+}
+
+impl From<BodyState> for Value {
+    fn from(state: BodyState) -> Self {
+        serde_json::to_value(state).unwrap_or_default()
+    }
+}
+
+impl Column for BodyState {
+    fn from_cell(cell: Value) -> Option<Self> {
+        json::read(cell.to_string()).ok()
+    }
+}
 
 /// What a commit needs to know about a body, since it cannot wait to read it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Detail {
     #[serde(skip_serializing_if = "is_default")]
-    pub expires: Option<u64>,
+    pub expires: Option<Seconds>,
     #[serde(skip_serializing_if = "is_default")]
     pub guard: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub date: Option<u64>,
+    pub date: Option<Seconds>,
     #[serde(skip_serializing_if = "Redirects::is_empty")]
     pub redirects: Redirects,
     #[serde(skip_serializing_if = "HeaderRules::is_empty")]
     pub headers: HeaderRules,
 }
 
-/// A body to be stored, under a path or a versioned name.
-pub struct New<'a, B> {
-    pub name: &'a str,
-    pub bytes: B,
-    pub sha256: Digest,
-    pub headers: Headers,
+/// What is recorded of a body beside its name, number and state. Of one written by hand, nothing is known.
+#[derive(Default)]
+pub struct Description {
+    pub sha256: Option<Digest>,
+    pub size: Option<u64>,
+    /// A digest of whatever is stored beside the bytes. Two bodies are interchangeable only if this is the same too.
     pub stamp: String,
     pub detail: Detail,
-    /// The writes that must be affordable: its own, and those that will publish it.
-    pub writes: u64,
 }
 
-/// A body's name, version and key.
-pub type Located = (String, u64, String);
-
-pub fn key(name: &str, version: u64, sha256: &Digest) -> String {
-    if name.starts_with('/') {
-        keys::file(name, &keys::file_id(version, sha256))
-    } else {
-        keys::versioned(name, &format!("v{version}"))
-    }
-}
-
-/// Checks an editor's headers, and gives them in a fixed order with a content type.
-pub fn stored_headers(given: &Headers, content_type: &str) -> Result<Headers> {
-    if given.bytes() > HEADER_BYTES {
-        return Err(Code::TooLarge.because(format!("The headers to store are over {HEADER_BYTES} bytes together.")));
-    }
-    let mut headers = Headers::default();
-    for (name, value) in &given.0 {
-        let name = name.to_ascii_lowercase();
-        if !STORED_HEADERS.contains(&name.as_str()) {
-            return Err(Problem::invalid(format!(
-                "Only {} are stored. Put {name:?} in _headers.",
-                STORED_HEADERS.join(", ")
-            )));
-        }
-        if value.contains(|c: char| c.is_control() && c != '\t') {
-            return Err(Problem::invalid(format!("The {name} header holds a control character. Remove it.")));
-        }
-        if name == "content-type" && !value.trim().is_empty() && !value.split(';').next().unwrap_or(value).contains('/')
-        {
-            return Err(Problem::invalid(format!(
-                "The content-type {value:?} is not a media type, such as text/html."
-            )));
-        }
-        if !value.trim().is_empty() {
-            headers.set(&name, value.trim());
-        }
-    }
-    headers.set_default("content-type", content_type);
-    headers.0.sort();
-    Ok(headers)
-}
-
-/// A file's headers, and their stamp: empty if they are only what its extension implies.
-pub fn file_headers(path: &str, given: &Headers) -> Result<(Headers, String)> {
-    let implied = media::content_type(path);
-    let headers = stored_headers(given, implied)?;
-    let plain = headers.0.len() == 1 && headers.get("content-type") == Some(implied);
-    let stamp = if plain { String::new() } else { Digest::of(json::write(&headers)).short(8) };
-    Ok((headers, stamp))
-}
-
-impl<'a, B: Blob> New<'a, B> {
-    pub async fn file(path: &'a str, given: &Headers, bytes: B, writes: u64) -> Result<Self> {
-        let (headers, stamp) = file_headers(path, given)?;
-        let mut detail = Detail::default();
-        if is_rules_file(path) {
-            if bytes.size() > RULES_BYTES {
-                return Err(Code::TooLarge.because(format!("{path} is over the limit of {RULES_BYTES} bytes.")));
-            }
-            let located = |RuleError { line, reason }| Problem::invalid(format!("{path}, line {line}: {reason}"));
-            let bytes = bytes.to_vec();
-            match (path, json::text(&bytes)?) {
-                (HEADERS_FILE, text) => detail.headers = HeaderRules::parse(text).map_err(located)?,
-                (REDIRECTS_FILE, text) => detail.redirects = Redirects::parse(text).map_err(located)?,
-                _ => {}
-            }
-        }
-        Ok(Self { name: path, sha256: Digest(bytes.sha256().await?), bytes, headers, stamp, detail, writes })
-    }
-}
-
-impl<P: Platform> Writer<P> {
-    /// Puts a file's body in KV unless it is there, and gives its version.
-    pub(super) async fn store_file(&self, new: New<'_, P::Blob>) -> Result<u64> {
-        match self.transact(|tx| tx.claim_body(new.name, &new.sha256, &new.stamp))? {
-            Some(version) => Ok(version),
-            None => self.store(new, &|tx| tx.db.document(FLOOR)).await,
-        }
-    }
-
-    /// Puts a body under a new version, above `floor` and every version of its name.
-    pub(super) async fn store(&self, new: New<'_, P::Blob>, floor: &dyn Fn(&Tx) -> Result<u64>) -> Result<u64> {
-        let New { name, bytes, sha256, headers, stamp, detail, writes } = new;
-        let size = bytes.size();
-        let (version, metadata, value, began) = self.transact(|tx| {
-            tx.afford(writes, Urgency::Ordinary)?;
-            let version = 1 + floor(tx)?.max(tx.highest_version(name)?);
-            let envelope = Envelope {
-                format: FORMAT,
-                headers,
-                size: Some(size),
-                sha256: Some(sha256),
-                version,
-                date: Some(tx.seconds()),
-                expires: detail.expires,
-                guard: detail.guard.clone(),
-            };
-            let (metadata, value) = envelope::seal(json::write(&envelope), bytes);
-            if value.size() > FILE_BYTES {
-                return Err(Code::TooLarge.because("The body and its headers are over 25 MiB. Shorten the headers."));
-            }
-            tx.record_body(name, version, Some((sha256, size)), &stamp, &detail, INTENDED)?;
-            tx.db.tally(tx.now, PUBLISHING, 1)?;
-            tx.sweep_soon()?;
-            Ok((version, metadata, value, tx.now))
-        })?;
-
-        let key = key(name, version, &sha256);
-        let written = within(&self.platform, 2 * MINUTE, self.platform.kv_put(&key, value, &metadata, None)).await;
-        if Outcome::of(&written) == Outcome::Refused {
-            self.db.tally(began, PUBLISHING, -1)?;
-            self.db.run("DELETE FROM bodies WHERE name = ? AND version = ?", args![name, version])?;
-        }
-        written?;
-        let sql = "UPDATE bodies SET state = ? WHERE name = ? AND version = ? AND state = ? RETURNING version";
-        let stored = self.db.row(sql, args![STORED, name, version, INTENDED])?;
-        stored.map(|_| version).ok_or_else(|| Code::Unavailable.because("The upload took too long. Send it again."))
-    }
+/// A row, as clean-up and repair need it.
+#[derive(Clone)]
+pub struct BodyRow {
+    pub name: String,
+    pub number: u64,
+    pub key: String,
+    pub sha256: Option<Digest>,
+    pub state: BodyState,
+    /// When it was last wanted. Once it is doomed, when it may be deleted.
+    pub touched: Millis,
 }
 
 impl Tx<'_> {
-    /// The newest stored version with these bytes and this stamp.
+    /// The rows that meet an SQL condition. To use the index of states, it must include `state != 'stored'`.
+    pub fn bodies_where(&self, condition: &str, arguments: &[Value]) -> Result<Vec<BodyRow>> {
+        let sql = format!("SELECT name, version, sha256, state, touched FROM bodies WHERE {condition}");
+        let row = |(name, number, sha256, state, touched): (String, u64, Option<String>, BodyState, Millis)| {
+            let sha256 = sha256.and_then(|text| Digest::parse(&text));
+            let key = match sha256 {
+                Some(sha256) if name.starts_with('/') => keys::legacy_file(&name, number, &sha256),
+                // An orphan that repair found has its whole key for a name.
+                None if number == 0 && name.contains(':') => name.clone(),
+                _ => keys::body(&name, number),
+            };
+            BodyRow { name, number, key, sha256, state, touched }
+        };
+        Ok(self.db.all(&sql, arguments)?.into_iter().map(row).collect())
+    }
+
+    /// The rows in a state other than stored, least recently touched first.
+    pub fn bodies_in(&self, state: BodyState, limit: u64) -> Result<Vec<BodyRow>> {
+        self.bodies_where("state != 'stored' AND state = ? ORDER BY touched LIMIT ?", args![state, limit])
+    }
+
+    /// Up to `limit` rows in key order, after the one with this name and number.
+    pub fn bodies_after(&self, (name, number): &(String, u64), limit: u64) -> Result<Vec<BodyRow>> {
+        self.bodies_where("(name, version) > (?, ?) ORDER BY name, version LIMIT ?", args![&**name, *number, limit])
+    }
+
+    pub fn lost_keys(&self) -> Result<BTreeSet<String>> {
+        Ok(self.bodies_in(BodyState::Lost, u32::MAX.into())?.into_iter().map(|body| body.key).collect())
+    }
+
+    /// The number of the newest stored body with these bytes and this stamp.
     pub fn find_body(&self, name: &str, sha256: &Digest, stamp: &str) -> Result<Option<u64>> {
-        let sql = "SELECT max(version) FROM bodies WHERE name = ? AND sha256 = ? AND stamp = ? AND state = ?";
-        Ok(self.db.row(sql, args![name, sha256.to_string(), stamp, STORED])?.and_then(|row| row.maybe_int(0)))
+        let sql = "SELECT max(version) FROM bodies WHERE name = ? AND sha256 = ? AND stamp = ? AND state = 'stored'";
+        Ok(self.db.one(sql, args![name, sha256.to_string(), stamp])?.flatten())
     }
 
-    /// The same, and keeps clean-up away from it for a while.
-    fn claim_body(&self, name: &str, sha256: &Digest, stamp: &str) -> Result<Option<u64>> {
-        let version = self.find_body(name, sha256, stamp)?;
-        self.db.run("UPDATE bodies SET touched = ? WHERE name = ? AND version = ?", args![self.now, name, version])?;
-        Ok(version)
+    /// The name, number, SHA-256 and stamp of every stored body that has one of these names, lowest number first.
+    pub fn stored_bodies(&self, names: &[String]) -> Result<Vec<(String, u64, Option<String>, String)>> {
+        let sql = "SELECT name, version, sha256, stamp FROM bodies
+                   WHERE name IN (SELECT value FROM json_each(?)) AND state = 'stored' ORDER BY name, version";
+        self.db.all(sql, args![json::write(&names)])
     }
 
-    /// The bodies that meet an SQL condition.
-    pub fn located(&self, condition: &str, arguments: &[serde_json::Value]) -> Result<Vec<Located>> {
-        let rows = self.db.rows(&format!("SELECT name, version, sha256 FROM bodies WHERE {condition}"), arguments)?;
-        // An orphan that repair found has no hash, and its whole key for a name.
-        let key =
-            |name: &str, version, sha256| Digest::parse(sha256).map_or(name.into(), |hash| key(name, version, &hash));
-        Ok(rows.iter().map(|row| (row.text(0).into(), row.int(1), key(row.text(0), row.int(1), row.text(2)))).collect())
+    /// Whether any file still has a key of format 1. Their names are paths.
+    pub fn has_legacy_bodies(&self) -> Result<bool> {
+        Ok(self.db.one::<u64>("SELECT 1 FROM bodies WHERE name >= '/' AND name < '0' LIMIT 1", &[])?.is_some())
     }
 
-    pub fn highest_version(&self, name: &str) -> Result<u64> {
-        self.db.int("SELECT max(version) FROM bodies WHERE name = ?", args![name])
+    pub fn highest_number(&self, name: &str) -> Result<u64> {
+        Ok(self.db.one("SELECT max(version) FROM bodies WHERE name = ?", args![name])?.flatten().unwrap_or(0))
     }
 
-    /// Whether a version may be named.
-    pub fn has_body(&self, name: &str, version: u64) -> Result<bool> {
-        let sql = "SELECT 1 FROM bodies WHERE name = ? AND version = ? AND state IN (?, ?)";
-        Ok(self.db.row(sql, args![name, version, STORED, FOREIGN])?.is_some())
+    pub fn body(&self, name: &str, number: u64) -> Result<Option<BodyRow>> {
+        Ok(self.bodies_where("name = ? AND version = ?", args![name, number])?.pop())
     }
 
-    pub fn detail(&self, name: &str, version: u64) -> Result<Detail> {
-        let row = self.db.row("SELECT detail FROM bodies WHERE name = ? AND version = ?", args![name, version])?;
-        row.map_or(Ok(Detail::default()), |row| row.json(0))
+    /// Whether a body may be named.
+    pub fn has_body(&self, name: &str, number: u64) -> Result<bool> {
+        Ok(self.body(name, number)?.is_some_and(|body| matches!(body.state, BodyState::Stored | BodyState::Foreign)))
     }
 
-    /// A version that is recorded already stays as it is.
-    pub fn record_body(
-        &self,
-        name: &str,
-        version: u64,
-        content: Option<(Digest, u64)>,
-        stamp: &str,
-        detail: &Detail,
-        state: &str,
-    ) -> Result<()> {
-        let (sha256, size) = content.map(|(sha256, size)| (sha256.to_string(), size)).unzip();
+    pub fn detail(&self, name: &str, number: u64) -> Result<Detail> {
+        let detail = self.db.one("SELECT detail FROM bodies WHERE name = ? AND version = ?", args![name, number])?;
+        Ok(detail.map(|Json(detail)| detail).unwrap_or_default())
+    }
+
+    /// The number, size, SHA-256 and detail of each body of a name that may be named, newest first.
+    pub fn kept_bodies(&self, name: &str) -> Result<Vec<(u64, Option<u64>, Option<String>, Json<Detail>)>> {
+        let sql = "SELECT version, size, sha256, detail FROM bodies
+                   WHERE name = ? AND state IN ('stored', 'foreign') ORDER BY version DESC";
+        self.db.all(sql, args![name])
+    }
+
+    /// The bytes that KV holds of them all.
+    pub fn body_bytes(&self) -> Result<u64> {
+        let sql = "SELECT sum(size) FROM bodies WHERE state NOT IN ('lost', 'local')";
+        Ok(self.db.one(sql, &[])?.flatten().unwrap_or(0))
+    }
+
+    /// A body that is recorded already stays as it is.
+    pub fn record_body(&self, name: &str, number: u64, description: &Description, state: BodyState) -> Result<()> {
+        let Description { sha256, size, stamp, detail } = description;
+        let (sha256, detail) = (sha256.map(|sha256| sha256.to_string()), json::write(detail));
         let sql = "INSERT OR IGNORE INTO bodies VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        self.db.run(sql, args![name, version, sha256, size, stamp, json::write(detail), state, self.now])
+        self.db.run(sql, args![name, number, sha256, *size, &**stamp, detail, state, self.now])
+    }
+
+    /// Records a body that an adopted index names. Whatever was on record under its key gives way, unless it is stored.
+    pub fn record_found_body(&self, name: &str, number: u64, description: &Description, key: &str) -> Result<()> {
+        let sql = "DELETE FROM bodies WHERE name = ? AND version = ? AND state IN ('intended', 'lost', 'doomed')";
+        self.db.run(sql, args![name, number])?;
+        self.forget_body(key, 0)?;
+        self.record_body(name, number, description, BodyState::Stored)
+    }
+
+    /// Moves a body from one state to another, and says whether it was in the first.
+    pub fn change_state(&self, name: &str, number: u64, from: BodyState, to: BodyState) -> Result<bool> {
+        let sql = "UPDATE bodies SET state = ? WHERE name = ? AND version = ? AND state = ? RETURNING 1";
+        Ok(self.db.one::<u64>(sql, args![to, name, number, from])?.is_some())
+    }
+
+    pub fn set_touched(&self, name: &str, number: u64, touched: Millis) -> Result<()> {
+        self.db.run("UPDATE bodies SET touched = ? WHERE name = ? AND version = ?", args![touched, name, number])
+    }
+
+    pub fn forget_body(&self, name: &str, number: u64) -> Result<()> {
+        self.db.run("DELETE FROM bodies WHERE name = ? AND version = ?", args![name, number])
     }
 }

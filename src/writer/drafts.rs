@@ -1,218 +1,320 @@
-//! Drafts: a list of files, uploaded in any order and over any time, then committed as one release. An upload
-//! belongs to its path and bytes rather than to its draft, so a new draft carries on where a killed one stopped.
+//! The `open_drafts` and `drafts` tables. A draft is a list of files, uploaded in any order and over any time, and then
+//! committed as one release. Until then no visitor can see any of it, except through its preview link.
 
-use super::bodies::{New, file_headers};
+use super::Writer;
 use super::budget::Urgency;
-use super::files::entry;
-use super::history::{Edit, Kind, clash};
+use super::commit::NewRelease;
+use super::draft_files::{self, given_headers};
+use super::reply::Reply;
+use super::sources::{self, LiveSource};
+use super::staging::Comparison;
 use super::tx::Tx;
-use super::{Said, Writer, document};
-use crate::db::args;
+use super::upload::NewBody;
+use crate::api::drafts::{Committed, Discarded, DraftFiles, DraftList, DraftPart, DraftPlan, ListedDraft, NewDraft};
+use crate::api::releases::{Counts, ReleaseKind};
+use crate::api::{Note, versioned::Uploaded};
+use crate::db::{Json, args};
 use crate::error::{Code, Problem, Result};
-use crate::format::index::{File, SITE, is_expiry};
-use crate::format::keys::{self, Digest};
+use crate::format::file::File;
+use crate::format::index::SITE;
+use crate::format::keys;
+use crate::format::table::Table;
 use crate::json;
-use crate::limits::{DAY, FILE_BYTES, FILES};
+use crate::limits::{DAY, FILES};
 use crate::ports::{Blob, Millis, Platform};
-use crate::web::{headers::Headers, path};
-use serde::Deserialize;
-use serde_json::json;
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use crate::units::{ReleaseId, Seconds};
+use serde::{Deserialize, Serialize};
 
 pub const LIFE: Millis = 7 * DAY;
-/// Parsed lists of files, by the length of their JSON.
-pub const CACHE_BYTES: u64 = 8 << 20;
-/// Opening one more closes the oldest. Its uploads stay for a while.
-const MOST_DRAFTS: u64 = 20;
-/// A row holds 2 MB.
-const PART_BYTES: usize = 1 << 20;
+/// Opening one more closes the oldest of its kind. A scheduled draft is never closed, and does not count.
+const MOST_UNNAMED: usize = 20;
+const MOST_NAMED: usize = 50;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Manifest {
-    pub files: BTreeMap<String, Wanted>,
-    source: Option<String>,
-    merge: Option<bool>,
-    dry_run: Option<bool>,
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Draft {
+    pub source: String,
+    pub merge: bool,
+    pub name: Option<String>,
+    pub note: Note,
+    pub opened: Millis,
+    /// Whether the last part of its list has arrived.
+    pub is_complete: bool,
+    /// The number of its files so far, and the last one's path.
+    pub files: u64,
+    pub last: String,
+    /// The id in its preview link. It is random, and passes to a draft that replaces this one.
+    pub link: String,
+    pub is_previewed: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Wanted {
-    pub sha256: Digest,
-    size: u64,
-    headers: Option<BTreeMap<String, String>>,
-    expires: Option<u64>,
-}
-
-/// What committing a draft would do now.
-#[derive(Default)]
-struct Difference {
-    missing: Vec<String>,
-    added: Vec<String>,
-    changed: Vec<String>,
-    removed: Vec<String>,
-    edits: Vec<Edit>,
-}
-
-impl Wanted {
-    fn headers(&self) -> Headers {
-        Headers(self.headers.clone().into_iter().flatten().collect())
-    }
-}
-
-impl Manifest {
-    fn source(&self) -> &str {
-        self.source.as_deref().unwrap_or(SITE)
-    }
-
-    fn check(&self, now: Millis) -> Result<()> {
-        keys::check_name(self.source()).map_err(Problem::invalid)?;
-        if self.files.len() > FILES {
-            let count = self.files.len();
-            return Err(Code::TooLarge.because(format!("The draft has {count} files, and the limit is {FILES}.")));
-        }
-        for (path, wanted) in &self.files {
-            path::check_file(path).map_err(Problem::invalid)?;
-            if wanted.expires.is_some_and(|expires| !is_expiry(expires, now)) {
-                return Err(Problem::invalid(format!("The expires of {path:?} must be a future Unix second.")));
-            }
-            if wanted.size > FILE_BYTES {
-                return Err(Code::TooLarge.because(format!("{path:?} is over KV's limit of 25 MiB. Leave it out.")));
-            }
-        }
-        Ok(())
-    }
+/// The table of a draft that has been previewed or scheduled.
+#[derive(Serialize, Deserialize)]
+pub struct Staged {
+    pub source: String,
+    pub merge: bool,
+    pub table: Table,
+    /// The source's release when it was built. `None` if it is the table of a draft that this one replaced.
+    pub base: Option<ReleaseId>,
 }
 
 impl<P: Platform> Writer<P> {
-    pub(super) fn open_draft(&self, bytes: &[u8]) -> Result<Said<P>> {
-        let manifest: Manifest = json::document(bytes)?;
-        manifest.check(self.platform.now())?;
-        let id = (manifest.dry_run != Some(true)).then(|| hex::encode(self.platform.random()));
+    pub(super) fn open_draft(&self, request: Vec<u8>) -> Result<Reply<DraftPlan>> {
+        let NewDraft { files, source, merge, dry_run, more, name, message, author } = json::document(&request)?;
+        drop(request);
+        let (source, merge, dry_run) =
+            (source.unwrap_or_else(|| SITE.into()), merge == Some(true), dry_run == Some(true));
+        [&source].into_iter().chain(&name).try_for_each(|name| keys::check_name(name)).map_err(Problem::invalid)?;
+        if dry_run && more {
+            return Err(Problem::invalid(
+                "A dry run keeps nothing, so it cannot have parts. Open a draft, and delete it.",
+            ));
+        }
+        let ([id, link], note) = ([(); 2].map(|()| hex::encode(self.platform.random())), Note::new(message, author));
+        let note = note.map_err(Problem::invalid)?;
+        let mut draft = Draft { source, merge, name, note, opened: self.platform.now(), link, ..Draft::default() };
+        let open = |tx: &Tx| {
+            tx.refuse_foreign_index()?;
+            tx.add_draft(&id, &mut draft)?;
+            tx.add_part(&id, draft, files, more)
+        };
+        if dry_run {
+            return Ok(Reply::ok(DraftPlan { draft: None, ..self.db.rehearse(|| open(&self.view()))? }));
+        }
+        Ok(Reply::new(201, self.transact(open)?))
+    }
+
+    pub(super) fn extend_draft(&self, draft: &str, request: Vec<u8>) -> Result<Reply<DraftPlan>> {
+        let DraftPart { files, more } = json::document(&request)?;
+        drop(request);
         self.transact(|tx| {
-            let Difference { missing, added, changed, removed, edits } = tx.difference(&manifest)?;
-            if let Some(id) = &id {
-                tx.save_draft(id, json::text(bytes)?)?;
-            }
-            let needed = missing.len() + usize::from(!missing.is_empty() || !edits.is_empty());
-            let reply = json!({ "draft": id, "missing": missing, "added": added, "changed": changed, "removed": removed,
-                                "writes_needed": needed, "writes_left": tx.writes_left(Urgency::Ordinary)? });
-            Ok(document(if id.is_some() { 201 } else { 200 }, &reply.to_string()))
+            let (id, draft) = tx.draft(draft)?;
+            tx.add_part(&id, draft, files, more).map(Reply::ok)
         })
     }
 
-    pub(super) async fn fill_draft(&self, id: &str, path: &str, bytes: P::Blob) -> Result<Said<P>> {
-        let manifest = self.transact(|tx| self.manifest(tx, id))?;
-        let wanted = manifest.files.get(path);
-        let wanted = wanted.ok_or_else(|| Code::NotFound.because(format!("The draft lists no file {path:.200?}.")))?;
-        let new = New::file(path, &wanted.headers(), bytes, 1).await?;
+    pub(super) async fn fill_draft(&self, draft: &str, path: &str, bytes: P::Blob) -> Result<Reply<Uploaded>> {
+        let (id, draft) = self.view().draft(draft)?;
+        let absent = || Code::NotFound.because(format!("The draft lists no file {path:.200?}."));
+        let (wanted, _) = self.view().draft_file(&id, path)?.ok_or_else(absent)?;
+        let (new, _) = NewBody::blob(path, &given_headers(&wanted), bytes).await?;
         if (new.sha256, new.bytes.size()) != (wanted.sha256, wanted.size) {
             return Err(Problem::invalid(format!(
                 "The bytes of {path:?} do not have the draft's size and SHA-256. If the file changed, open a new draft."
             )));
         }
-        Ok(document(200, &json!({ "version": format!("v{}", self.store_file(new).await?) }).to_string()))
-    }
-
-    pub(super) async fn commit_draft(&self, id: &str) -> Result<Said<P>> {
-        let commit = |tx: &Tx| {
-            if let Some(row) = tx.db.row("SELECT answer FROM drafts WHERE id = ? AND answer IS NOT NULL", args![id])? {
-                return Ok((200, row.json(0)?));
-            }
-            let manifest = self.manifest(tx, id)?;
-            let Difference { missing, edits, .. } = tx.difference(&manifest)?;
-            if let Some(first) = missing.first() {
-                let count = missing.len();
-                return Err(
-                    Code::Conflict.because(format!("Upload the missing files first: {count}, such as {first:?}."))
-                );
-            }
-            let made = tx.commit(manifest.source(), Kind::Publish, edits, Urgency::Ordinary)?;
-            let reply = json!({ "release": made.release, "added": made.added, "changed": made.changed, "removed": made.removed });
-            tx.db.run("UPDATE drafts SET answer = ? WHERE id = ?", args![reply.to_string(), id])?;
-            tx.db.run("DELETE FROM manifests WHERE draft = ?", args![id])?;
-            self.manifests.borrow_mut().take(id);
-            Ok((200, reply))
-        };
-        self.change(keys::INDEX, &commit).await
-    }
-
-    /// An open draft's list. Every upload needs it, so it is parsed once.
-    fn manifest(&self, tx: &Tx, id: &str) -> Result<Rc<Manifest>> {
-        let sql = "SELECT 1 FROM drafts WHERE id = ? AND answer IS NULL AND opened + ? > ?";
-        if tx.db.row(sql, args![id, LIFE, tx.now])?.is_none() {
-            return Err(Code::NotFound.because("That draft is committed, has expired or never was. Open a new one."));
+        let (tx, content, name) = (self.view(), draft_files::content(path, &wanted)?, new.name.clone());
+        let before = tx.source(&draft.source)?.table.get(path, &tx)?;
+        if let Some(same) = before.filter(|file| content.is_in(file) && tx.is_usable(path, file).unwrap_or(false)) {
+            return Ok(Reply::ok(Uploaded { version: same.version }));
         }
-        if let Some(manifest) = self.manifests.borrow_mut().get(id) {
-            return Ok(manifest.clone());
-        }
-        let (manifest, bytes) = tx.manifest(id)?;
-        let manifest = Rc::new(manifest);
-        // However long they are, two drafts that are filled together must not evict each other.
-        self.manifests.borrow_mut().put(id, manifest.clone(), bytes.min(CACHE_BYTES / 3));
-        Ok(manifest)
+        let version = before.map(|before| before.version).unwrap_or_default().max(tx.version_floor()?).next();
+        let key = keys::body(&name, self.store_object(new).await?);
+        self.transact(|tx| tx.hold_for_draft(&id, &[key]))?;
+        Ok(Reply::ok(Uploaded { version }))
     }
 }
 
 impl Tx<'_> {
-    /// As text rather than a row a file, so that an unchanged site costs a few row writes, not thousands.
-    fn save_draft(&self, id: &str, mut json: &str) -> Result<()> {
-        self.db.run("INSERT INTO drafts VALUES (?, ?, NULL)", args![id, self.now])?;
-        let mut number = 0;
-        while let Some((part, rest)) = json.split_at_checked(json.floor_char_boundary(PART_BYTES))
-            && !part.is_empty()
-        {
-            self.db.run("INSERT INTO manifests VALUES (?, ?, ?)", args![id, number, part])?;
-            (json, number) = (rest, number + 1);
+    /// Every open or scheduled draft with its id, newest first.
+    pub fn drafts(&self) -> Result<Vec<(String, Draft)>> {
+        let rows = self.db.all("SELECT id, state FROM open_drafts ORDER BY rowid DESC", &[])?;
+        Ok(rows.into_iter().map(|(id, Json(draft))| (id, draft)).collect())
+    }
+
+    fn is_open(&self, id: &str, draft: &Draft) -> Result<bool> {
+        Ok(self.now < draft.opened + LIFE || self.scheduled_at(id)?.is_some())
+    }
+
+    /// The open draft with this id or name.
+    pub fn draft(&self, id_or_name: &str) -> Result<(String, Draft)> {
+        let sql = "SELECT id, state FROM open_drafts WHERE id = ?1 OR json_extract(state, '$.name') = ?1";
+        match self.db.one::<(String, Json<Draft>)>(sql, args![id_or_name])? {
+            Some((id, Json(draft))) if self.is_open(&id, &draft)? => Ok((id, draft)),
+            _ => Err(Code::NotFound.because("That draft is committed, has expired or never was. Open a new one.")),
         }
-        let surplus = "SELECT id FROM drafts WHERE answer IS NULL AND id != ? ORDER BY opened DESC LIMIT -1 OFFSET ?";
-        self.db.run(&format!("DELETE FROM drafts WHERE id IN ({surplus})"), args![id, MOST_DRAFTS - 1])?;
+    }
+
+    /// The draft that a preview link is for, if it is still open.
+    pub fn previewed_draft(&self, link: &str) -> Result<Option<(String, Draft)>> {
+        let found = self.drafts()?.into_iter().find(|(_, draft)| draft.is_previewed && draft.link == link);
+        Ok(found.filter(|(id, draft)| self.is_open(id, draft).unwrap_or(false)))
+    }
+
+    pub fn save_draft(&self, id: &str, draft: &Draft) -> Result<()> {
+        let sql = "INSERT INTO open_drafts (id, state) VALUES (?, ?) ON CONFLICT DO UPDATE SET state = excluded.state";
+        self.db.run(sql, args![id, json::write(draft)])
+    }
+
+    /// Opens a draft in place of any that has its name. The old one's preview stays until the new one is previewed.
+    fn add_draft(&self, id: &str, draft: &mut Draft) -> Result<()> {
+        let (mut alike, mut inherited) = (0, None);
+        for (other_id, other) in self.drafts()? {
+            let (is_replaced, at) = (draft.name.is_some() && other.name == draft.name, self.scheduled_at(&other_id)?);
+            if is_replaced && at.is_some() {
+                return Err(Code::Conflict
+                    .because("The draft of that name is scheduled. Discard it first, or use another name."));
+            } else if is_replaced {
+                (draft.link, draft.is_previewed, inherited) = (other.link, other.is_previewed, self.staged(&other_id)?);
+            } else if at.is_some() || other.name.is_some() != draft.name.is_some() {
+                continue;
+            }
+            alike += usize::from(!is_replaced);
+            if is_replaced || alike >= if draft.name.is_some() { MOST_NAMED } else { MOST_UNNAMED } {
+                self.forget_draft(&other_id)?;
+            }
+        }
+        self.save_draft(id, draft)?;
+        inherited.into_iter().try_for_each(|staged| self.save_staged(id, &Staged { base: None, ..staged }))?;
         self.sweep_soon()
     }
 
-    /// A draft's list, and the length of its JSON.
-    pub fn manifest(&self, id: &str) -> Result<(Manifest, u64)> {
-        let parts = self.db.rows("SELECT json FROM manifests WHERE draft = ? ORDER BY part", args![id])?;
-        let text: String = parts.iter().map(|part| part.text(0)).collect();
-        Ok((json::document(text.as_bytes())?, text.len() as u64))
+    /// Adds files to a draft, and says what they would change. A repeat of the last part gives the same answer.
+    pub fn add_part(&self, id: &str, mut draft: Draft, files: DraftFiles, more: bool) -> Result<DraftPlan> {
+        draft_files::check(&files, self.now)?;
+        let [first, last] = [files.keys().next(), files.keys().next_back()].map(|path| path.cloned());
+        let is_repeat = draft.files > 0 && last.as_ref() == Some(&draft.last) && more != draft.is_complete;
+        let after = self.path_before(id, first.as_deref())?;
+        if !is_repeat {
+            if draft.is_complete || first.is_some_and(|first| first <= draft.last) {
+                return Err(Problem::invalid(
+                    "A part's paths must come after the draft's others, and no part after the last.",
+                ));
+            }
+            (draft.files, draft.last, draft.is_complete) =
+                (draft.files + files.len() as u64, last.unwrap_or(draft.last), !more);
+            if draft.files > FILES {
+                return Err(Code::TooLarge.because(format!("The draft has over {FILES} files, which is the limit.")));
+            }
+            self.save_draft_files(id, files)?;
+            self.save_draft(id, &draft)?;
+        }
+        let source = self.source(&draft.source)?;
+        let comparison = Comparison::new(self, &source)?;
+        let mut plan = comparison.plan(id, &draft, &after)?;
+        if draft.is_complete {
+            // Building the table now also refuses a draft that could never be committed.
+            let forecast = || {
+                let table = self.merged(&source, draft.merge, comparison.build(id, &draft, true)?, None)?;
+                let new = NewRelease::new(&source, &table, ReleaseKind::Publish, &draft.note);
+                self.commit_writes(&new, &self.effects(&new)?)
+            };
+            plan.commit_writes = Some(self.db.rehearse(forecast)?);
+        }
+        plan.writes_needed += plan.commit_writes.unwrap_or(0);
+        Ok(DraftPlan { draft: Some(id.into()), writes_left: self.writes_left(Urgency::Ordinary)?, ..plan })
     }
 
-    fn difference(&self, manifest: &Manifest) -> Result<Difference> {
-        let (source, mut difference) = (manifest.source(), Difference::default());
-        let mut live = self.files()?;
-        live.retain(|_, file| file.is_live(self.now));
-        for (path, wanted) in &manifest.files {
-            let before = live.remove(path);
-            if let Some(owner) = before.as_ref().map(File::source).filter(|owner| *owner != source) {
-                return Err(clash(path, owner));
-            }
-            let (_, stamp) = file_headers(path, &wanted.headers())?;
-            let same = before.as_ref().filter(|file| (file.sha256, &file.headers) == (wanted.sha256, &stamp));
-            let version = match same {
-                Some(file) if self.has_body(path, file.version)? => Some(file.version),
-                _ => self.find_body(path, &wanted.sha256, &stamp)?,
-            };
-            if same.is_some_and(|file| (Some(file.version), file.expires) == (version, wanted.expires)) {
-                continue;
-            }
-            if before.is_some() { &mut difference.changed } else { &mut difference.added }.push(path.clone());
-            match version.map(|version| entry(version, wanted.sha256, wanted.size, stamp, source, wanted.expires)) {
-                None => difference.missing.push(path.clone()),
-                after => difference.edits.push(Edit { path: path.clone(), after }),
+    /// The source's table once a staged one is committed. Files that a merge changes are dated `since`, if it is given.
+    pub fn merged(&self, source: &LiveSource, merge: bool, table: Table, since: Option<Seconds>) -> Result<Table> {
+        if !merge {
+            return Ok(table);
+        }
+        let edit = |(path, file): (String, File)| match source.table.get(&path, self)? {
+            Some(live) if live == file => Ok(None),
+            _ => Ok(Some((path, Some(File { since: since.unwrap_or(file.since), ..file })))),
+        };
+        self.edited(source, table.files("", self).filter_map(|listed| listed.and_then(edit).transpose()))
+    }
+
+    pub fn staged(&self, id: &str) -> Result<Option<Staged>> {
+        let staged = self.db.one("SELECT staged FROM open_drafts WHERE id = ?", args![id])?;
+        Ok(staged.flatten().map(|Json(staged)| staged))
+    }
+
+    pub fn save_staged(&self, id: &str, staged: &Staged) -> Result<()> {
+        sources::encode(&staged.table)?;
+        self.db.run("UPDATE open_drafts SET staged = ? WHERE id = ?", args![json::write(staged), id])
+    }
+
+    /// A draft's table: the one that was built before, unless its source has had a release since.
+    pub fn stage(&self, id: &str, draft: &Draft, source: &LiveSource) -> Result<Staged> {
+        if !draft.is_complete {
+            return Err(Code::Conflict.because("The draft's list is not complete. Send its last part first."));
+        }
+        let base = Some(source.state.release);
+        match self
+            .staged(id)?
+            .filter(|staged| staged.base == base && self.lost_keys().is_ok_and(|lost| lost.is_empty()))
+        {
+            Some(staged) => Ok(staged),
+            None => {
+                let table = Comparison::new(self, source)?.build(id, draft, false)?;
+                Ok(Staged { source: draft.source.clone(), merge: draft.merge, table, base })
             }
         }
-        let (gone, staying): (Vec<_>, Vec<_>) =
-            live.into_iter().partition(|(_, file)| file.source() == source && manifest.merge != Some(true));
-        if manifest.files.len() + staying.len() > FILES {
-            let count = staying.len();
-            return Err(
-                Code::TooLarge.because(format!("With the {count} files that stay, the site would pass {FILES}."))
-            );
+    }
+
+    pub fn commit_draft(&self, id_or_name: &str) -> Result<Reply<Committed>> {
+        let sql = "SELECT answer FROM drafts WHERE id = ? AND answer IS NOT NULL";
+        if let Some(Json(answer)) = self.db.one(sql, args![id_or_name])? {
+            return Ok(Reply::ok(answer));
         }
-        difference.removed = gone.into_iter().map(|(path, _)| path).collect();
-        difference.edits.extend(difference.removed.iter().map(|path| Edit { path: path.clone(), after: None }));
-        Ok(difference)
+        let (id, draft) = self.draft(id_or_name)?;
+        let source = self.source(&draft.source)?;
+        let table = self.merged(&source, draft.merge, self.stage(&id, &draft, &source)?.table, None)?;
+        self.unschedule(&id)?;
+        let made = self.commit(&NewRelease::new(&source, &table, ReleaseKind::Publish, &draft.note))?;
+        self.close_draft(&id, &draft, made).map(Reply::ok)
+    }
+
+    /// Ends a draft that has become a release, and keeps the answer for a repeat of its commit.
+    pub fn close_draft(&self, id: &str, draft: &Draft, (release, counts): (ReleaseId, Counts)) -> Result<Committed> {
+        if counts.total() > 0 && !draft.merge {
+            let mut source = self.source(&draft.source)?;
+            source.state.sparse_packs = self.sparse_packs(&source.table)?;
+            self.save_source(&source.name, &source.state)?;
+        }
+        let Counts { added, changed, removed } = counts;
+        let answer = Committed { release, added, changed, removed, at: None, everywhere_by: None };
+        self.db.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", args![id, self.now, json::write(&answer)])?;
+        self.forget_draft(id).map(|()| answer)
+    }
+
+    pub fn discard_draft(&self, id_or_name: &str) -> Result<Reply<Discarded>> {
+        let (id, _) = self.draft(id_or_name)?;
+        let everywhere_by = self.unschedule(&id)?.and_then(|at| self.everywhere_by(at));
+        self.forget_draft(&id).map(|()| Reply::ok(Discarded { everywhere_by }))
+    }
+
+    fn forget_draft(&self, id: &str) -> Result<()> {
+        self.db.run("DELETE FROM open_drafts WHERE id = ?", args![id])?;
+        // An isolate that holds this draft's preview must find that it is out of date.
+        self.next_revision()?;
+        self.forget_draft_files(id)
+    }
+
+    pub fn forget_old_drafts(&self) -> Result<()> {
+        for (id, draft) in self.drafts()? {
+            if !self.is_open(&id, &draft)? {
+                self.forget_draft(&id)?;
+            }
+        }
+        self.db.run("DELETE FROM drafts WHERE opened + ? < ?", args![LIFE, self.now])
+    }
+
+    pub fn list_drafts(&self) -> Result<DraftList> {
+        let mut drafts = Vec::new();
+        for (id, draft) in self.drafts()? {
+            if self.is_open(&id, &draft)? {
+                let Draft {
+                    name, source, merge, files, note: Note { message, author }, is_previewed: previewed, ..
+                } = draft;
+                let (opened, at) = (Seconds::of(draft.opened), self.scheduled_at(&id)?);
+                drafts.push(ListedDraft {
+                    draft: id,
+                    name,
+                    source,
+                    merge,
+                    files,
+                    opened,
+                    message,
+                    author,
+                    previewed,
+                    at,
+                });
+            }
+        }
+        Ok(DraftList { drafts })
     }
 }

@@ -5,13 +5,14 @@
 use super::Writer;
 use super::outbox::backoff;
 use super::tx::Tx;
-use crate::db::args;
+use crate::db::{Json, args};
 use crate::error::Result;
 use crate::format::purge::Scope;
 use crate::format::settings::Edge;
 use crate::json;
 use crate::limits::{CLOCK_SKEW, KV_TIMEOUT, MINUTE, WINDOW};
 use crate::ports::{Blob, Body, Fault, Millis, Outgoing, Platform, whole, within};
+use crate::units::Revision;
 use crate::web::{headers::Headers, path, url::Url};
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
@@ -96,11 +97,11 @@ fn is_on(edge: &Edge, target: &str) -> bool {
 
 impl Tx<'_> {
     /// Records the purges that must follow `key` to KV.
-    pub fn purge_in_front(&self, key: &str, revision: u64, scopes: &[Scope]) -> Result<()> {
+    pub fn purge_in_front(&self, key: &str, revision: Revision, scopes: &[Scope]) -> Result<()> {
         self.purge_caches(&self.settings()?.edge, key, revision, scopes)
     }
 
-    pub fn purge_caches(&self, edge: &Edge, key: &str, revision: u64, scopes: &[Scope]) -> Result<()> {
+    pub fn purge_caches(&self, edge: &Edge, key: &str, revision: Revision, scopes: &[Scope]) -> Result<()> {
         let scopes = if scopes.len() > MOST_ITEMS { &[Scope::Everything] } else { scopes };
         for target in TARGETS.into_iter().filter(|target| is_on(edge, target)) {
             for scope in scopes {
@@ -112,7 +113,7 @@ impl Tx<'_> {
     }
 
     /// Starts the purges that were waiting for KV to accept this revision.
-    pub fn start_edge_purges(&self, key: &str, revision: u64) -> Result<()> {
+    pub fn start_edge_purges(&self, key: &str, revision: Revision) -> Result<()> {
         const WAITING: &str = "FROM edge WHERE due IS NULL AND key = ?2 AND revision <= ?3";
         for due in [self.now, self.now + WINDOW + CLOCK_SKEW] {
             let columns = "target, scope, key, revision";
@@ -124,14 +125,17 @@ impl Tx<'_> {
         Ok(())
     }
 
+    pub fn waiting_edge_purges(&self, target: &str) -> Result<u64> {
+        Ok(self.db.one("SELECT count(*) FROM edge WHERE target = ?", args![target])?.unwrap_or(0))
+    }
+
     pub fn pace(&self, target: &str) -> Result<Pace> {
         self.db.document(target)
     }
 
     /// When a target's next call is due, if any purge of it has started.
     pub fn edge_due(&self, target: &str) -> Result<Option<Millis>> {
-        let due =
-            self.db.row("SELECT min(due) FROM edge WHERE target = ?", args![target])?.and_then(|row| row.maybe_int(0));
+        let due = self.db.one::<Option<Millis>>("SELECT min(due) FROM edge WHERE target = ?", args![target])?.flatten();
         due.map(|due| Ok(due.max(self.pace(target)?.not_before()))).transpose()
     }
 
@@ -149,8 +153,8 @@ impl Tx<'_> {
         }
         let rows = self
             .db
-            .rows("SELECT id, scope FROM edge WHERE target = ? AND due <= ? ORDER BY due", args![target, self.now])?;
-        let due = rows.iter().map(|row| Ok((row.int(0), row.json(1)?))).collect::<Result<Vec<(u64, Scope)>>>()?;
+            .all("SELECT id, scope FROM edge WHERE target = ? AND due <= ? ORDER BY due", args![target, self.now])?;
+        let due = rows.into_iter().map(|(id, Json(scope))| (id, scope)).collect::<Vec<_>>();
         let mut pace = self.pace(target)?;
         pace.calls.retain(|call| call + MINUTE > self.now);
         pace.calls.push(self.now);

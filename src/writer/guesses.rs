@@ -1,14 +1,13 @@
 //! The site-wide count of wrong passwords. It is kept in memory, so that guessing spends no SQL rows, and it starts
 //! again if the object is evicted.
 
-use super::{Said, Writer, document};
-use crate::json;
+use super::{Writer, reply::Reply};
 use crate::ports::Platform;
-use crate::wire::Attempt;
+use crate::wire::{Attempt, Lockout};
 
 impl<P: Platform> Writer<P> {
-    /// Answers with the lockout that refuses this attempt, or with `null`.
-    pub(super) fn guess(&self, attempt: &Attempt) -> Said<P> {
-        document(200, &json::write(&self.guesses.borrow_mut().admit(attempt, self.platform.now()).err()))
+    /// Answers with the lockout that refuses this attempt, if there is one.
+    pub(super) fn guess(&self, attempt: &Attempt) -> Reply<Option<Lockout>> {
+        Reply::ok(self.guesses.borrow_mut().admit(attempt, self.platform.now()).err())
     }
 }

@@ -1,169 +1,133 @@
-//! Releases. Put, delete, draft commit and rollback are one operation: a list of edits to one source's files,
-//! recorded as what each replaced.
+//! The `releases` table, and what can be read from the kept releases' tables.
 
-use super::budget::Urgency;
-use super::flush::Done;
+use super::commit::change_kind;
 use super::tx::Tx;
-use crate::db::args;
+use crate::api::files::{FileEvent, FileHistory};
+use crate::api::releases::{Change, ChangeKind, ChangeList, Release, ReleaseList};
+use crate::db::{Json, args};
 use crate::error::{Code, Problem, Result};
-use crate::format::index::File;
-use crate::format::{keys, purge::Scope};
+use crate::format::file::File;
+use crate::format::table::{Difference, Table, diff};
 use crate::json;
-use crate::limits::{DAY, KEPT, WINDOW};
-use crate::usage::PUBLISHING;
-use crate::web::media;
-use kv_patterns::versioned::Previous;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use crate::limits::KEPT;
+use crate::units::ReleaseId;
 
-pub const RELEASE: &str = "release";
-const LISTED_CHANGES: usize = 50;
+/// The name of the document that holds the newest release's number.
+const RELEASE: &str = "release";
 const LISTED_RELEASES: u64 = 200;
+const PAGE: usize = 1_000;
+const PLACED: &str =
+    "SELECT id, summary, row_number() OVER (PARTITION BY source ORDER BY id DESC) AS place FROM releases";
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Publish,
-    Put,
-    Delete,
-    Rollback,
-    Adopt,
-}
-
-pub struct Edit {
-    pub path: String,
-    pub after: Option<File>,
-}
-
-#[derive(Serialize)]
-pub struct Summary {
-    pub release: u64,
-    pub source: String,
-    date: u64,
-    kind: Kind,
-    pub added: u64,
-    pub changed: u64,
-    pub removed: u64,
-    changes: Vec<Value>,
-}
-
-impl Summary {
-    pub fn new(release: u64, source: &str, date: u64, kind: Kind) -> Self {
-        Self { release, source: source.into(), date, kind, added: 0, changed: 0, removed: 0, changes: Vec::new() }
-    }
-
-    pub fn count(&mut self, path: &str, was: bool, is: bool) {
-        let (count, change) = match (was, is) {
-            (false, _) => (&mut self.added, "added"),
-            (true, true) => (&mut self.changed, "changed"),
-            (true, false) => (&mut self.removed, "removed"),
-        };
-        *count += 1;
-        if self.changes.len() < LISTED_CHANGES {
-            self.changes.push(json!({ "path": path, "change": change }));
-        }
-    }
-}
-
-pub fn clash(path: &str, owner: &str) -> Problem {
-    Code::Conflict.because(format!("{path:?} belongs to the source {owner:?}. Delete it there, or leave it out."))
+pub fn not_kept(release: ReleaseId) -> Problem {
+    Code::NotFound.because(format!("There is no release {release}. The last {KEPT} of each source are kept."))
 }
 
 impl Tx<'_> {
-    pub fn release(&self) -> Result<u64> {
+    pub fn release(&self) -> Result<ReleaseId> {
         self.db.document(RELEASE)
     }
 
-    /// Makes a release of the edits that change anything. If none does, it gives the current one.
-    pub fn commit(&self, source: &str, kind: Kind, edits: Vec<Edit>, urgency: Urgency) -> Result<Summary> {
-        let mut summary = Summary::new(self.release()? + 1, source, self.seconds(), kind);
-        let mut changed = false;
-        for Edit { path, after } in edits {
-            let served = self.file(&path)?.filter(|file| file.is_served(self.now));
-            let before = served.as_ref().filter(|file| !file.dropped);
-            let entry = match (before, &after) {
-                (Some(before), Some(_)) if before.source() != source => return Err(clash(&path, before.source())),
-                (Some(before), None) if before.source() != source => continue,
-                (Some(before), Some(after)) if (before.version, before.expires) == (after.version, after.expires) => {
-                    continue;
-                }
-                (_, Some(after)) => Some(self.succeed(&path, served.as_ref(), after)?),
-                (Some(before), None) => self.drop_asset(&path, before).filter(|_| kind != Kind::Delete),
-                // Deleting a dropped asset by name ends its day of grace.
-                (None, None) if kind == Kind::Delete => None,
-                (None, None) => continue,
-            };
-            self.set_file(&path, entry.as_ref())?;
-            let kept = before.map(|before| json::write(&File { previous: Vec::new(), ..before.clone() }));
-            self.db.run("INSERT INTO changes VALUES (?, ?, ?)", args![summary.release, &*path, kept])?;
-            summary.count(&path, before.is_some() || after.is_none(), after.is_some());
-            changed = true;
-        }
-        if !changed {
-            return Ok(Summary { release: summary.release - 1, ..summary });
-        }
-        self.check_size()?;
-        self.afford(1, urgency)?;
-        self.record_release(&summary)?;
-        let revision = self.touch(keys::INDEX, PUBLISHING)?;
-        // Rewrites, aliases and fallback pages let any file change any URL.
-        self.purge_in_front(keys::INDEX, revision, &[Scope::Everything])?;
-        Ok(summary)
+    /// Has the next release's number follow this one, if that is higher than the newest.
+    pub fn skip_to_release(&self, release: ReleaseId) -> Result<()> {
+        self.db.save(RELEASE, &release.max(self.release()?))
     }
 
-    pub fn record_release(&self, summary: &Summary) -> Result<()> {
-        self.db.save(RELEASE, &summary.release)?;
+    pub fn record_release(&self, release: &Release) -> Result<()> {
+        self.db.save(RELEASE, &release.release)?;
         self.db.run(
             "INSERT INTO releases VALUES (?, ?, ?)",
-            args![summary.release, &*summary.source, json::write(summary)],
+            args![release.release, &*release.source, json::write(release)],
         )
     }
 
-    /// The entry for a new version, with what to serve until it arrives.
-    fn succeed(&self, path: &str, served: Option<&File>, after: &File) -> Result<File> {
-        if !self.has_body(path, after.version)? {
-            return Err(Code::Conflict.because(format!("KV no longer has that version of {path:?}. Publish it again.")));
-        }
-        let (since, previous) = match served {
-            Some(same) if same.version == after.version => (same.since, same.previous.clone()),
-            Some(old) => {
-                (self.seconds(), Previous { id: old.id(), since: old.since }.followed_by(&old.previous, self.now))
-            }
-            None => (self.seconds(), Vec::new()),
-        };
-        Ok(File { since, previous, ..after.clone() })
+    /// A release that can be rolled back to, with its table.
+    pub fn kept_release(&self, release: ReleaseId) -> Result<(Release, Table)> {
+        let summary =
+            self.db.one("SELECT summary FROM releases WHERE id = ?", args![release])?.map(|Json(summary)| summary);
+        summary.zip(self.table(release)?).ok_or_else(|| not_kept(release))
     }
 
-    /// A page that is open somewhere, or is still served where KV lags, may yet ask for its assets.
-    fn drop_asset(&self, path: &str, file: &File) -> Option<File> {
-        let expires = file.expires.unwrap_or(u64::MAX).min((self.now + DAY + WINDOW) / 1000);
-        media::is_asset(path).then(|| File { dropped: true, expires: Some(expires), ..file.clone() })
-    }
-
-    pub fn roll_back(&self, release: u64) -> Result<Done> {
-        let row = self.db.row("SELECT source FROM releases WHERE id = ?", args![release])?.ok_or_else(|| {
-            Code::NotFound.because(format!("There is no release {release}. The last {KEPT} of each source are kept."))
-        })?;
-        let sql = "SELECT path, before FROM changes JOIN releases ON id = release
-                   WHERE source = ? AND release > ? ORDER BY release DESC";
-        // What the first later release replaced is what the path was then.
-        let mut then = BTreeMap::new();
-        for change in self.db.rows(sql, args![row.text(0), release])? {
-            let file: Option<File> = change.json(1)?;
-            then.insert(change.text(0).to_owned(), file.filter(|file| file.is_live(self.now)));
-        }
-        let edits = then.into_iter().map(|(path, after)| Edit { path, after }).collect();
-        Ok((200, json!({ "release": self.commit(row.text(0), Kind::Rollback, edits, Urgency::Urgent)?.release })))
-    }
-
-    pub fn releases(&self) -> Result<Value> {
+    pub fn list_releases(&self) -> Result<ReleaseList> {
         // However busy one source is, every other's kept releases are listed.
-        let sql =
-            "SELECT summary FROM (SELECT id, summary, row_number() OVER (PARTITION BY source ORDER BY id DESC) AS place
-                   FROM releases) WHERE place <= ? OR id + ? > ? ORDER BY id DESC";
-        let rows = self.db.rows(sql, args![KEPT, LISTED_RELEASES, self.release()?])?;
-        let releases = rows.iter().map(|row| row.json(0)).collect::<Result<Vec<Value>>>()?;
-        Ok(json!({ "release": self.release()?, "releases": releases }))
+        let sql = format!("SELECT summary FROM ({PLACED}) WHERE place <= ? OR id + ? > ? ORDER BY id DESC");
+        let rows = self.db.all(&sql, args![KEPT, LISTED_RELEASES, self.release()?])?;
+        Ok(ReleaseList { release: self.release()?, releases: rows.into_iter().map(|Json(release)| release).collect() })
+    }
+
+    pub fn forget_old_releases(&self) -> Result<()> {
+        self.db
+            .run(&format!("DELETE FROM releases WHERE id IN (SELECT id FROM ({PLACED}) WHERE place > ?)"), args![KEPT])
+    }
+
+    /// The table that a release replaced. `None` if there was none, or it is no longer kept.
+    fn table_before(&self, release: &Release) -> Result<Option<Table>> {
+        let before = self.release_at(&release.source, ReleaseId(release.release.0.saturating_sub(1)))?;
+        Ok(before.map(|before| self.table(before)).transpose()?.flatten())
+    }
+
+    pub fn list_changes(&self, release: ReleaseId, base: Option<ReleaseId>, after: &str) -> Result<ChangeList> {
+        let (summary, table) = self.kept_release(release)?;
+        let old = match base.map(|base| self.kept_release(base)).transpose()? {
+            Some((other, _)) if other.source != summary.source => {
+                return Err(Problem::invalid(format!(
+                    "Release {} is of the source {:?}, and {release} of {:?}. Compare two releases of one source.",
+                    other.release, other.source, summary.source
+                )));
+            }
+            Some((_, old)) => Some(old),
+            None if summary.added + summary.changed + summary.removed == summary.changes.len() as u64 => None,
+            // With no earlier table, only a first release can be listed in full.
+            None => {
+                self.table_before(&summary)?.or_else(|| (summary.changed + summary.removed == 0).then(Table::default))
+            }
+        };
+        let Some(old) = old else {
+            let changes = summary.changes.into_iter().filter(|change| *change.path > *after).collect();
+            return Ok(ChangeList { changes, cursor: None });
+        };
+        let mut changes = Vec::new();
+        for difference in diff(&old, &table, after, self) {
+            let difference = difference?;
+            let Some(change) = change_kind(&difference, summary.date.millis()).filter(|_| difference.path != after)
+            else {
+                continue;
+            };
+            if changes.len() == PAGE {
+                return Ok(ChangeList { cursor: changes.last().map(|last: &Change| last.path.clone()), changes });
+            }
+            changes.push(Change { path: difference.path, change });
+        }
+        Ok(ChangeList { changes, cursor: None })
+    }
+
+    /// The file that a path had when `release` was the newest, as far as the kept tables say.
+    pub fn file_at(&self, path: &str, release: ReleaseId) -> Result<Option<File>> {
+        let (summary, _) = self.kept_release(release)?;
+        for source in self.sources()? {
+            let Some(then) = self.release_at(&source.name, release)? else { continue };
+            let file = self.table(then)?.unwrap_or_default().get(path, self)?;
+            if let Some(file) = file.filter(|file| file.is_served(summary.date.millis())) {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn file_history(&self, path: &str) -> Result<FileHistory> {
+        let mut history = Vec::new();
+        for release in self.list_releases()?.releases {
+            let after = self.table(release.release)?.unwrap_or_default().get(path, self)?;
+            let before = self.table_before(&release)?.map(|table| table.get(path, self)).transpose()?.flatten();
+            let listed = release.changes.iter().find(|change| change.path == path).map(|change| change.change);
+            let compared = || change_kind(&Difference { path: path.into(), before, after }, release.date.millis());
+            let Some(change) = listed.or_else(compared) else { continue };
+            let (file, Release { release, source, date, message, author, .. }) =
+                (after.filter(|_| change != ChangeKind::Removed), release);
+            let (version, size, sha256) =
+                (file.map(|file| file.version), file.map(|file| file.size), file.map(|file| file.sha256));
+            history.push(FileEvent { release, source, date, change, version, size, sha256, message, author });
+        }
+        Ok(FileHistory { path: path.into(), history })
     }
 }

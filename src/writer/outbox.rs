@@ -1,53 +1,66 @@
-//! How far each changing key has got on its way to KV: the index, config, pointers and tombstones alike.
+//! The `outbox` table: how far each key that changes has got on its way to KV.
 //!
-//! A write whose outcome is unknown may land later, on top of a newer one. So every write is taken to be
-//! unknown until it is answered, and an unknown one is followed by another once the window has passed.
+//! A write whose outcome is unknown may land later, on top of a newer one. So every write is taken to be unknown until
+//! it is answered, and an unknown one is followed by another once the window has passed.
 
-use super::tx::{REVISION, Tx};
-use crate::db::args;
+use super::records::MutableKey;
+use super::tx::Tx;
+use crate::db::{Json, args};
 use crate::error::Result;
 use crate::format::purge::Scope;
 use crate::json;
 use crate::limits::{KV_TIMEOUT, MINUTE, WINDOW};
 use crate::ports::{Fault, Millis};
+use crate::units::Revision;
 use crate::wire::Outcome;
+use kv_patterns::index_key::next_revision;
 use serde::{Deserialize, Serialize};
 
+/// The name of the document that holds the newest revision given to any key.
+const REVISION: &str = "revision";
 /// KV takes one write a second to a key.
-pub const REST: Millis = 1_050;
+pub const WRITE_INTERVAL: Millis = 1_050;
 /// A write that is not answered by then was cancelled with its request.
-const LEASE: Millis = KV_TIMEOUT + REST;
+const LEASE: Millis = KV_TIMEOUT + WRITE_INTERVAL;
 const LONGEST_BACKOFF: Millis = 5 * MINUTE;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
-    /// The revision that is committed, and the newest that KV has accepted, and when.
-    pub revision: u64,
-    pub flushed: u64,
+    /// The revision that is committed, the newest that KV has accepted, and when it did.
+    pub revision: Revision,
+    pub flushed: Revision,
     pub accepted: Millis,
-    /// Which count its writes go under.
+    /// Which daily count its writes go under.
     pub cause: String,
     /// No write begins before this, because one is under way or has just ended.
-    pub rested: Millis,
-    /// Nor before this, after a failure.
-    pub retry: Millis,
+    #[serde(rename = "rested")]
+    pub not_before: Millis,
+    /// Nor before this, after a failure or while webhooks share a write.
+    #[serde(rename = "retry")]
+    pub retry_at: Millis,
     pub failures: u32,
     pub error: Option<String>,
     /// When to write again because of a write whose outcome is unknown.
-    pub doubt: Option<Millis>,
+    #[serde(rename = "doubt")]
+    pub rewrite_at: Option<Millis>,
 }
 
 /// A write that is under way.
 pub struct Attempt {
-    pub before: Progress,
+    before: Progress,
     began: Millis,
 }
 
 impl Progress {
     pub fn due(&self) -> Option<Millis> {
-        let wanted = if self.flushed < self.revision { Some(0) } else { self.doubt };
-        wanted.map(|wanted| wanted.max(self.rested).max(self.retry))
+        let wanted = if self.flushed < self.revision { Some(0) } else { self.rewrite_at };
+        wanted.map(|wanted| wanted.max(self.not_before).max(self.retry_at))
+    }
+
+    /// Whether every read of the key should give the committed revision by now.
+    pub fn is_settled(&self, now: Millis) -> bool {
+        self.due().is_none() && now >= self.accepted + WINDOW
     }
 }
 
@@ -57,75 +70,130 @@ pub fn backoff(failures: u32) -> Millis {
 }
 
 impl Tx<'_> {
-    pub fn progress(&self, key: &str) -> Result<Progress> {
-        let row = self.db.row("SELECT progress FROM outbox WHERE key = ?", args![key])?;
-        row.map_or(Ok(Progress::default()), |row| row.json(0))
+    pub fn progress(&self, key: &MutableKey) -> Result<Progress> {
+        let progress = self.db.one("SELECT progress FROM outbox WHERE key = ?", args![key.name()])?;
+        Ok(progress.map(|Json(progress)| progress).unwrap_or_default())
     }
 
-    pub fn save_progress(&self, key: &str, progress: &Progress) -> Result<()> {
+    pub fn save_progress(&self, key: &MutableKey, progress: &Progress) -> Result<()> {
         self.wake_at(progress.due());
-        self.db.run("INSERT OR REPLACE INTO outbox VALUES (?, ?, ?)", args![key, json::write(progress), progress.due()])
+        self.db.run(
+            "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?)",
+            args![key.name(), json::write(progress), progress.due()],
+        )
+    }
+
+    pub fn forget_progress(&self, key: &MutableKey) -> Result<()> {
+        self.db.run("DELETE FROM outbox WHERE key = ?", args![key.name()])
+    }
+
+    pub fn newest_revision(&self) -> Result<Revision> {
+        self.db.document(REVISION)
+    }
+
+    /// A revision above every other so far.
+    pub fn next_revision(&self) -> Result<Revision> {
+        let revision = Revision(next_revision(self.newest_revision()?.0, self.now));
+        self.db.save(REVISION, &revision).map(|()| revision)
+    }
+
+    /// Has later revisions follow one that isolates may have seen. They take no notice of a lower one.
+    pub fn skip_to_revision(&self, revision: Revision) -> Result<()> {
+        self.db.save(REVISION, &revision.max(self.newest_revision()?))
     }
 
     /// Gives a key a new revision, which the flusher will take to KV.
-    pub fn touch(&self, key: &str, cause: &str) -> Result<u64> {
-        let revision = kv_patterns::index_key::next_revision(self.db.document(REVISION)?, self.now);
-        self.db.save(REVISION, &revision)?;
-        self.save_progress(key, &Progress { revision, cause: cause.into(), retry: 0, ..self.progress(key)? })?;
-        self.changed.borrow_mut().push((key.into(), revision));
-        self.sweep_soon()?;
-        Ok(revision)
+    pub fn bump_revision(&self, key: &MutableKey, cause: &str) -> Result<Revision> {
+        let revision = self.next_revision()?;
+        self.save_progress(key, &Progress { revision, cause: cause.into(), retry_at: 0, ..self.progress(key)? })?;
+        self.changed.borrow_mut().push((key.clone(), revision));
+        self.sweep_soon().map(|()| revision)
     }
 
-    /// Records that KV has a key at a revision that some earlier Writer gave it.
-    pub fn inherit(&self, key: &str, revision: u64) -> Result<()> {
-        self.db.save(REVISION, &revision.max(self.db.document(REVISION)?))?;
-        self.save_progress(key, &Progress { revision, flushed: revision, accepted: revision, ..Progress::default() })
+    /// Records that KV already has a key at this revision, from someone else.
+    pub fn inherit(&self, key: &MutableKey, revision: Revision) -> Result<()> {
+        self.skip_to_revision(revision)?;
+        self.save_progress(
+            key,
+            &Progress { revision, flushed: revision, accepted: revision.0.min(self.now), ..Progress::default() },
+        )
     }
 
     /// Takes the right to write a key, if a write is due.
-    pub fn begin_write(&self, key: &str) -> Result<Option<Attempt>> {
+    pub fn begin_write(&self, key: &MutableKey) -> Result<Option<Attempt>> {
         let before = self.progress(key)?;
         if before.due().is_none_or(|due| self.now < due) {
             return Ok(None);
         }
-        let (rested, doubt) = (self.now + LEASE, Some(self.now + LEASE + WINDOW));
-        self.save_progress(key, &Progress { rested, doubt, ..before.clone() })?;
+        let (not_before, rewrite_at) = (self.now + LEASE, Some(self.now + LEASE + WINDOW));
+        self.save_progress(key, &Progress { not_before, rewrite_at, ..before.clone() })?;
         self.db.tally(self.now, &before.cause, 1)?;
         Ok(Some(Attempt { before, began: self.now }))
     }
 
-    pub fn end_write(&self, key: &str, Attempt { before, began }: Attempt, written: Result<(), Fault>) -> Result<()> {
-        let mut progress = Progress { rested: self.now + REST, ..self.progress(key)? };
+    pub fn end_write(
+        &self,
+        key: &MutableKey,
+        Attempt { before, began }: Attempt,
+        written: Result<(), Fault>,
+    ) -> Result<()> {
+        let mut progress = Progress { not_before: self.now + WRITE_INTERVAL, ..self.progress(key)? };
         match Outcome::of(&written) {
             Outcome::Landed => {
                 (progress.flushed, progress.accepted) = (before.revision, self.now);
-                progress.doubt = before.doubt.filter(|doubt| began < *doubt);
+                progress.rewrite_at = before.rewrite_at.filter(|rewrite_at| began < *rewrite_at);
                 // An older value may have stood in KV for a while, and been taken up by a cache in front.
-                if progress.doubt != before.doubt {
-                    self.purge_in_front(key, before.revision, &[Scope::Everything])?;
+                if progress.rewrite_at != before.rewrite_at {
+                    self.purge_in_front(&key.name(), before.revision, &[Scope::Everything])?;
                 }
-                self.start_edge_purges(key, before.revision)?;
+                self.start_edge_purges(&key.name(), before.revision)?;
             }
             Outcome::Refused => {
-                progress.doubt = before.doubt;
+                progress.rewrite_at = before.rewrite_at;
                 self.db.tally(began, &before.cause, -1)?;
             }
-            Outcome::Unknown => progress.doubt = Some(self.now + WINDOW),
+            Outcome::Unknown => progress.rewrite_at = Some(self.now + WINDOW),
         }
-        progress.error = written.err().map(|Fault(cause)| cause);
-        progress.failures = if progress.error.is_some() { progress.failures + 1 } else { 0 };
-        progress.retry = if progress.error.is_some() { self.now + backoff(progress.failures) } else { 0 };
-        self.save_progress(key, &progress)
+        match written {
+            // A change that was committed meanwhile has set its own time, if it has to wait.
+            Ok(()) => self.save_progress(key, &Progress { failures: 0, error: None, ..progress }),
+            Err(fault) => self.save_progress(key, &progress).and_then(|()| self.record_failure(key, fault)),
+        }
+    }
+
+    /// Puts off a key's next write, for longer with each failure.
+    pub fn record_failure(&self, key: &MutableKey, Fault(cause): Fault) -> Result<()> {
+        let progress = self.progress(key)?;
+        let failures = progress.failures + 1;
+        self.save_progress(
+            key,
+            &Progress { failures, error: Some(cause), retry_at: self.now + backoff(failures), ..progress },
+        )
     }
 
     pub fn next_flush(&self) -> Result<Option<Millis>> {
-        Ok(self.db.row("SELECT min(due) FROM outbox WHERE due IS NOT NULL", &[])?.and_then(|row| row.maybe_int(0)))
+        Ok(self.db.one("SELECT min(due) FROM outbox WHERE due IS NOT NULL", &[])?.flatten())
     }
 
-    /// The keys that KV needs something of, soonest first.
-    pub fn pending(&self, limit: u64) -> Result<Vec<(String, Progress)>> {
+    /// The keys that have a write to come, soonest first.
+    pub fn pending(&self, limit: u64) -> Result<Vec<(MutableKey, Progress)>> {
         let sql = "SELECT key, progress FROM outbox WHERE due IS NOT NULL ORDER BY due LIMIT ?";
-        self.db.rows(sql, args![limit])?.iter().map(|row| Ok((row.text(0).into(), row.json(1)?))).collect()
+        let rows: Vec<(String, Json<Progress>)> = self.db.all(sql, args![limit])?;
+        Ok(rows.into_iter().filter_map(|(key, Json(progress))| Some((MutableKey::parse(&key)?, progress))).collect())
+    }
+
+    pub fn pending_count(&self) -> Result<u64> {
+        Ok(self.db.one("SELECT count(*) FROM outbox WHERE due IS NOT NULL", &[])?.unwrap_or(0))
+    }
+
+    /// How many of the writes to come are charged to sessions.
+    pub fn pending_sessions(&self) -> Result<u64> {
+        let sql = "SELECT count(*) FROM outbox WHERE due IS NOT NULL AND json_extract(progress, '$.cause') = ?";
+        Ok(self.db.one(sql, args![crate::usage::SESSIONS])?.unwrap_or(0))
+    }
+
+    /// When KV last accepted a write of any key.
+    pub fn last_accepted(&self) -> Result<Millis> {
+        Ok(self.db.one("SELECT max(json_extract(progress, '$.accepted')) FROM outbox", &[])?.flatten().unwrap_or(0))
     }
 }

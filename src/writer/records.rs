@@ -1,107 +1,125 @@
-//! Renders each key that changes from the tables, for KV and for an isolate that cannot wait for KV.
+//! The keys that change, rendered from the Writer's tables: for KV, and for an isolate that cannot wait for KV.
 
-use super::bodies::Detail;
-use super::tx::{PURGES, Tx};
-use super::{Said, Writer};
-use crate::error::Result;
-use crate::format::index::{self, HEADERS_FILE, Index, REDIRECTS_FILE};
-use crate::format::{FORMAT, Stamp, keys};
+use super::Writer;
+use super::reply::{Encoded, key_value};
+use crate::error::{Code, Result};
+use crate::format::file::Location;
+use crate::format::keys::{self, ObjectKind};
+use crate::format::{FORMAT, Stamp};
 use crate::json;
-use crate::limits::{HOUR, SHORT_CACHE_TTL_S};
-use crate::ports::{Blob, Body, Millis, Platform, Stored};
-use crate::wire::Answer;
+use crate::ports::{Blob, Body, Platform, Stored};
+use crate::units::{Revision, Seconds};
 use kv_patterns::versioned::Pointer;
 
-/// How long the index goes on listing a file's previous versions. KV needs a minute; this is for a bad day.
-pub const PREVIOUS_LIFE: Millis = HOUR;
+/// A key that changes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MutableKey {
+    Index,
+    Config,
+    /// The pointer of the versioned value with this name.
+    Pointer(String),
+    /// The session with this id.
+    Session(String),
+}
+
+impl MutableKey {
+    pub fn parse(key: &str) -> Option<Self> {
+        match key {
+            keys::INDEX => Some(Self::Index),
+            keys::CONFIG => Some(Self::Config),
+            _ => (keys::session_id(key).map(|id| Self::Session(id.into())))
+                .or_else(|| keys::pointer_name(key).map(|name| Self::Pointer(name.into()))),
+        }
+    }
+
+    /// Its name in KV.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Index => keys::INDEX.into(),
+            Self::Config => keys::CONFIG.into(),
+            Self::Pointer(name) => keys::pointer(name),
+            Self::Session(id) => keys::session(id),
+        }
+    }
+}
 
 pub struct Rendered<B> {
     pub value: B,
     pub metadata: String,
-    pub revision: u64,
-    pub expires: Option<u64>,
+    pub revision: Revision,
+    pub expires: Option<Seconds>,
 }
 
 impl<B: Blob> Rendered<B> {
-    pub fn new(value: &str, revision: u64) -> Self {
-        Self::of(B::copy_of(value.as_bytes()), revision)
-    }
-
-    fn of(value: B, revision: u64) -> Self {
-        Self { value, metadata: json::write(&Stamp::new(revision)), revision, expires: None }
+    pub fn new(value: &str, revision: Revision) -> Self {
+        Self {
+            value: B::copy_of(value.as_bytes()),
+            metadata: json::write(&Stamp::new(revision)),
+            revision,
+            expires: None,
+        }
     }
 }
 
 impl<P: Platform> Writer<P> {
     /// `None` if nothing was ever committed to the key.
-    pub(super) fn rendered(&self, key: &str) -> Result<Option<Rendered<P::Blob>>> {
-        let tx = Tx::new(&self.db, self.platform.now());
-        if let Some(id) = keys::session_id(key) {
-            return tx.session_record(id);
-        }
-        let revision @ 1.. = tx.progress(key)?.revision else { return Ok(None) };
-        Ok(Some(match keys::pointer_name(key) {
-            Some(name) => {
+    pub(super) fn rendered(&self, key: &MutableKey) -> Result<Option<Rendered<P::Blob>>> {
+        let tx = self.view();
+        let revision = tx.progress(key)?.revision;
+        Ok(Some(match key {
+            MutableKey::Session(id) => return tx.session_record(id),
+            _ if revision == Revision(0) => return Ok(None),
+            MutableKey::Config => Rendered::new(&tx.config(None)?, revision),
+            MutableKey::Pointer(name) => {
                 let name = tx.name(name)?;
-                let pointer = Pointer::new(name.live, revision, name.previous);
+                let pointer = Pointer::new(name.live.map(|live| live.to_string()), revision.0, name.previous);
                 let (value, metadata) = pointer.encode();
                 Rendered { metadata, ..Rendered::new(value, revision) }
             }
-            None if key == keys::CONFIG => Rendered::new(&tx.config(None)?, revision),
-            None => {
-                let known = self.index.take().filter(|(known, _)| *known == revision).map(|(_, value)| value);
-                let value = match known {
-                    Some(value) => value,
-                    None => Blob::copy_of(json::write(&tx.index(revision)?).as_bytes()),
+            MutableKey::Index => {
+                let value = match self.index.take().filter(|(known, _)| *known == revision) {
+                    Some((_, value)) => value,
+                    None => Blob::copy_of(json::write(&tx.render_index()?).as_bytes()),
                 };
                 self.index.replace(Some((revision, value.clone())));
-                Rendered::of(value, revision)
+                let stamp = Stamp { min_reader: FORMAT, writer: Some(tx.identity()?.id), ..Stamp::new(revision) };
+                Rendered { value, metadata: json::write(&stamp), revision, expires: None }
             }
         }))
     }
 
-    /// A key as committed, unless the caller holds that revision.
-    pub(super) fn record(&self, key: &str, held: u64) -> Result<Said<P>> {
-        // A Writer that has just woken should not render a large index only to find that it is not needed.
-        let unchanged = key == keys::INDEX && Tx::new(&self.db, 0).progress(key)?.revision <= held;
-        let record = if unchanged { None } else { self.rendered(key)?.filter(|record| record.revision > held) };
-        Ok(attach(key.into(), record.map(|record| (Some(record.metadata), Body::Whole(record.value)))))
+    /// A key as committed, or the index of a preview, unless the caller holds that revision.
+    pub(super) fn record(&self, key: &str, held: Revision) -> Result<Encoded<P>> {
+        let tx = self.view();
+        let record = match (key.strip_prefix(keys::PREVIEW_PREFIX), MutableKey::parse(key)) {
+            (Some(link), _) if tx.newest_revision()? > held => {
+                Some(Rendered::new(&json::write(&tx.render_preview(link)?), tx.newest_revision()?))
+            }
+            // A Writer that has just woken should not render the index only to find that it is not needed.
+            (None, Some(MutableKey::Index)) if tx.progress(&MutableKey::Index)?.revision <= held => None,
+            (None, Some(key)) => self.rendered(&key)?.filter(|record| record.revision > held),
+            _ => None,
+        };
+        Ok(key_value(key, record.map(|record| (Some(record.metadata), Body::Whole(record.value)))))
     }
 
-    /// A body, from the location that wrote it and so sees it first.
-    pub(super) async fn body(&self, key: String) -> Result<Said<P>> {
-        let stored = self.read(&key, SHORT_CACHE_TTL_S).await?;
-        Ok(attach(key, stored.map(|Stored { metadata, value }| (metadata, Body::Streamed(value)))))
+    /// An immutable key: a segment from the Writer's own copy, and any other from the location that wrote it, which
+    /// sees it first.
+    pub(super) async fn body(&self, key: &str) -> Result<Encoded<P>> {
+        let found = match ObjectKind::of(key) {
+            Some(ObjectKind::Segment) => {
+                self.view().segment(key)?.map(|segment| (None, Body::Whole(Blob::copy_of(segment.bytes()))))
+            }
+            _ => self.read(key).await?.map(|Stored { metadata, value }| (metadata, Body::Streamed(value))),
+        };
+        Ok(key_value(key, found))
     }
-}
 
-fn attach<P: Platform>(key: String, found: Option<(Option<String>, Body<P>)>) -> Said<P> {
-    match found {
-        Some((metadata, value)) => (Answer { status: 200, key: Some(key), metadata, ..Answer::default() }, value),
-        None => (Answer { status: 200, ..Answer::default() }, Body::Empty),
-    }
-}
-
-impl Tx<'_> {
-    fn index(&self, revision: u64) -> Result<Index> {
-        let mut files = self.files()?;
-        files.retain(|_, file| file.is_served(self.now));
-        for file in files.values_mut().filter(|file| file.since * 1000 + PREVIOUS_LIFE < self.now) {
-            file.previous.clear();
+    /// A file's body, for a Worker of format 1, which can make sense only of the keys that format 1 wrote.
+    pub(super) async fn legacy_file(&self, path: &str) -> Result<Encoded<P>> {
+        match self.view().find_file(path, None)? {
+            file if matches!(file.location, Location::Legacy { .. }) => self.body(&file.key(path)).await,
+            _ => Err(Code::Unavailable.because("A newer build is being deployed. Try again.")),
         }
-        let rules = |path| files.get(path).map_or(Ok(Detail::default()), |file| self.detail(path, file.version));
-        let names = self.names()?.into_iter().filter(|(_, name)| name.live.is_some());
-        Ok(Index {
-            format: FORMAT,
-            min_reader: 0,
-            revision,
-            release: self.release()?,
-            settings: self.settings()?.clone(),
-            redirects: rules(REDIRECTS_FILE)?.redirects,
-            headers: rules(HEADERS_FILE)?.headers,
-            purges: self.db.document(PURGES)?,
-            versioned: names.map(|(key, name)| (key, index::Name { cleared: name.cleared })).collect(),
-            files,
-        })
     }
 }

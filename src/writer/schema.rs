@@ -3,8 +3,11 @@
 //! A released migration is never edited: a change to the schema is a new one at the end. Most tables have no
 //! row id, because the free plan counts a write to an index as another row written.
 
-pub const MIGRATIONS: &[&[&str]] = &[&[
-    // Every immutable key. `name` is a path, or a versioned name. `stamp` digests what is stored beside the
+pub const MIGRATIONS: &[&[&str]] = &[FORMAT_1, FORMAT_2];
+
+/// `upgrade.rs` moves what is in `files`, `changes` and `manifests` to the tables of format 2.
+const FORMAT_1: &[&str] = &[
+    // Every immutable key. `name` is an object's, a versioned name, or a path of format 1. `stamp` digests what is stored beside the
     // bytes, and `detail` is a `Detail`. `touched` is when it was last wanted, or, once doomed, when it may go.
     "CREATE TABLE bodies (name TEXT, version INTEGER, sha256 TEXT, size INTEGER, stamp TEXT NOT NULL,
        detail TEXT NOT NULL, state TEXT NOT NULL, touched INTEGER NOT NULL, PRIMARY KEY (name, version))
@@ -32,4 +35,27 @@ pub const MIGRATIONS: &[&[&str]] = &[&[
        revision INTEGER NOT NULL, due INTEGER)",
     // Webhook deliveries already acted on.
     "CREATE TABLE deliveries (id TEXT PRIMARY KEY, at INTEGER NOT NULL) WITHOUT ROWID",
-]];
+];
+
+const FORMAT_2: &[&str] = &[
+    // Nearly every body is stored, and the few that are not must be found without a scan.
+    "CREATE INDEX bodies_by_state ON bodies (state, touched) WHERE state != 'stored'",
+    // The bytes of each segment in base64, and the keys of the bodies that it names, one a line.
+    "CREATE TABLE segments (key TEXT PRIMARY KEY, refs TEXT NOT NULL, data TEXT NOT NULL)",
+    // The files in each pack, as a segment in base64. `first` and `last` are their first and last paths.
+    "CREATE TABLE packs (key TEXT PRIMARY KEY, first TEXT NOT NULL, last TEXT NOT NULL, data TEXT NOT NULL)",
+    // Each a `Source`.
+    "CREATE TABLE sources (name TEXT PRIMARY KEY, state TEXT NOT NULL) WITHOUT ROWID",
+    // Each release's `Table`.
+    "CREATE TABLE tables (release INTEGER PRIMARY KEY, source TEXT NOT NULL, json TEXT NOT NULL)",
+    // `state` is a `Draft`. `staged` is a `Staged`, once it has been previewed or scheduled. A committed draft moves to
+    // `drafts`, which keeps only its answer.
+    "CREATE TABLE open_drafts (id TEXT PRIMARY KEY, state TEXT NOT NULL, staged TEXT)",
+    // A draft's files, in chunks that each end at the path `last`.
+    "CREATE TABLE draft_files (draft TEXT, last TEXT, json TEXT NOT NULL, PRIMARY KEY (draft, last))",
+    // The keys of the bodies that an open draft relies on, one a line.
+    "CREATE TABLE draft_refs (draft TEXT NOT NULL, refs TEXT NOT NULL)",
+    "ALTER TABLE configs ADD COLUMN note TEXT",
+    // Logouts whose tombstones wait for a day with writes to spare.
+    "CREATE TABLE deferred_logouts (id TEXT PRIMARY KEY) WITHOUT ROWID",
+];

@@ -1,92 +1,95 @@
-//! Clean-up. A body that nothing needs is first doomed, in a transaction, after which nothing may name it.
-//! It is deleted later, when no copy of the index or of a pointer anywhere can still do so.
+//! Garbage collection, by mark and sweep. A body that nothing needs is first doomed, in a transaction, after which
+//! nothing may name it. It is deleted later, when no copy of the index or of a pointer anywhere can still do so.
+//!
+//! Marking takes a window of the bodies, and strikes out each that a kept table, a draft or a versioned name needs. It
+//! reads one segment's list of keys at a time, so its memory does not grow with the site.
 
 use super::Writer;
-use super::bodies::{self, DOOMED, FOREIGN, INTENDED, Located};
-use super::records::PREVIOUS_LIFE;
-use super::tx::{FLOOR, SWEEP, Tx};
-use super::{drafts, files::EXPIRES, versioned::Name};
-use crate::db::args;
+use super::bodies::{BodyRow, BodyState};
+use super::drafts;
+use super::index::FALLBACK_LIFE;
+use super::segments::refs;
+use super::tx::Tx;
 use crate::error::Result;
-use crate::format::index::File;
-use crate::format::keys::{self, Digest};
-use crate::format::settings::Plan;
+use crate::format::keys::{self, ObjectKind};
+use crate::format::{settings::Plan, table::Table};
 use crate::limits::{DAY, FREE_WRITES, HOUR, KEPT, KV_TIMEOUT, MINUTE};
 use crate::ports::{Millis, Platform, within};
+use crate::units::{Seconds, Version};
 use crate::usage::DELETES;
 use crate::wire::Outcome;
-use std::collections::BTreeSet;
+use futures::future::join_all;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// From dooming to deleting: the window, several times over.
 pub const GRACE: Millis = 10 * MINUTE;
 /// An upload that nothing names yet is left alone this long.
 const YOUTH: Millis = HOUR;
-/// One alarm may make 1,000 KV operations.
-const BATCH: u64 = 400;
+/// How many bodies are considered in one round of marking.
+const MARK_WINDOW: u64 = 20_000;
+/// How many keys are deleted at once, and in one alarm, which may make 1,000 KV operations.
+const DELETE_BATCH: usize = 6;
+const MOST_DELETES: u64 = 400;
 /// There is one alarm, and a retry or a purge may be waiting for it.
 const TURN: Millis = 3_000;
 
+// The names of documents: when marking is next due, the body that it continues after, and when deleting may resume.
+const MARK_AT: &str = "sweep";
+const MARK_CURSOR: &str = "sweep-cursor";
+const DELETE_AT: &str = "sweep-deletes";
+
 impl<P: Platform> Writer<P> {
     pub(super) async fn sweep(&self) -> Result<()> {
-        let Some(expired) = self.transact(|tx| tx.begin_sweep())? else { return Ok(()) };
-        let deadline = self.platform.now() + TURN;
-        for (name, version, key) in expired {
-            let began = self.platform.now();
-            if began >= deadline {
+        self.transact(|tx| tx.mark_if_due())?;
+        let (began, due) = (self.platform.now(), self.view().due_deletes()?);
+        for batch in due.chunks(DELETE_BATCH) {
+            let deleted = join_all(batch.iter().map(|body| self.delete(body))).await;
+            if deleted.into_iter().collect::<Result<Vec<_>>>()?.contains(&false) {
+                return self.db.save(DELETE_AT, &(began + HOUR));
+            } else if self.platform.now() >= began + TURN {
                 break;
             }
-            self.db.tally(began, DELETES, 1)?;
-            let deleted = within(&self.platform, KV_TIMEOUT, self.platform.kv_delete(&key)).await;
-            match Outcome::of(&deleted) {
-                Outcome::Landed => {
-                    self.db.run("DELETE FROM bodies WHERE name = ? AND version = ?", args![name, version])?
-                }
-                outcome => {
-                    self.db.tally(began, DELETES, -i64::from(outcome == Outcome::Refused))?;
-                    return self.db.save(SWEEP, &(began + HOUR));
-                }
-            }
         }
-        self.transact(|tx| tx.end_sweep())
+        Ok(())
+    }
+
+    async fn delete(&self, body: &BodyRow) -> Result<bool> {
+        let began = self.platform.now();
+        self.db.tally(began, DELETES, 1)?;
+        match Outcome::of(&within(&self.platform, KV_TIMEOUT, self.platform.kv_delete(&body.key)).await) {
+            Outcome::Landed => self.transact(|tx| tx.forget(body)).map(|()| true),
+            outcome => self.db.tally(began, DELETES, -i64::from(outcome == Outcome::Refused)).map(|()| false),
+        }
     }
 }
 
 impl Tx<'_> {
     /// Something has changed, so there may be garbage.
     pub fn sweep_soon(&self) -> Result<()> {
-        let (soon, due) = (self.now + HOUR, self.db.document::<Option<Millis>>(SWEEP)?);
+        let (soon, due) = (self.now + HOUR, self.db.document::<Option<Millis>>(MARK_AT)?);
         if due.is_none_or(|due| soon < due) {
-            self.db.save(SWEEP, &soon)?;
+            self.db.save(MARK_AT, &soon)?;
         }
         self.wake_at(Some(due.unwrap_or(soon).min(soon)));
         Ok(())
     }
 
-    /// If a sweep is due: dooms what it can, and gives what may be deleted now.
-    fn begin_sweep(&self) -> Result<Option<Vec<Located>>> {
-        if self.db.document::<Option<Millis>>(SWEEP)?.is_none_or(|due| self.now < due) {
-            return Ok(None);
-        }
-        // If this sweep is cut short or has to wait, there is another.
-        self.db.save(SWEEP, &(self.now + GRACE))?;
-        // While a write is pending or in doubt, KV may hold an older index than the tables do.
-        if self.next_flush()?.is_some() {
-            return Ok(None);
-        }
-        self.forget()?;
-        self.doom()?;
-        self.located("state = ? AND touched <= ? LIMIT ?", args![DOOMED, self.now, self.deletes_left()?.min(BATCH)])
-            .map(Some)
+    pub fn next_sweep(&self) -> Result<Option<Millis>> {
+        Ok(self.db.document::<Option<Millis>>(MARK_AT)?.into_iter().chain(self.next_delete()?).min())
     }
 
-    fn end_sweep(&self) -> Result<()> {
-        let next = self.db.row("SELECT min(touched) FROM bodies WHERE state = ?", args![DOOMED])?;
-        let due = match next.and_then(|row| row.maybe_int(0)) {
-            Some(_) if self.deletes_left()? == 0 => self.now - self.now % DAY + DAY + MINUTE,
-            Some(due) => due.max(self.now + MINUTE),
-            None => self.now + DAY,
-        };
-        self.db.save(SWEEP, &due)
+    fn next_delete(&self) -> Result<Option<Millis>> {
+        let Some(first) = self.bodies_in(BodyState::Doomed, 1)?.pop() else { return Ok(None) };
+        let quota_at = if self.deletes_left()? == 0 { self.now - self.now % DAY + DAY + MINUTE } else { 0 };
+        Ok(Some(first.touched.max(quota_at).max(self.db.document(DELETE_AT)?)))
+    }
+
+    fn due_deletes(&self) -> Result<Vec<BodyRow>> {
+        if self.next_delete()?.is_none_or(|due| self.now < due) {
+            return Ok(Vec::new());
+        }
+        let doomed = self.bodies_in(BodyState::Doomed, self.deletes_left()?.min(MOST_DELETES))?;
+        Ok(doomed.into_iter().filter(|body| body.touched <= self.now).collect())
     }
 
     fn deletes_left(&self) -> Result<u64> {
@@ -94,80 +97,96 @@ impl Tx<'_> {
         Ok(quota.saturating_sub(self.db.count(self.now, DELETES)?))
     }
 
-    /// Drops the records that have had their time.
-    fn forget(&self) -> Result<()> {
-        let Self { db, now, .. } = *self;
-        let placed = "SELECT id, row_number() OVER (PARTITION BY source ORDER BY id DESC) AS place FROM releases";
-        // Undoing the later releases of a source leads to its oldest kept one, whose own changes are not needed.
-        db.run(
-            &format!("DELETE FROM changes WHERE release IN (SELECT id FROM ({placed}) WHERE place >= ?)"),
-            args![KEPT],
-        )?;
-        db.run(&format!("DELETE FROM releases WHERE id IN (SELECT id FROM ({placed}) WHERE place > ?)"), args![KEPT])?;
-        db.run(&format!("DELETE FROM files WHERE {EXPIRES} < ?"), args![self.seconds()])?;
-        db.run("DELETE FROM drafts WHERE opened + ? < ?", args![drafts::LIFE, now])?;
-        db.run("DELETE FROM manifests WHERE draft NOT IN (SELECT id FROM drafts)", &[])?;
-        db.run("DELETE FROM deliveries WHERE at + ? < ?", args![DAY, now])?;
-        for session in db.rows("DELETE FROM sessions WHERE expires * 1000 + ? < ? RETURNING id", args![GRACE, now])? {
-            db.run("DELETE FROM outbox WHERE key = ?", args![keys::session(session.text(0))])?;
+    fn forget(&self, body: &BodyRow) -> Result<()> {
+        if ObjectKind::of(&body.key) == Some(ObjectKind::Segment) {
+            self.forget_segment(&body.key)?;
         }
-        db.forget_old_counts(now)
+        self.forget_body(&body.name, body.number)
     }
 
-    fn doom(&self) -> Result<()> {
-        let (needed, drafted) = (self.needed_keys()?, self.drafted()?);
-        let sql = "SELECT name, version, sha256, state FROM bodies WHERE state NOT IN (?, ?) AND touched + ? <= ?";
-        let mut floor: u64 = self.db.document(FLOOR)?;
-        for row in self.db.rows(sql, args![DOOMED, FOREIGN, YOUTH, self.now])? {
-            let (name, version, Some(sha256)) = (row.text(0), row.int(1), Digest::parse(row.text(2))) else { continue };
-            let spared = needed.contains(&bodies::key(name, version, &sha256))
-                || drafted.contains(&keys::file(name, row.text(2)));
-            if spared && row.text(3) != INTENDED {
-                continue;
-            }
-            let sql = "UPDATE bodies SET state = ?, touched = ? WHERE name = ? AND version = ?";
-            self.db.run(sql, args![DOOMED, self.now + GRACE, name, version])?;
-            if name.starts_with('/') {
-                floor = floor.max(version);
-            } else {
-                let mut state = self.name(name)?;
-                state.highest = state.highest.max(version);
-                self.save_name(name, &state)?;
-            }
+    fn mark_if_due(&self) -> Result<()> {
+        if self.db.document::<Option<Millis>>(MARK_AT)?.is_none_or(|due| self.now < due) {
+            return Ok(());
         }
-        self.db.save(FLOOR, &floor)
+        // While a write is pending or in doubt, or the index is someone else's, KV may name what the tables do not.
+        if self.next_flush()?.is_some() || self.identity()?.is_contested {
+            return self.db.save(MARK_AT, &(self.now + GRACE));
+        }
+        self.forget_old_records()?;
+        let window = self.bodies_after(&self.db.document(MARK_CURSOR)?, MARK_WINDOW)?;
+        let last =
+            window.last().filter(|_| window.len() as u64 == MARK_WINDOW).map(|last| (last.name.clone(), last.number));
+        self.db.save(MARK_AT, &(self.now + if last.is_some() { MINUTE } else { DAY }))?;
+        self.db.save(MARK_CURSOR, &last.unwrap_or_default())?;
+
+        let is_candidate = |body: &BodyRow| {
+            !matches!(body.state, BodyState::Doomed | BodyState::Foreign | BodyState::Queued)
+                && body.touched + YOUTH <= self.now
+        };
+        let mut unneeded: BTreeMap<_, _> =
+            window.into_iter().filter(is_candidate).map(|body| (body.key.clone(), body)).collect();
+        if !unneeded.is_empty() {
+            self.visit_needed_keys(&mut |key| drop(unneeded.remove(key)))?;
+        }
+        unneeded.values().try_for_each(|body| self.doom(body))?;
+        self.tidy_sessions(self.now.saturating_sub(GRACE))
     }
 
-    /// The keys of what is served, what stands in for it, and what can be rolled back to.
-    fn needed_keys(&self) -> Result<BTreeSet<String>> {
-        let mut needed = BTreeSet::new();
-        let recent = |since: u64| self.now < since * 1000 + PREVIOUS_LIFE;
-        for (path, file) in self.files()? {
-            needed.insert(file.key(&path));
-            needed.extend(file.previous.iter().filter(|_| recent(file.since)).map(|old| keys::file(&path, &old.id)));
+    fn forget_old_records(&self) -> Result<()> {
+        let recent = self.sources()?.into_iter().filter(|source| self.is_recent(source.state.since));
+        self.forget_old_tables(&recent.flat_map(|source| source.state.previous).map(|old| old.id).collect::<Vec<_>>())?;
+        self.forget_old_releases()?;
+        self.forget_lifted_routes()?;
+        self.forget_old_drafts()?;
+        self.forget_old_deliveries()?;
+        self.db.forget_old_counts(self.now)
+    }
+
+    /// Whether the fallbacks of something that went live then may still be needed.
+    fn is_recent(&self, since: Seconds) -> bool {
+        self.now < since.millis() + FALLBACK_LIFE
+    }
+
+    pub fn doom(&self, body: &BodyRow) -> Result<()> {
+        if body.state == BodyState::Local {
+            return self.forget(body);
         }
-        for change in self.db.rows("SELECT path, before FROM changes WHERE before IS NOT NULL", &[])? {
-            needed.insert(change.json::<File>(1)?.key(change.text(0)));
+        self.change_state(&body.name, body.number, body.state, BodyState::Doomed)?;
+        self.set_touched(&body.name, body.number, self.now + GRACE)?;
+        match ObjectKind::of(&body.key) {
+            Some(ObjectKind::Pack) => self.forget_pack(&body.key),
+            // A versioned name's numbers must not be used again once their rows have gone.
+            None if keys::check_name(&body.name).is_ok() => self.note_version(&body.name, Version(body.number)),
+            _ => Ok(()),
         }
+    }
+
+    /// Visits the keys of what is served, what stands in for it, what can be rolled back to, and what drafts rely on.
+    fn visit_needed_keys(&self, visit: &mut dyn FnMut(&str)) -> Result<()> {
+        self.visit_draft_refs(visit)?;
+        let mut seen = BTreeSet::new();
+        let mut visit_table = |table: Option<Table>| -> Result<()> {
+            let Table { segments, inline } = table.unwrap_or_default();
+            refs(&inline, self.now.saturating_sub(GRACE))?.iter().for_each(|key| visit(key));
+            for segment in segments.into_iter().filter(|segment| seen.insert(segment.key.clone())) {
+                visit(&segment.key);
+                self.segment_refs(&segment.key)?.lines().for_each(&mut *visit);
+            }
+            Ok(())
+        };
+        visit_table(Some(self.dropped()?))?;
+        self.kept_tables()?.into_iter().try_for_each(|release| visit_table(self.table(release)?))?;
+        self.drafts()?.iter().try_for_each(|(id, _)| visit_table(self.staged(id)?.map(|staged| staged.table)))?;
+
         // A deleted name keeps its versions for as long as a draft would.
-        let wanted = |name: &Name| name.live.is_some() || self.now < name.since * 1000 + drafts::LIFE;
-        for (name, state) in self.names()?.into_iter().filter(|(_, state)| wanted(state)) {
-            let sql = "SELECT 'v' || version FROM bodies WHERE name = ? AND state != ? ORDER BY version DESC LIMIT ?";
-            let newest = self.db.rows(sql, args![&*name, INTENDED, KEPT])?;
-            let previous = state.previous.iter().filter(|_| recent(state.since)).map(|old| old.id.as_str());
-            let ids = newest.iter().map(|row| row.text(0)).chain(state.live.as_deref()).chain(previous);
-            needed.extend(ids.map(|id| keys::versioned(&name, id)));
+        for (name, state) in self.names()? {
+            if state.live.is_some() || self.now < state.since.millis() + drafts::LIFE {
+                let newest = self.kept_bodies(&name)?.into_iter().take(KEPT as usize).map(|(number, ..)| number);
+                newest.chain(state.live.map(|live| live.0)).for_each(|number| visit(&keys::body(&name, number)));
+                let previous = state.previous.iter().filter(|_| self.is_recent(state.since));
+                previous.for_each(|old| visit(&keys::versioned(&name, &old.id)));
+            }
         }
-        Ok(needed)
-    }
-
-    /// Each path and hash that an open draft lists, joined as a key would be.
-    fn drafted(&self) -> Result<BTreeSet<String>> {
-        let mut drafted = BTreeSet::new();
-        for draft in self.db.rows("SELECT id FROM drafts WHERE answer IS NULL", &[])? {
-            let (manifest, _) = self.manifest(draft.text(0))?;
-            drafted.extend(manifest.files.iter().map(|(path, wanted)| keys::file(path, &wanted.sha256.to_string())));
-        }
-        Ok(drafted)
+        Ok(())
     }
 }

@@ -1,39 +1,55 @@
-//! One transaction of the Writer. Each of its modules adds its own operations to [`Tx`]; none can await.
+//! One transaction of the Writer. Each of the Writer's modules adds its own operations to [`Tx`], and none can await.
 
+use super::{claims::Claims, draft_files::Chunk, records::MutableKey};
 use crate::db::Db;
 use crate::error::{Code, Result};
 use crate::format::settings::Settings;
+use crate::format::table::{Segment, TableSizes};
 use crate::ports::Millis;
+use crate::units::{Revision, Seconds};
 use crate::web::conditional::{Strength, matches};
-use crate::wire::Condition;
+use crate::wire::ChangeOptions;
+use kv_patterns::ByteLru;
 use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 
-// The names of the Writer's documents. Numbers, but for the first two.
+/// The name of the document that holds the settings, as they were put.
 pub const SETTINGS: &str = "settings";
-pub const PURGES: &str = "purges";
-/// The newest revision given to any key.
-pub const REVISION: &str = "revision";
-/// The highest version of a file that was ever doomed. New ones start above it, so no key is used twice.
-pub const FLOOR: &str = "floor";
-/// When clean-up is next due.
-pub const SWEEP: &str = "sweep";
+
+/// What the Writer keeps in memory beside its database. A restart loses nothing but time.
+pub struct Memory {
+    pub sizes: TableSizes,
+    pub segments: RefCell<ByteLru<Segment>>,
+    pub chunks: RefCell<ByteLru<Rc<Chunk>>>,
+    pub claims: Claims,
+    /// The platform's, for a transaction, which has no platform.
+    pub unicode_forms: fn(&str) -> [String; 2],
+}
+
+impl Memory {
+    pub fn new(unicode_forms: fn(&str) -> [String; 2]) -> Self {
+        let (segments, chunks) = (ByteLru::new(4 << 20).into(), ByteLru::new(4 << 20).into());
+        Self { sizes: TableSizes::default(), segments, chunks, claims: Claims::default(), unicode_forms }
+    }
+}
 
 pub struct Tx<'a> {
     pub db: &'a Db,
+    pub memory: &'a Memory,
     pub now: Millis,
     /// The keys that this transaction changed, and their new revisions.
-    pub changed: RefCell<Vec<(String, u64)>>,
+    pub changed: RefCell<Vec<(MutableKey, Revision)>>,
     settings: OnceCell<Settings>,
     wake: Cell<Option<Millis>>,
 }
 
 impl<'a> Tx<'a> {
-    pub fn new(db: &'a Db, now: Millis) -> Self {
-        Self { db, now, changed: RefCell::default(), settings: OnceCell::new(), wake: Cell::new(None) }
+    pub fn new(db: &'a Db, memory: &'a Memory, now: Millis) -> Self {
+        Self { db, memory, now, changed: RefCell::default(), settings: OnceCell::new(), wake: Cell::new(None) }
     }
 
-    pub fn seconds(&self) -> u64 {
-        self.now / 1000
+    pub fn seconds(&self) -> Seconds {
+        Seconds::of(self.now)
     }
 
     /// The settings as they were when first asked for in this transaction.
@@ -55,16 +71,16 @@ impl<'a> Tx<'a> {
 
     /// When the next of all jobs is due.
     pub fn next_due(&self) -> Result<Option<Millis>> {
-        let sweep = self.db.document::<Option<Millis>>(SWEEP)?;
-        Ok([self.next_flush()?, self.next_edge_purge()?, sweep].into_iter().flatten().min())
+        let scheduled = self.schedule()?.first().map(|scheduled| scheduled.at.millis());
+        Ok([self.next_flush()?, self.next_edge_purge()?, self.next_sweep()?, scheduled].into_iter().flatten().min())
     }
 }
 
-impl Condition {
-    /// `etag` is that of what is there now, if anything is.
+impl ChangeOptions {
+    /// Checks the preconditions. `etag` is that of what is there now, if anything is.
     pub(super) fn check(&self, etag: Option<&str>) -> Result<()> {
-        let names = |tags: &String| etag.is_some() && matches(tags, etag, Strength::Weak);
         // Cloudflare weakens the ETag of whatever it compresses, and that is the one that an editor has seen.
+        let names = |tags: &String| etag.is_some() && matches(tags, etag, Strength::Weak);
         if self.if_match.as_ref().is_some_and(|tags| !names(tags)) {
             return Err(Code::Precondition.because("It has changed since that ETag. Get it again, and redo your edit."));
         }
@@ -72,5 +88,9 @@ impl Condition {
             return Err(Code::Precondition.because("It exists already. Leave out If-None-Match to replace it."));
         }
         Ok(())
+    }
+
+    pub(super) fn is_conditional(&self) -> bool {
+        self.if_match.is_some() || self.if_none_match.is_some()
     }
 }

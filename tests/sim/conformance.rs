@@ -23,7 +23,7 @@ async fn run(node: &Node, storage: &Handle, case: &Value) -> Result<Value, Fault
             node.kv_put(&key, value, &metadata, expires).await.map(|()| json!("ok"))?
         }
         "delete" => node.kv_delete(&key).await.map(|()| json!("ok"))?,
-        "list" => json!(node.kv_list(None).await?.keys),
+        "list" => json!(node.kv_list("", None).await?.keys),
         "sql" => json!(storage.exec(sql, case["arguments"].as_array().unwrap())?.rows),
         "undo" => storage.transaction(&mut || storage.exec(sql, &[]).is_err()).map(|()| json!("ok"))?,
         other => panic!("no such operation: {other}"),

@@ -215,10 +215,10 @@ fn format_1_paths_and_keys_are_derived_as_they_were() {
     for (spelt, normal) in names["paths"].as_object().unwrap() {
         assert_eq!(path::normalise(spelt), normal.as_str().unwrap());
     }
-    let id = keys::file_id(3, &keys::Digest::of("test"));
+    let sha256 = keys::Digest::of("test");
     let derived = json!({
-        "file": keys::file("/a b/ü.txt", &id),
-        "long file": keys::file(&long_path(), &id),
+        "file": keys::legacy_file("/a b/ü.txt", 3, &sha256),
+        "long file": keys::legacy_file(&long_path(), 3, &sha256),
         "versioned": keys::versioned("homepage-html", "v42"),
         "pointer": keys::pointer("homepage-html"),
         "cache": keys::cache("https://origin.test https://site.test/a?b=1", ""),

@@ -227,9 +227,9 @@ impl ports::Namespace for Node {
         self.world.write(self.location, key, None, None, None).await
     }
 
-    async fn kv_list(&self, cursor: Option<&str>) -> Result<Listing, Fault> {
+    async fn kv_list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault> {
         self.world.latency().await;
-        let (keys, cursor) = self.world.kv.borrow_mut().list(self.location, cursor, self.world.now());
+        let (keys, cursor) = self.world.kv.borrow_mut().list(self.location, prefix, cursor, self.world.now());
         Ok(Listing { keys, cursor })
     }
 }

@@ -75,8 +75,11 @@ impl Storage for Handle {
     }
 
     fn transaction(&self, work: &mut dyn FnMut() -> bool) -> Result<(), Fault> {
-        self.exec("BEGIN", &[])?;
-        self.exec(if work() { "COMMIT" } else { "ROLLBACK" }, &[]).map(drop)
+        self.exec("SAVEPOINT work", &[])?;
+        if !work() {
+            self.exec("ROLLBACK TO work", &[])?;
+        }
+        self.exec("RELEASE work", &[]).map(drop)
     }
 
     fn set_alarm(&self, at: Millis) {

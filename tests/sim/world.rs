@@ -12,7 +12,7 @@ use newsstand::app::App;
 use newsstand::ledger::Ledger;
 use newsstand::limits::CLOCK_SKEW;
 use newsstand::ports::{Fault, Millis};
-use newsstand::writer::Writer;
+use newsstand::writer::{Attachment, Writer};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -243,6 +243,7 @@ impl World {
             return Err(unreachable());
         }
         let message = message.to_owned();
+        let attachment = attachment.map(|stream| Attachment { length: Some(stream.0.len() as u64), stream });
         let answer = self.in_writer(async move |writer| writer.handle(&message, attachment).await).await;
         self.latency().await;
         if self.chance(self.odds().answer_lost) {

@@ -1,34 +1,29 @@
-//! The routes for files, versioned values and rollback: reads the request, and leaves the deciding to the Writer.
+//! The routes for files, versioned values, drafts, rollback and repair. Each reads its request, and the Writer decides.
 
 use super::{Api, auth::Scope};
+use crate::api::{Note, drafts::Commit, releases::Rollback, repair::Repair};
 use crate::app::response::Response;
 use crate::error::{Code, Problem, Result};
-use crate::format::{envelope::STORED_HEADERS, index::is_expiry};
-use crate::isolate::bodies::Content;
+use crate::format::index::is_expiry;
+use crate::format::stored_headers::STORED_HEADERS;
+use crate::isolate::representation::Representation;
 use crate::limits::{DOCUMENT_BYTES, FILE_BYTES};
-use crate::ports::{Blob, Incoming, Platform};
-use crate::web::{cache_status::Tier, conditional::digits, headers::Headers};
-use crate::wire::{Call, Condition, Upload};
-use serde::Deserialize;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RollBack {
-    release: Option<u64>,
-    versioned: Option<String>,
-    version: Option<String>,
-    config: Option<u64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Repair {
-    apply: bool,
-}
+use crate::ports::{Blob, Body, Incoming, Platform};
+use crate::site::{Reads, file::Accepts, not_arrived};
+use crate::units::{ReleaseId, Seconds, Version};
+use crate::web::conditional::digits;
+use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
+use crate::wire::{ChangeOptions, Upload, call};
+use serde::de::DeserializeOwned;
 
 impl<P: Platform> Api<'_, P> {
-    pub(super) fn condition(&self) -> Condition {
-        Condition { if_match: self.request.header("if-match"), if_none_match: self.request.header("if-none-match") }
+    pub(super) fn change_options(&self) -> Result<ChangeOptions> {
+        let note = Note::new(self.url.parameter("message"), self.url.parameter("author")).map_err(Problem::invalid)?;
+        Ok(ChangeOptions {
+            if_match: self.request.header("if-match"),
+            if_none_match: self.request.header("if-none-match"),
+            note,
+        })
     }
 
     fn upload(&self) -> Result<Upload> {
@@ -43,12 +38,11 @@ impl<P: Platform> Api<'_, P> {
                 "Send the bytes with no Content-Encoding. Cloudflare compresses them itself.",
             ));
         }
-        let now = self.cx.began / 1000;
         let number = |text: String| digits(&text).unwrap_or(0);
         let expires = match (self.url.parameter("ttl"), self.url.parameter("expires")) {
             (None, None) => None,
-            (Some(ttl), None) => Some(now.saturating_add(number(ttl))),
-            (None, Some(expires)) => Some(number(expires)),
+            (Some(ttl), None) => Some(Seconds((self.cx.began / 1000).saturating_add(number(ttl)))),
+            (None, Some(expires)) => Some(Seconds(number(expires))),
             (Some(_), Some(_)) => return Err(Problem::invalid("Give ttl or expires, not both.")),
         };
         if expires.is_some_and(|expires| !is_expiry(expires, self.cx.began)) {
@@ -56,46 +50,98 @@ impl<P: Platform> Api<'_, P> {
                 "ttl must be a positive number of seconds, and expires a future Unix second.",
             ));
         }
-        Ok(Upload { headers, expires, condition: self.condition() })
+        Ok(Upload { headers, expires, options: self.change_options()? })
+    }
+
+    /// A query parameter that must be a release's number, if it is given.
+    pub(super) fn release_parameter(&self, name: &str) -> Result<Option<ReleaseId>> {
+        let parse = |text: String| {
+            digits(&text).map(ReleaseId).ok_or_else(|| Problem::invalid(format!("{name} must be a release's number.")))
+        };
+        self.url.parameter(name).map(parse).transpose()
+    }
+
+    pub(super) fn cursor(&self) -> String {
+        self.url.parameter("cursor").unwrap_or_default()
     }
 
     pub(super) async fn put_file(&self, path: String) -> Result<Response<P>> {
-        self.relay(Call::PutFile(path, self.upload()?), Some(self.body(FILE_BYTES).await?)).await
+        self.relay(&call::PutFile { path, upload: self.upload()? }, self.streamed_body(FILE_BYTES)?).await
     }
 
     pub(super) async fn put_versioned(&self, name: &str) -> Result<Response<P>> {
-        self.relay(Call::PutVersioned(name.into(), self.upload()?), Some(self.body(FILE_BYTES).await?)).await
+        self.relay(&call::PutVersioned { name: name.into(), upload: self.upload()? }, self.streamed_body(FILE_BYTES)?)
+            .await
     }
 
     pub(super) async fn list_files(&self) -> Result<Response<P>> {
-        let [prefix, cursor] = ["prefix", "cursor"].map(|name| self.url.parameter(name).unwrap_or_default());
-        self.relay(Call::ListFiles(format!("/{}", prefix.trim_start_matches('/')), cursor), None).await
+        let prefix = format!("/{}", self.url.parameter("prefix").unwrap_or_default().trim_start_matches('/'));
+        self.relay(&call::ListFiles { prefix, after: self.cursor() }, Body::Empty).await
     }
 
-    pub(super) async fn download(&self, call: Call) -> Result<Response<P>> {
-        let answered = self.ask(call, None).await?;
-        let key = answered.answer.key.clone().unwrap_or_default();
-        let stored = answered.stored().ok_or_else(|| Code::NotFound.because("KV does not have that version."))?;
-        let Content { representation, body, .. } = Content::open(&key, stored, Tier::Writer).await?;
-        let response = Response { status: 200, headers: representation.headers.clone(), body };
+    pub(super) async fn get_file(&self, path: String) -> Result<Response<P>> {
+        let file =
+            self.ask(&call::FindFile { path: path.clone(), release: self.release_parameter("release")? }).await?;
+        let content = self.app.site.content(self.cx, &path, &file, Accepts::EXACT, &mut Reads::default()).await;
+        let (representation, body, _) = content.ok_or_else(not_arrived)?;
+        Ok(self.download(&representation, body))
+    }
+
+    pub(super) async fn get_version(&self, name: &str, version: Version) -> Result<Response<P>> {
+        let found = self.app.site.exact_version(self.cx, name, version).await;
+        let (representation, body) = found.ok_or_else(|| Code::NotFound.because("KV does not have that version."))?;
+        Ok(self.download(&representation, body))
+    }
+
+    fn download(&self, representation: &Representation<P>, body: Body<P>) -> Response<P> {
+        let mut headers = representation.headers.clone();
+        headers.remove(&["vary"]);
+        // A zone may rewrite HTML on its way out. A client that saves the stored headers is told what was added to them.
+        if self.request.header("cache-control").is_some_and(|asked| asked == "no-transform") {
+            headers.append("cache-control", "no-transform");
+            headers.set("newsstand-appended", "no-transform");
+        }
         // The stored `Cache-Control` is part of the answer, and must not let a cache in front keep it.
-        Ok(response.with("cloudflare-cdn-cache-control", "no-store").with("cdn-cache-control", "no-store"))
+        Response { status: 200, headers, body }
+            .with(EDGE_CACHE_CONTROL, "no-store")
+            .with("cdn-cache-control", "no-store")
+    }
+
+    pub(super) async fn commit_draft(&self, draft: String) -> Result<Response<P>> {
+        match self.optional_document::<Commit>().await?.at {
+            Some(at) => self.relay(&call::ScheduleDraft { draft, at }, Body::Empty).await,
+            None => self.relay(&call::CommitDraft { draft }, Body::Empty).await,
+        }
     }
 
     pub(super) async fn roll_back(&self, role: Scope) -> Result<Response<P>> {
-        let RollBack { release, versioned, version, config } = self.document(DOCUMENT_BYTES).await?;
-        let call = match (release, versioned, version, config) {
-            (Some(release), None, None, None) => Call::RollBack(release),
-            (None, Some(name), Some(version), None) => Call::RollBackVersioned(name, version),
-            (None, None, None, Some(revision)) => role.allows(Scope::Admin).map(|()| Call::RollBackConfig(revision))?,
-            _ => return Err(Problem::invalid("Send one of {release}, {versioned, version} or {config}.")),
-        };
-        self.relay(call, None).await
+        let request: Rollback = self.document(DOCUMENT_BYTES).await?;
+        let note = Note::new(request.message.clone(), request.author.clone()).map_err(Problem::invalid)?;
+        let is_plain = request.paths.is_none() && request.if_release.is_none() && request.keep_assets.is_none();
+        match (request.release, request.versioned.clone(), request.version, request.config) {
+            (Some(release), None, None, None) => {
+                self.relay(&call::Restore { release }, Body::text(&crate::json::write(&request))).await
+            }
+            (None, Some(name), Some(version), None) if is_plain => {
+                self.relay(&call::RestoreVersioned { name, version, force: request.force }, Body::Empty).await
+            }
+            (None, None, None, Some(revision)) if is_plain => {
+                role.allows(Scope::Admin)?;
+                self.relay(&call::RestoreConfig { revision, note }, Body::Empty).await
+            }
+            _ => Err(Problem::invalid(
+                "Send one of {release}, {versioned, version} or {config}. Only a release takes paths, if_release and keep_assets.",
+            )),
+        }
     }
 
     pub(super) async fn repair(&self) -> Result<Response<P>> {
+        self.relay(&call::Reconcile { request: self.optional_document::<Repair>().await? }, Body::Empty).await
+    }
+
+    /// A request's document, where an empty body stands for the defaults.
+    async fn optional_document<T: DeserializeOwned + Default>(&self) -> Result<T> {
         let body = self.body(DOCUMENT_BYTES).await?.to_vec();
-        let Repair { apply } = if body.is_empty() { Repair::default() } else { crate::json::document(&body)? };
-        self.relay(Call::Repair(apply), None).await
+        if body.is_empty() { Ok(T::default()) } else { crate::json::document(&body) }
     }
 }

@@ -14,19 +14,23 @@ pub use flags::CONFIG;
 
 use super::{App, response::Response};
 use crate::error::{Code, Problem, Result};
+use crate::flags::CONFIG_BYTES;
 use crate::format::{index::Index, keys};
 use crate::isolate::context::{Context, Step};
 use crate::isolate::transit;
-use crate::limits::MINUTE;
-use crate::ports::{Blob, Body, Incoming, Platform, Stream};
+use crate::limits::{MINUTE, SETTINGS_BYTES};
+use crate::ports::{Blob, Body, Incoming, Millis, Platform, Stream};
+use crate::units::Revision;
 use crate::web::{conditional::digits, path, url::Url};
-use crate::wire::{self, Answered, Call};
+use crate::wire::{self, Call, Encode, call};
+use auth::Scope;
 use kv_patterns::module_cache::Key;
 use routes::Action;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use std::rc::Rc;
 
-const UPLOAD_PATIENCE: u64 = 30 * MINUTE;
+/// How long a body that the Worker reads itself may take to arrive. Anyone can send some of them.
+const BODY_TIMEOUT: Millis = MINUTE;
 
 /// One request to the API.
 struct Api<'a, P: Platform> {
@@ -46,7 +50,7 @@ pub async fn answer<P: Platform>(
     Api { app, cx, request, url }.answer(route).await.unwrap_or_else(Response::from)
 }
 
-impl<P: Platform> Api<'_, P> {
+impl<'a, P: Platform> Api<'a, P> {
     async fn answer(&self, route: &str) -> Result<Response<P>> {
         let route = path::decode(route).map_err(Problem::invalid)?;
         let Some((scope, action)) = routes::find(self.request.method(), &route) else {
@@ -56,15 +60,41 @@ impl<P: Platform> Api<'_, P> {
             };
         };
         let role = self.authorise(scope)?;
+        // A misspelt parameter would otherwise be ignored, and the change made without it.
+        if scope != Scope::Open && self.request.method() != "GET" {
+            self.refuse_other_parameters(action.parameters())?;
+        }
         match action {
-            Action::Ask(call) => self.relay(call, None).await,
-            Action::Send(call, limit) => self.relay(call, Some(self.body(limit).await?)).await,
-            Action::Conditional(call, limit) => self.relay(call(self.condition()), Some(self.body(limit).await?)).await,
+            Action::Ask(message) => self.relay_encoded(message, Body::Empty).await,
+            Action::Send(message, limit) => self.relay_encoded(message, self.streamed_body(limit)?).await,
+            Action::GetFile(path) => self.get_file(path).await,
             Action::PutFile(path) => self.put_file(path).await,
-            Action::DeleteFile(path) => self.relay(Call::DeleteFile(path, self.condition()), None).await,
+            Action::DeleteFile(path) => {
+                self.relay(&call::DeleteFile { path, options: self.change_options()? }, Body::Empty).await
+            }
             Action::ListFiles => self.list_files().await,
+            Action::GetVersion(name, version) => self.get_version(name, version).await,
             Action::PutVersioned(name) => self.put_versioned(name).await,
-            Action::Download(call) => self.download(call).await,
+            Action::CommitDraft(draft) => self.commit_draft(draft.into()).await,
+            Action::Changes(release) => {
+                let (base, after) = (self.release_parameter("base")?, self.cursor());
+                self.relay(&call::Changes { release, base, after }, Body::Empty).await
+            }
+            Action::PutSettings => {
+                self.relay(&call::PutSettings { options: self.change_options()? }, self.streamed_body(SETTINGS_BYTES)?)
+                    .await
+            }
+            Action::PutConfig => {
+                self.relay(&call::PutConfig { options: self.change_options()? }, self.streamed_body(CONFIG_BYTES)?)
+                    .await
+            }
+            Action::ListSessions => {
+                self.relay(
+                    &call::Sessions { subject: self.url.parameter("subject"), after: self.cursor() },
+                    Body::Empty,
+                )
+                .await
+            }
             Action::RollBack => self.roll_back(role).await,
             Action::Repair => self.repair().await,
             Action::Purge => self.purge().await,
@@ -85,18 +115,37 @@ impl<P: Platform> Api<'_, P> {
         }
     }
 
-    /// The request's body. One that declares itself too long is refused unread.
-    async fn body(&self, limit: u64) -> Result<P::Blob> {
-        let too_large = || Code::TooLarge.because(format!("The body is over this route's limit of {limit} bytes."));
-        let declared = self.request.header("content-length").and_then(|length| digits(&length));
-        if declared.is_some_and(|length| length > limit) {
-            return Err(too_large());
+    fn refuse_other_parameters(&self, known: &[&str]) -> Result<()> {
+        let mut names = form_urlencoded::parse(self.url.query.as_bytes()).map(|(name, _)| name);
+        let Some(name) = names.find(|name| !known.contains(&&**name)) else { return Ok(()) };
+        let takes = if known.is_empty() { "none".into() } else { known.join(", ") };
+        Err(Problem::invalid(format!("This route has no query parameter {name:.100?}. It takes {takes}.")))
+    }
+
+    /// The length that the request's body declares, if any. One that is too long is refused unread.
+    fn declared_length(&self, limit: u64) -> Result<Option<u64>> {
+        match self.request.header("content-length").and_then(|length| digits(&length)) {
+            Some(length) if length > limit => Err(Problem::body_too_large(limit)),
+            length => Ok(length),
         }
+    }
+
+    /// The request's body, to be passed on unread. Whoever reads it must hold it to `limit` as well.
+    fn streamed_body(&self, limit: u64) -> Result<Body<P>> {
+        self.declared_length(limit)?;
+        Ok(self.request.body().map_or(Body::Empty, Body::Streamed))
+    }
+
+    /// The request's body, read within the isolate's budget for bodies in transit.
+    async fn body(&self, limit: u64) -> Result<P::Blob> {
+        let declared = self.declared_length(limit)?;
         let Some(stream) = self.request.body() else { return Ok(Blob::copy_of(&[])) };
-        let room = self.cx.isolate.transit.reserve(declared.unwrap_or(limit), self.cx.began, MINUTE);
+        let room = self.cx.isolate.transit.reserve(declared.unwrap_or(limit), self.cx.began, BODY_TIMEOUT);
         let _reservation = room.ok_or_else(transit::no_room)?;
-        let gathered = stream.gather(limit, UPLOAD_PATIENCE).await;
-        gathered.map_err(|_| Problem::invalid("The body broke off. Send it again."))?.map_err(|_| too_large())
+        let gathered = stream.gather(limit, BODY_TIMEOUT).await;
+        gathered
+            .map_err(|_| Problem::invalid("The body broke off. Send it again."))?
+            .map_err(|_| Problem::body_too_large(limit))
     }
 
     async fn document<T: DeserializeOwned>(&self, limit: u64) -> Result<T> {
@@ -107,41 +156,47 @@ impl<P: Platform> Api<'_, P> {
         Ok(self.app.site.index.get(self.cx).await?)
     }
 
-    async fn ask(&self, call: Call, attachment: Option<P::Blob>) -> Result<Answered<P>> {
+    async fn ask<C: Call<Answer: DeserializeOwned>>(&self, call: &C) -> Result<C::Answer> {
         self.cx.note(Step::Writer);
-        wire::ask_writer(&self.cx.platform, &call, attachment).await
+        wire::ask_writer(&self.cx.platform, call, Body::Empty).await?.answer().await
     }
 
-    /// Takes a key that has just changed from the Writer, so that the change holds at once in this isolate.
-    async fn catch_up(&self, key: &str) -> Result<()> {
-        let (App { site, config, .. }, cx) = (self.app, self.cx);
-        let answered = match key {
-            keys::INDEX => site.index.check(cx, 0).await,
-            keys::CONFIG => config.check(cx, &flags::CONFIG, 0).await,
-            _ => site.versioned.pointers().check(cx, &Key::new(key.into()), 0).await,
-        };
-        answered.then_some(()).ok_or_else(|| Code::Unavailable.because("The change was not confirmed. Send it again."))
+    /// Sends a call to the Writer, and passes its answer on unread.
+    fn relay(
+        &self,
+        call: &dyn Encode,
+        attachment: Body<P>,
+    ) -> impl Future<Output = Result<Response<P>>> + use<'_, 'a, P> {
+        self.relay_encoded(call.encode(), attachment)
     }
 
-    /// Passes a call to the Writer, and its answer back.
-    async fn relay(&self, call: Call, attachment: Option<P::Blob>) -> Result<Response<P>> {
-        let mut answered = self.ask(call, attachment).await?;
-        let (status, etag) = (answered.answer.status, answered.answer.etag.take());
-        let body = match answered.answer.reply.take() {
-            None => answered.attachment.map_or(Body::Empty, Body::Streamed),
-            Some(reply) => {
-                if let Some(key) = answered.answer.key.take() {
-                    self.catch_up(&key).await?;
-                }
-                Body::text(&reply)
-            }
-        };
-        let mut response = Response::json(status, body);
-        response.headers.0.extend(etag.map(|etag| ("etag".into(), etag)));
+    async fn relay_encoded(&self, message: String, attachment: Body<P>) -> Result<Response<P>> {
+        self.cx.note(Step::Writer);
+        let (head, body) = wire::exchange(&self.cx.platform, message, attachment).await?;
+        for (key, revision) in head.changed {
+            self.catch_up(key, revision).await?;
+        }
+        let mut response = Response::json(head.status, body);
+        response.headers.0.extend(head.etag.map(|etag| ("etag".into(), etag)));
         Ok(response)
+    }
+
+    /// Takes a key that has just changed from the Writer, so that the change holds at once in this isolate. Changes that
+    /// arrive together share one request for it.
+    async fn catch_up(&self, key: String, Revision(revision): Revision) -> Result<()> {
+        let (App { site, config, .. }, cx) = (self.app, self.cx);
+        let (pointers, pointer) = (site.versioned.pointers(), Key::new(key));
+        let is_current = match pointer.as_str() {
+            keys::INDEX => site.index.revision() >= revision || site.index.check(cx, 0).await,
+            keys::CONFIG => config.revision(&CONFIG) >= revision || config.check(cx, &CONFIG, 0).await,
+            _ => pointers.revision(&pointer) >= revision || pointers.check(cx, &pointer, 0).await,
+        };
+        is_current
+            .then_some(())
+            .ok_or_else(|| Code::Unavailable.because("The change was not confirmed. Send it again."))
     }
 }
 
-fn reply<P: Platform>(status: u16, json: &serde_json::Value) -> Response<P> {
-    Response::json(status, Body::text(&json.to_string()))
+fn reply<P: Platform>(status: u16, answer: &impl Serialize) -> Response<P> {
+    Response::json(status, Body::text(&crate::json::write(answer)))
 }

@@ -12,7 +12,7 @@ use crate::limits::DOCUMENT_BYTES;
 use crate::ports::{Blob, Body, Fault, Incoming, Millis, Platform};
 use crate::web::url::Url;
 use crate::web::{path, signature};
-use crate::wire::{Call, LedgerClient, Purge};
+use crate::wire::{LedgerClient, Purge, call};
 use futures::{FutureExt, channel::oneshot};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -59,7 +59,7 @@ impl<P: Platform> Api<'_, P> {
     pub(super) async fn purge(&self) -> Result<Response<P>> {
         let request: PurgeRequest = self.document(DOCUMENT_BYTES).await?;
         let scopes = scopes(&request).map_err(Problem::invalid)?;
-        let mut response = self.mark(Purge { scopes, soft: request.soft, hurried: false, delivery: None }).await?;
+        let mut response = self.mark(Purge { scopes, soft: request.soft, by_webhook: false, delivery: None }).await?;
         if let Body::Whole(body) = &response.body
             && self.has_useless_tags(&request).await
         {
@@ -71,7 +71,7 @@ impl<P: Platform> Api<'_, P> {
     }
 
     async fn mark(&self, purge: Purge) -> Result<Response<P>> {
-        self.relay(Call::Purge, Some(Blob::copy_of(json::write(&purge).as_bytes()))).await
+        self.relay(&call::Purge {}, Body::text(&json::write(&purge))).await
     }
 
     /// Whether a purge names tags although neither this isolate nor the Ledger knows of a page that has any.
@@ -103,7 +103,7 @@ impl<P: Platform> Api<'_, P> {
         let (tags, everything) = (hook.tags.clone(), hook.tags.is_empty());
         let request = requested.unwrap_or(PurgeRequest { tags, everything, soft: true, ..PurgeRequest::default() });
         let scopes = scopes(&request).map_err(Problem::invalid)?;
-        self.mark(Purge { scopes, soft: request.soft, hurried: true, delivery }).await?;
+        self.mark(Purge { scopes, soft: request.soft, by_webhook: true, delivery }).await?;
         let purged = self.index().await?;
         hook.refresh.iter().for_each(|reference| self.refresh(&purged, reference));
         Ok(reply(202, &json!({})))

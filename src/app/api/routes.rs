@@ -2,21 +2,24 @@
 
 use super::auth::Scope::{self, Admin, App, Open, Publish};
 use super::console::{self, Asset};
-use crate::flags::CONFIG_BYTES;
 use crate::format::keys;
-use crate::limits::{FILE_BYTES, INDEX_BYTES, SETTINGS_BYTES};
+use crate::limits::{FILE_BYTES, INDEX_BYTES, PACK_BYTES, PACK_LIST_BYTES};
+use crate::units::{ReleaseId, Revision, Version};
 use crate::web::conditional::digits;
-use crate::wire::{Call, Condition};
+use crate::wire::{Encode, call};
 
 pub enum Action<'a> {
-    /// Asks the Writer.
-    Ask(Call),
+    /// Sends an encoded call to the Writer, and passes its answer on.
+    Ask(String),
     /// The same, with the request's body, up to a limit.
-    Send(Call, u64),
-    /// The same, with its `If-Match` too.
-    Conditional(fn(Condition) -> Call, u64),
-    /// Asks the Writer for a body.
-    Download(Call),
+    Send(String, u64),
+    GetFile(String),
+    GetVersion(&'a str, Version),
+    CommitDraft(&'a str),
+    Changes(ReleaseId),
+    PutSettings,
+    PutConfig,
+    ListSessions,
     PutFile(String),
     DeleteFile(String),
     ListFiles,
@@ -40,40 +43,67 @@ pub enum Action<'a> {
     Console(&'static Asset),
 }
 
+impl Action<'_> {
+    /// The query parameters that a change takes.
+    pub fn parameters(&self) -> &'static [&'static str] {
+        match self {
+            Self::PutFile(_) => &["ttl", "expires", "message", "author"],
+            Self::PutVersioned(_) => &["ttl", "expires"],
+            Self::DeleteFile(_) | Self::PutSettings | Self::PutConfig => &["message", "author"],
+            Self::Logout(_) => &["subject"],
+            _ => &[],
+        }
+    }
+}
+
 /// `route` is decoded, and has no `/_newsstand/` in front.
 pub fn find<'a>(method: &str, route: &'a str) -> Option<(Scope, Action<'a>)> {
     use Action::*;
     let path = |segments: &[&str]| format!("/{}", segments.join("/"));
-    let owned = String::from;
     Some(match (method, route.split('/').collect::<Vec<_>>().as_slice()) {
         ("GET", ["files"]) => (Publish, ListFiles),
-        ("GET", ["files", rest @ ..]) => (Publish, Download(Call::GetFile(path(rest)))),
+        ("GET", ["files", rest @ ..]) => (Publish, GetFile(path(rest))),
         ("PUT", ["files", rest @ ..]) if !rest.is_empty() => (Publish, PutFile(path(rest))),
         ("DELETE", ["files", rest @ ..]) if !rest.is_empty() => (Publish, DeleteFile(path(rest))),
+        ("GET", ["history", rest @ ..]) if !rest.is_empty() => {
+            (Publish, Ask(call::FileLog { path: path(rest) }.encode()))
+        }
 
-        ("GET", ["versioned"]) => (Publish, Ask(Call::Names)),
-        ("GET", &["versioned", name]) => (Publish, Ask(Call::Versions(owned(name)))),
-        ("GET", ["versioned", name, id]) if keys::check_name(name).is_ok() && keys::version_number(id).is_some() => {
-            (Publish, Download(Call::Body(keys::versioned(name, id))))
+        ("GET", ["versioned"]) => (Publish, Ask(call::Names {}.encode())),
+        ("GET", &["versioned", name]) => (Publish, Ask(call::Versions { name: name.into() }.encode())),
+        ("GET", ["versioned", name, id]) if keys::check_name(name).is_ok() => {
+            (Publish, GetVersion(name, Version::parse(id)?))
         }
         ("PUT", ["versioned", name]) => (Publish, PutVersioned(name)),
-        ("DELETE", &["versioned", name]) => (Publish, Ask(Call::DeleteVersioned(owned(name)))),
+        ("DELETE", &["versioned", name]) => (Publish, Ask(call::DeleteVersioned { name: name.into() }.encode())),
 
-        ("POST", ["drafts"]) => (Publish, Send(Call::OpenDraft, INDEX_BYTES)),
-        ("PUT", &["drafts", draft, "files", ref rest @ ..]) => {
-            (Publish, Send(Call::FillDraft(owned(draft), path(rest)), FILE_BYTES))
+        ("GET", ["drafts"]) => (Publish, Ask(call::Drafts {}.encode())),
+        ("POST", ["drafts"]) => (Publish, Send(call::OpenDraft {}.encode(), INDEX_BYTES)),
+        ("DELETE", &["drafts", draft]) => (Publish, Ask(call::DiscardDraft { draft: draft.into() }.encode())),
+        ("POST", &["drafts", draft, "parts"]) => {
+            (Publish, Send(call::ExtendDraft { draft: draft.into() }.encode(), INDEX_BYTES))
         }
-        ("POST", &["drafts", draft, "commit"]) => (Publish, Ask(Call::CommitDraft(owned(draft)))),
-        ("GET", ["releases"]) => (Publish, Ask(Call::Releases)),
+        ("POST", &["drafts", draft, "packs"]) => {
+            (Publish, Send(call::PutPack { draft: draft.into() }.encode(), PACK_LIST_BYTES + PACK_BYTES))
+        }
+        ("PUT", &["drafts", draft, "files", ref rest @ ..]) => {
+            (Publish, Send(call::FillDraft { draft: draft.into(), path: path(rest) }.encode(), FILE_BYTES))
+        }
+        ("POST", ["drafts", draft, "commit"]) => (Publish, CommitDraft(draft)),
+        ("GET", ["releases"]) => (Publish, Ask(call::Releases {}.encode())),
+        ("GET", ["releases", release]) => (Publish, Changes(ReleaseId(digits(release)?))),
         ("POST", ["rollback"]) => (Publish, RollBack),
         ("POST", ["repair"]) => (Admin, Repair),
 
-        ("GET", ["settings"]) => (Admin, Ask(Call::GetSettings)),
-        ("PUT", ["settings"]) => (Admin, Conditional(Call::PutSettings, SETTINGS_BYTES)),
-        ("GET", ["config"]) => (Admin, Ask(Call::GetConfig(None))),
-        ("PUT", ["config"]) => (Admin, Conditional(Call::PutConfig, CONFIG_BYTES)),
-        ("GET", ["config", "history"]) => (Admin, Ask(Call::Configs)),
-        ("GET", ["config", revision]) => (Admin, Ask(Call::GetConfig(Some(digits(revision)?)))),
+        ("GET", ["settings"]) => (Admin, Ask(call::GetSettings {}.encode())),
+        ("PUT", ["settings"]) => (Admin, PutSettings),
+        ("GET", ["settings", "history"]) => (Admin, Ask(call::SettingsLog {}.encode())),
+        ("GET", ["config"]) => (Admin, Ask(call::GetConfig { revision: None }.encode())),
+        ("PUT", ["config"]) => (Admin, PutConfig),
+        ("GET", ["config", "history"]) => (Admin, Ask(call::Configs {}.encode())),
+        ("GET", ["config", revision]) => {
+            (Admin, Ask(call::GetConfig { revision: Some(Revision(digits(revision)?)) }.encode()))
+        }
 
         ("POST", ["purge"]) => (Publish, Purge),
         ("POST", ["hooks", name]) => (Open, Hook(name)),
@@ -84,6 +114,7 @@ pub fn find<'a>(method: &str, route: &'a str) -> Option<(Scope, Action<'a>)> {
         }
         ("OPTIONS", ["ofrep", "v1", "evaluate", "flags", ..]) => (Open, Preflight),
 
+        ("GET", ["sessions"]) => (App, ListSessions),
         ("POST", ["sessions"]) => (App, Login),
         ("DELETE", ["sessions"]) => (App, Logout(None)),
         ("DELETE", ["sessions", id]) => (App, Logout(Some(id))),

@@ -1,6 +1,7 @@
 //! The routes that begin and end sessions. The Writer and KV never see a token, only its hash.
 
 use super::{Api, reply};
+use crate::api::sessions::{NewSession, OwnSession, Revoked, SessionCreated};
 use crate::app::response::Response;
 use crate::error::{Code, Problem, Result};
 use crate::format::FORMAT;
@@ -8,10 +9,10 @@ use crate::format::session::{COOKIE, Claims, Session};
 use crate::json;
 use crate::ports::{Millis, Platform};
 use crate::session::{Purpose, Signer, Ticket, Visitor, id_of};
+use crate::units::Seconds;
 use crate::web::cookie;
-use crate::wire::{Call, Login};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use crate::wire::{NewLogin, call};
+use serde_json::Value;
 
 /// How long repeats of a logout wait for the first. The Writer may take 5 s to see a tombstone into KV.
 const LOGOUT_TIMEOUT: Millis = 10_000;
@@ -22,15 +23,7 @@ const SUBJECT_BYTES: usize = 256;
 const CLAIMS_BYTES: usize = 2048;
 const CLAIMS_DEPTH: usize = 4;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Request {
-    subject: String,
-    ttl: Option<u64>,
-    claims: Option<Claims>,
-}
-
-impl Request {
+impl NewSession {
     fn session(self, now: Millis) -> Result<Session, String> {
         let (subject, ttl, claims) = (self.subject, self.ttl.unwrap_or(DEFAULT_TTL_S), self.claims.unwrap_or_default());
         if !(1..=SUBJECT_BYTES).contains(&subject.len()) || subject.contains(char::is_control) {
@@ -56,11 +49,11 @@ fn depth(value: &Value) -> usize {
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn login(&self) -> Result<Response<P>> {
-        let Request { subject, ttl, claims } = self.document(16 << 10).await?;
+        let NewSession { subject, ttl, claims } = self.document(16 << 10).await?;
         let (token, ticket) = self.begin_session(subject, ttl, claims.unwrap_or_default(), None).await?;
         let id = id_of(&token);
         let login_url = self.login_link(&id, ticket.issued)?;
-        Ok(reply(201, &json!({ "id": id, "token": token, "login_url": login_url, "expires": ticket.session.expires })))
+        Ok(reply(201, &SessionCreated { id, token, login_url, expires: Seconds(ticket.session.expires) }))
     }
 
     /// Records a new session, and gives its token with what the token says.
@@ -72,19 +65,21 @@ impl<P: Platform> Api<'_, P> {
         credential: Option<String>,
     ) -> Result<(String, Ticket)> {
         let (signer, issued) = (Signer::new(&self.cx.platform)?, self.cx.platform.now());
-        let session = Request { subject, ttl, claims: Some(claims) }.session(issued).map_err(Problem::invalid)?;
+        let session = NewSession { subject, ttl, claims: Some(claims) }.session(issued).map_err(Problem::invalid)?;
         let ticket = Ticket { nonce: hex::encode(self.cx.platform.random()), issued, session, credential };
         let encoded = ticket.encode();
         let token = signer.sign(Purpose::Token, &encoded);
-        self.ask(Call::Login(Login { id: id_of(&token), ticket: encoded, session: ticket.session.clone() }), None)
-            .await?;
+        self.ask(&call::Login {
+            login: NewLogin { id: id_of(&token), ticket: encoded, session: ticket.session.clone() },
+        })
+        .await?;
         Ok((token, ticket))
     }
 
     pub(super) async fn own_session(&self) -> Result<Response<P>> {
         let visitor = self.app.visitor(self.cx, self.request, false).await?;
         let Session { subject, claims, expires, .. } = visitor.ok_or_else(no_session)?.session;
-        Ok(reply(200, &json!({ "subject": subject, "claims": claims, "expires": expires })))
+        Ok(reply(200, &OwnSession { subject, claims, expires: Seconds(expires) }))
     }
 
     pub(super) async fn own_logout(&self) -> Result<Response<P>> {
@@ -102,7 +97,8 @@ impl<P: Platform> Api<'_, P> {
         if sessions.has_ended(&id) {
             return Ok(revoked((200, 0)));
         }
-        let work = sessions.end_by(self.cx.clone(), Call::Logout(id.clone(), Some(session.expires)));
+        let work =
+            sessions.end_by(self.cx.clone(), call::Logout { id: id.clone(), expires: Some(Seconds(session.expires)) });
         match sessions.logouts.share(self.cx, &id, LOGOUT_TIMEOUT, work).await {
             Some(outcome) => outcome.map(revoked),
             None if sessions.has_ended(&id) => Ok(revoked((200, 0))),
@@ -111,21 +107,17 @@ impl<P: Platform> Api<'_, P> {
     }
 
     pub(super) async fn logout(&self, id: Option<&str>) -> Result<Response<P>> {
-        let call = match (id, self.url.parameter("subject")) {
-            (Some(id), None) => Call::Logout(id.into(), None),
-            (None, Some(subject)) => Call::LogoutSubject(subject),
-            _ => {
-                return Err(Problem::invalid(
-                    "Name one session as sessions/<id>, or all of a subject's with ?subject=.",
-                ));
-            }
-        };
-        self.app.sessions.end_by(self.cx.clone(), call).await.map(revoked)
+        let (sessions, cx) = (&self.app.sessions, self.cx.clone());
+        match (id, self.url.parameter("subject")) {
+            (Some(id), None) => sessions.end_by(cx, call::Logout { id: id.into(), expires: None }).await.map(revoked),
+            (None, Some(subject)) => sessions.end_by(cx, call::LogoutSubject { subject }).await.map(revoked),
+            _ => Err(Problem::invalid("Name one session as sessions/<id>, or all of a subject's with ?subject=.")),
+        }
     }
 }
 
 fn revoked<P: Platform>((status, count): (u16, u64)) -> Response<P> {
-    reply(status, &json!({ "revoked": count }))
+    reply(status, &Revoked { revoked: count })
 }
 
 fn no_session() -> Problem {

@@ -1,6 +1,6 @@
 //! Which paths the routes make private. Every spelling that could reach some content is judged, and it fails closed.
 
-use super::{Route, Routes};
+use super::{MOST_ROUTES, Route, Routes};
 use crate::format::keys::{self, Digest};
 use crate::format::session::Claims;
 use crate::web::html::HtmlHandling;
@@ -25,6 +25,22 @@ impl Route {
 impl Routes {
     pub fn any_private(&self) -> bool {
         self.0.iter().any(Route::is_private)
+    }
+
+    /// The private routes alone.
+    pub fn private_only(&self) -> Self {
+        Self(self.0.iter().filter(|route| route.is_private()).cloned().collect())
+    }
+
+    /// Adds the routes of `earlier` whose paths are not here, in front. Past the limit of routes, all paths are covered.
+    pub fn absorb(&mut self, earlier: &Self) {
+        let added: Vec<_> =
+            earlier.0.iter().filter(|old| self.0.iter().all(|own| own.path != old.path)).cloned().collect();
+        self.0.splice(..0, added);
+        if self.0.len() > MOST_ROUTES {
+            self.0.truncate(1);
+            self.0.iter_mut().for_each(|route| route.path = "/*".into());
+        }
     }
 
     /// Everything that a visitor must meet: empty if the content is public. `paths` are the names that the

@@ -114,9 +114,20 @@ impl LaggingKv {
     }
 
     /// One page of the keys that a location can see, and the cursor of the next. A page can be empty and not the last.
-    pub fn list(&mut self, location: usize, cursor: Option<&str>, now: Millis) -> (Vec<String>, Option<String>) {
+    pub fn list(
+        &mut self,
+        location: usize,
+        prefix: &str,
+        cursor: Option<&str>,
+        now: Millis,
+    ) -> (Vec<String>, Option<String>) {
         self.lists += 1;
-        let page: Vec<_> = self.history.keys().filter(|key| Some(key.as_str()) > cursor).take(LIST_PAGE).collect();
+        let page: Vec<_> = self
+            .history
+            .keys()
+            .filter(|key| key.starts_with(prefix) && Some(key.as_str()) > cursor)
+            .take(LIST_PAGE)
+            .collect();
         let live = |key: &&&String| self.arrived(location, key, now).is_some_and(|write| write.is_live(now));
         let cursor = page.last().filter(|_| page.len() == LIST_PAGE).map(|key| key.to_string());
         (page.iter().filter(live).map(|key| key.to_string()).collect(), cursor)

@@ -11,7 +11,7 @@ use crate::limits::MINUTE;
 use crate::ports::{Millis, Platform};
 use crate::session::{Purpose, Signer, Ticket};
 use crate::web::conditional::digits;
-use crate::wire::Call;
+use crate::wire::call;
 
 const LINK_LIFE: Millis = 2 * MINUTE;
 
@@ -50,7 +50,7 @@ impl<P: Platform> Api<'_, P> {
             return Err(Code::Unauthorized.because("This login link has been used. Log in again."));
         }
         spent.borrow_mut().put(id, (), 0);
-        let ticket = async { self.ask(Call::Redeem(id.into()), None).await?.document().await };
+        let ticket = async { self.ask(&call::Redeem { id: id.into() }).await };
         let ticket: String = ticket.await.inspect_err(|problem: &Problem| {
             if problem.code != Code::Unauthorized {
                 spent.borrow_mut().take(id);

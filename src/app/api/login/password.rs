@@ -11,7 +11,7 @@ use crate::ports::{Blob, Incoming, Platform};
 use crate::session::{Purpose, Signer, guesses};
 use crate::web::signature::same_secret;
 use crate::web::{cookie, url::Url};
-use crate::wire::{Attempt, Call, Lockout};
+use crate::wire::{Attempt, Lockout, call};
 
 const FORM_BYTES: u64 = 64 << 10;
 
@@ -93,7 +93,7 @@ impl<P: Platform> Api<'_, P> {
         if let Err(lockout) = limiter.borrow_mut().admit(&attempt, self.cx.began) {
             return Ok(Some(lockout));
         }
-        let lockout: Option<Lockout> = self.ask(Call::Guess(attempt.clone()), None).await?.document().await?;
+        let lockout: Option<Lockout> = self.ask(&call::Guess { attempt: attempt.clone() }).await?;
         if let Some(lockout) = lockout {
             limiter.borrow_mut().remember(&attempt, lockout);
         }

@@ -89,6 +89,10 @@ impl Api {
         retry(|_| self.exchange(&Method::POST, route, &headers, Body::Bytes(&body)))
     }
 
+    pub fn post_bytes(&self, route: &str, bytes: &[u8]) -> Result<Reply> {
+        retry(|_| self.exchange(&Method::POST, route, &Headers::new(), Body::Bytes(bytes)))
+    }
+
     pub fn put(&self, route: &str, headers: &Headers, body: Body) -> Result<Reply> {
         retry(|_| self.exchange(&Method::PUT, route, headers, body))
     }

@@ -2,14 +2,19 @@
 //! the tool can be stopped at any point; and it keeps no state, because the Worker knows what is still missing.
 
 use super::api::{Api, Body, Headers, escape};
+use super::packer::{Contents, Listed, Parcel, Parcels};
 use super::transfer;
 use crate::output::report::count;
 use crate::problem::Problem;
 use anyhow::{Context, Result, anyhow};
 use indicatif::HumanCount;
+use newsstand::api::drafts::{Commit, Committed, DraftFile, DraftFiles, DraftPart, DraftPlan, NewDraft};
+use newsstand::api::releases::Counts;
+use newsstand::limits::{INDEX_BYTES, PART_FILES};
+use newsstand::units::Seconds;
 use newsstand::web::path::encode;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, iter::Peekable, path::PathBuf};
 
 /// What the Worker is told of a file.
 #[derive(Default, Serialize, Deserialize)]
@@ -22,18 +27,14 @@ pub struct Entry {
     pub expires: Option<u64>,
 }
 
-#[derive(Serialize)]
-#[serde(transparent)]
 pub struct Upload {
     pub entry: Entry,
-    #[serde(skip)]
     pub file: PathBuf,
 }
 
 /// By path on the site.
 pub type Files = BTreeMap<String, Upload>;
 
-#[derive(Serialize)]
 pub struct Draft<'a> {
     pub files: &'a Files,
     pub source: &'a str,
@@ -41,73 +42,131 @@ pub struct Draft<'a> {
 }
 
 /// What a draft would change, and what that costs.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize)]
 pub struct Plan {
-    #[serde(skip_serializing)]
-    draft: Option<String>,
     pub added: Vec<String>,
     pub changed: Vec<String>,
     pub removed: Vec<String>,
     pub missing: Vec<String>,
     pub writes_needed: usize,
     pub writes_left: Option<usize>,
+    #[serde(skip)]
+    pub counts: Counts,
+}
+
+/// A draft whose list the Worker has, with the uploads that it lacks.
+struct Listing<'a> {
+    /// `None` after a dry run.
+    route: Option<String>,
+    plan: Plan,
+    parcels: Parcels<'a>,
 }
 
 pub struct Outcome {
     pub plan: Plan,
     /// None if only what fits today was uploaded.
     pub release: Option<u64>,
+    /// The files that were uploaded, and the bytes and KV writes that took.
     pub uploaded: usize,
     pub bytes: u64,
+    pub upload_writes: usize,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
     pub fn plan(&self, api: &Api) -> Result<Plan> {
-        self.submit(api, true)
+        let Listing { route, plan, .. } = self.submit(api, true)?;
+        route.map(|route| api.delete(&route)).transpose()?;
+        Ok(plan)
     }
 
-    fn submit(&self, api: &Api, dry_run: bool) -> Result<Plan> {
-        #[derive(Serialize)]
-        struct Request<'a> {
-            #[serde(flatten)]
-            draft: &'a Draft<'a>,
-            dry_run: bool,
+    /// Sends the list, in as many parts as it takes. A dry run of more than one part has to open a draft.
+    fn submit(&self, api: &Api, dry_run: bool) -> Result<Listing<'a>> {
+        let mut rest = self.files.iter().peekable();
+        let (files, more) = next_part(&mut rest)?;
+        let (source, merge, dry_run) = (Some(self.source.into()), Some(self.merge), Some(dry_run && !more));
+        let request = NewDraft { files, source, merge, dry_run, more, ..NewDraft::default() };
+        let mut answer: DraftPlan = api.post("drafts", &request)?.parse()?;
+        let route = answer.draft.as_deref().map(|id| format!("drafts/{}", escape(id)));
+        let (mut plan, mut movable) = (Plan::default(), Vec::new());
+        loop {
+            movable.append(&mut answer.movable);
+            plan.extend(&mut answer);
+            let (Some(route), Some(_)) = (&route, rest.peek()) else { break };
+            let (files, more) = next_part(&mut rest)?;
+            answer = api.post(&format!("{route}/parts"), &DraftPart { files, more })?.parse()?;
         }
-        api.post("drafts", &Request { draft: self, dry_run })?.parse()
+
+        // A publish that changes nothing must cost nothing, so it leaves the movable files where they are.
+        let moved = movable.iter().filter(|_| plan.counts.total() > 0);
+        let find = |path| self.files.get_key_value(path).ok_or_else(|| anyhow!("{path} is not in the draft."));
+        let mut wanted = plan.missing.iter().chain(moved).map(find).collect::<Result<Vec<Listed>>>()?;
+        wanted.sort_unstable_by_key(|(path, _)| *path);
+        // A Worker of format 1 takes no packs, and does not price the commit apart.
+        let (writes, parcels) = match answer.commit_writes {
+            Some(commit) => Parcels::pack(&wanted).map(|parcels| (parcels.list.len() + commit as usize, parcels))?,
+            None => (answer.writes_needed as usize, Parcels::singly(&wanted)),
+        };
+        (plan.writes_needed, plan.writes_left) = (writes, answer.writes_left.map(|left| left as usize));
+        Ok(Listing { route, plan, parcels })
     }
 
     /// Uploads what is missing and commits. If today's writes are too few, refuses, or uploads what fits and stops.
     pub fn publish(&self, api: &Api, upload_what_fits: bool) -> Result<Outcome> {
-        #[derive(Deserialize)]
-        struct Commit {
-            release: u64,
-        }
-        let plan = self.submit(api, false)?;
+        let Listing { route, plan, parcels } = self.submit(api, false)?;
         let shortfall = plan.shortfall();
         if let Some(shortfall) = shortfall.clone().filter(|_| !upload_what_fits) {
             return Err(Problem::new("quota", shortfall).into());
         }
-        let route = format!("drafts/{}", escape(plan.draft.as_deref().context("The Worker opened no draft.")?));
-        let today = plan.missing.iter().take(plan.writes_left.unwrap_or(usize::MAX));
-        let uploads =
-            today.map(|path| self.files.get_key_value(path).ok_or_else(|| anyhow!("{path} is not in the draft.")));
-        let uploads = uploads.collect::<Result<Vec<_>>>()?;
-
-        let upload = |(path, upload): &(&String, &Upload)| {
-            let sent = api.put(&format!("{route}/files{}", encode(path)), &Headers::new(), Body::File(&upload.file));
-            sent.map(|_| upload.entry.size).with_context(|| upload.file.display().to_string())
+        let route = route.context("The Worker opened no draft.")?;
+        let today: Vec<_> = parcels.list.iter().take(plan.writes_left.unwrap_or(usize::MAX)).collect();
+        let send = |parcel: &&Parcel| match parcel.contents {
+            Contents::Single((path, upload)) => api
+                .put(&format!("{route}/files{}", encode(path)), &Headers::new(), Body::File(&upload.file))
+                .with_context(|| upload.file.display().to_string()),
+            Contents::Pack(offset) => api.post_bytes(&format!("{route}/packs"), &parcels.read(offset, parcel.bytes)?),
         };
-        let sizes = transfer::each("Uploading", &uploads, |(_, upload)| upload.entry.size, upload)
+        transfer::each("Uploading", "requests", &today, |parcel| parcel.bytes, send)
             .context("Nothing was published, and a rerun uploads only what is still missing")?;
 
-        let commit = || api.post(&format!("{route}/commit"), &serde_json::json!({}))?.parse::<Commit>();
+        let commit = || api.post(&format!("{route}/commit"), &Commit::default())?.parse::<Committed>();
         let commit = shortfall.is_none().then(commit).transpose();
-        let release = commit.context("The files are uploaded, but the commit was not confirmed")?.map(|it| it.release);
-        Ok(Outcome { plan, release, uploaded: sizes.len(), bytes: sizes.iter().sum() })
+        let commit = commit.context("The files are uploaded, but the commit was not confirmed")?;
+        Ok(Outcome {
+            plan,
+            release: commit.map(|commit| commit.release.0),
+            uploaded: today.iter().map(|parcel| parcel.files).sum(),
+            bytes: today.iter().map(|parcel| parcel.bytes).sum(),
+            upload_writes: today.len(),
+        })
     }
 }
 
+/// As many files as one request may list, and whether any are left.
+fn next_part<'a>(rest: &mut Peekable<impl Iterator<Item = Listed<'a>>>) -> Result<(DraftFiles, bool)> {
+    let (mut files, mut bytes) = (DraftFiles::new(), 0);
+    while let Some((path, upload)) = rest.next_if(|_| files.len() < PART_FILES && bytes < INDEX_BYTES as usize / 2) {
+        let Entry { sha256, size, headers, expires } = &upload.entry;
+        let headers = (!headers.is_empty()).then(|| headers.clone().into_iter().collect());
+        let sha256 = serde_json::from_value(sha256.as_str().into())?;
+        let file = DraftFile { sha256, size: *size, headers, expires: expires.map(Seconds) };
+        bytes += serde_json::to_vec(&(path, &file))?.len();
+        files.insert(path.clone(), file);
+    }
+    Ok((files, rest.peek().is_some()))
+}
+
 impl Plan {
+    /// Takes in the Worker's answer to one part.
+    fn extend(&mut self, answer: &mut DraftPlan) {
+        self.counts.added += answer.added.len() as u64;
+        self.counts.changed += answer.changed.len() as u64;
+        self.counts.removed += answer.counts.removed.max(answer.removed.len() as u64);
+        self.added.append(&mut answer.added);
+        self.changed.append(&mut answer.changed);
+        self.removed.append(&mut answer.removed);
+        self.missing.append(&mut answer.missing);
+    }
+
     /// The numbers and the choices, if today's writes are too few.
     pub fn shortfall(&self) -> Option<String> {
         let left = self.writes_left.filter(|&left| left < self.writes_needed)?;
@@ -124,7 +183,7 @@ impl Plan {
 
 impl Outcome {
     pub fn writes(&self) -> usize {
-        if self.release.is_some() { self.plan.writes_needed } else { self.uploaded }
+        if self.release.is_some() { self.plan.writes_needed } else { self.upload_writes }
     }
 
     /// What to say when there is no release yet.
@@ -133,7 +192,7 @@ impl Outcome {
             "Not published yet: uploaded {} of {}, all that today's writes allow.\n\
              Run the same command after 00:00 UTC. Uploads are kept for 7 days.",
             HumanCount(self.uploaded as u64),
-            count(self.plan.missing.len(), "file"),
+            count(self.plan.missing.len().max(self.uploaded), "file"),
         )
     }
 }

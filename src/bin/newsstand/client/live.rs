@@ -7,9 +7,6 @@ use anyhow::{Result, anyhow};
 use newsstand::web::path::{check_file, encode};
 use serde::{Deserialize, Serialize};
 
-/// The headers that the Worker stores with a body.
-pub const STORED_HEADERS: [&str; 4] = ["content-type", "cache-control", "content-language", "content-disposition"];
-
 #[derive(Serialize, Deserialize)]
 pub struct Listing {
     /// The release that was live when the listing began.

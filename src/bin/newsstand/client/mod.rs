@@ -3,5 +3,6 @@
 pub mod api;
 pub mod draft;
 pub mod live;
+mod packer;
 pub mod site;
 pub mod transfer;

@@ -2,21 +2,28 @@
 
 use super::api::CONNECTIONS;
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::{sync::mpsc, thread};
 
 /// A quarter of an isolate's 128 MB, and room for the largest file.
 const BYTES_IN_FLIGHT: u64 = 32 << 20;
 
+/// A bar that counts `units`, such as "files". It is shown only on a terminal.
+pub fn progress(label: &'static str, total: usize, units: &str) -> Result<ProgressBar> {
+    let template = format!("{{prefix}} {{wide_bar}} {{human_pos}}/{{human_len}} {units}, {{eta}} left");
+    let bar = ProgressBar::new(total as u64).with_style(ProgressStyle::with_template(&template)?);
+    Ok(bar.with_prefix(label).with_finish(ProgressFinish::AndClear))
+}
+
 /// Runs `work` on every item, and gives the results in the items' order. After a failure no more work is begun.
 pub fn each<T: Sync, R: Send>(
     label: &'static str,
+    units: &str,
     items: &[T],
     size: impl Fn(&T) -> u64,
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let style = ProgressStyle::with_template("{prefix} {wide_bar} {human_pos}/{human_len} files, {eta} left")?;
-    let bar = ProgressBar::new(items.len() as u64).with_style(style).with_prefix(label);
+    let bar = progress(label, items.len(), units)?;
     let mut results = Vec::with_capacity(items.len());
     thread::scope(|scope| -> Result<()> {
         let (done, finished) = mpsc::channel();
@@ -58,7 +65,7 @@ mod tests {
             flying.fetch_sub(size, SeqCst);
             Ok(size)
         };
-        assert_eq!(each("", &sizes, |&size| size, work).unwrap(), sizes);
+        assert_eq!(each("", "", &sizes, |&size| size, work).unwrap(), sizes);
         assert!(most.into_inner() <= BYTES_IN_FLIGHT);
     }
 
@@ -69,7 +76,7 @@ mod tests {
             begun.fetch_add(1, SeqCst);
             anyhow::bail!("refused")
         };
-        assert_eq!(each("", &[(); 1000], |()| 1, work).unwrap_err().to_string(), "refused");
+        assert_eq!(each("", "", &[(); 1000], |()| 1, work).unwrap_err().to_string(), "refused");
         assert!(begun.into_inner() <= CONNECTIONS as u64);
     }
 }

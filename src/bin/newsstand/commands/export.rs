@@ -2,13 +2,14 @@
 
 use crate::client::api::Api;
 use crate::client::draft::Entry;
-use crate::client::live::{self, STORED_HEADERS, file_route, versioned_route};
+use crate::client::live::{self, file_route, versioned_route};
 use crate::client::transfer;
 use crate::local;
 use crate::local::archive::{Archive, DOCUMENTS, Manifest, Saved};
 use crate::output::report::{Report, count};
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
+use newsstand::format::stored_headers::STORED_HEADERS;
 use newsstand::limits::FILE_BYTES;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fs, path::PathBuf};
@@ -55,7 +56,7 @@ impl Export {
         let placed = downloads.into_iter().map(|download| Ok((archive.reserve(download.place())?, download)));
         let placed = placed.collect::<Result<Vec<_>>>()?;
         let fetch = |(file, it): &(String, Download)| it.fetch(api, archive.locate(file)?).context(it.name.clone());
-        let entries = transfer::each("Downloading", &placed, |(_, download)| download.size, fetch)
+        let entries = transfer::each("Downloading", "files", &placed, |(_, download)| download.size, fetch)
             .with_context(|| format!("The export is incomplete. Remove {} and export again", self.dir.display()))?;
 
         let mut manifest = Manifest::new();

@@ -75,7 +75,7 @@ impl Publish {
         let (outcome, verdict, finished) = if self.dry_run {
             let plan = draft.plan(api)?;
             let (verdict, fits) = (forecast(&plan), plan.shortfall().is_none());
-            (Outcome { plan, release: None, uploaded: 0, bytes: 0 }, verdict, fits)
+            (Outcome { plan, release: None, uploaded: 0, bytes: 0, upload_writes: 0 }, verdict, fits)
         } else {
             let outcome = draft.publish(api, self.upload_what_fits)?;
             let (verdict, released) = (verdict(&outcome), outcome.release.is_some());
@@ -114,7 +114,7 @@ impl Publish {
 }
 
 fn tally(plan: &Plan) -> String {
-    let [added, changed, removed] = [&plan.added, &plan.changed, &plan.removed].map(|it| HumanCount(it.len() as u64));
+    let [added, changed, removed] = [plan.counts.added, plan.counts.changed, plan.counts.removed].map(HumanCount);
     format!("{added} added, {changed} changed, {removed} removed")
 }
 

@@ -5,8 +5,10 @@ use crate::local;
 use crate::output::report;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use indicatif::HumanCount;
 use newsstand::limits::{FILE_BYTES, FILES, RULES_BYTES};
 use newsstand::web::{header_rules::HeaderRules, path::check_file, redirects::Redirects};
+use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
@@ -50,7 +52,7 @@ impl Folder {
             if is_dir {
                 walk.skip_current_dir();
             }
-            ensure!(found.len() <= FILES, "{} has over {}, the limit.", root.display(), report::count(FILES, "file"));
+            ensure!(found.len() as u64 <= FILES, "{} has over {} files, the limit.", root.display(), HumanCount(FILES));
         }
 
         faults.extend(found.iter().filter_map(|(path, file)| check_rules(path, file).err()));
@@ -59,7 +61,7 @@ impl Folder {
             bail!("Nothing was uploaded. Fix these first:\n{list}");
         }
         ensure!(!found.is_empty(), "{} has no files to publish. Has the site been built?", root.display());
-        Ok(Self { files: found.into_iter().map(hashed).collect::<Result<_>>()?, skipped })
+        Ok(Self { files: found.into_par_iter().map(hashed).collect::<Result<_>>()?, skipped })
     }
 }
 

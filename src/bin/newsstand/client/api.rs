@@ -97,10 +97,18 @@ impl Api {
         retry(|_| self.exchange(&Method::PUT, route, headers, body))
     }
 
-    /// Streams a body to a file, and gives its headers.
+    /// Streams a body to a file, and gives the headers that are stored with it.
     pub fn download(&self, route: &str, to: &Path) -> Result<HeaderMap> {
+        // The Worker repeats this in its answer, which keeps a zone's features from rewriting the HTML.
+        let untouched = Headers::from([("cache-control".into(), "no-transform".into())]);
         retry(|_| {
-            let (head, body) = self.attempt(&Method::GET, route, &Headers::new(), Body::Empty)?.into_parts();
+            let (mut head, body) = self.attempt(&Method::GET, route, &untouched, Body::Empty)?.into_parts();
+            if head.headers.contains_key("newsstand-appended")
+                && let Some(sent) = head.headers.remove("cache-control")
+                && let Some(stored) = sent.as_bytes().strip_suffix(b", no-transform")
+            {
+                head.headers.insert("cache-control", HeaderValue::from_bytes(stored)?);
+            }
             io::copy(&mut body.into_reader(), &mut File::create(to)?).map_err(|error| self.unreachable(error))?;
             Ok(head.headers)
         })

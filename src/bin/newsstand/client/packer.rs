@@ -82,7 +82,11 @@ impl<'a> Parcels<'a> {
                     pack.add(path, upload, member);
                     continue;
                 }
-                let blob = (&upload.entry.sha256, own_headers((path, upload))?, is_rules_file(path).then_some(path));
+                let blob = (
+                    &upload.entry.sha256,
+                    own_headers((path, upload))?.map(|digest| digest.0),
+                    is_rules_file(path).then_some(path),
+                );
                 let place = *singles.entry(blob).or_insert(list.len());
                 match list.get_mut(place) {
                     Some(twin) => twin.files += 1,

@@ -1,7 +1,7 @@
 //! `put`, `rm` and `ls`: one file or versioned value at a time, and the lists of both.
 
 use crate::client::api::{Api, Body, Headers, Reply};
-use crate::client::live::{self, STORED_HEADERS, file_route, versioned_route};
+use crate::client::live::{self, file_route, versioned_route};
 use crate::local;
 use crate::output::report::{Report, table};
 use crate::output::time;
@@ -90,9 +90,13 @@ impl Put {
             (_, Some(expires)) => format!("?expires={expires}"),
             _ => String::new(),
         };
-        let values = [self.content_type, self.cache_control, self.content_language, self.content_disposition];
-        let headers: Headers =
-            STORED_HEADERS.into_iter().zip(values).filter_map(|(name, value)| Some((name.into(), value?))).collect();
+        let given = [
+            ("content-type", self.content_type),
+            ("cache-control", self.cache_control),
+            ("content-language", self.content_language),
+            ("content-disposition", self.content_disposition),
+        ];
+        let headers: Headers = given.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect();
         let bytes = local::read(&self.file, FILE_BYTES)?;
         let reply = api.put(&format!("{route}{query}"), &headers, Body::Bytes(&bytes))?;
         report(&reply, |version| format!("Published {name} as {version}"))

@@ -51,7 +51,7 @@ pub enum Command {
     #[command(subcommand)]
     Session(session::Session),
     /// Show the Worker's health, and whether the last change holds everywhere
-    Status,
+    Status(status::Status),
     /// Check a deployment with a few test writes, and say how to fix what fails
     Doctor,
     /// Show KV use against the quotas
@@ -81,7 +81,7 @@ impl Command {
             Command::Config(command) => command.run(&api()?),
             Command::Flag(command) => command.run(&api()?),
             Command::Session(command) => command.run(&api()?),
-            Command::Status => status::run(&api()?),
+            Command::Status(command) => command.run(&api()?),
             Command::Doctor => doctor::run(&api()?),
             Command::Usage => usage::run(&api()?),
             Command::Export(command) => command.run(&api()?),

@@ -4,60 +4,56 @@ use crate::client::api::Api;
 use crate::output::report::Report;
 use anyhow::Result;
 use indicatif::HumanCount;
-use serde::Deserialize;
+use newsstand::api::status::Status as Answer;
+use newsstand::format::settings::Plan;
+use std::time::{Duration, UNIX_EPOCH};
 
-#[derive(Deserialize)]
-struct Status {
-    build: String,
-    healthy: bool,
-    plan: String,
-    release: u64,
-    files: u64,
-    writes_left: Option<u64>,
-    window_s: Option<u64>,
-    pending_writes: Vec<Pending>,
-    pending_purges: Vec<Pending>,
-    missing_secrets: Vec<String>,
+#[derive(clap::Args)]
+pub struct Status {
+    /// Also exit with status 3 on a warning, such as a quota that is forecast to run out
+    #[arg(long)]
+    strict: bool,
 }
 
-#[derive(Deserialize)]
-struct Pending {
-    #[serde(alias = "key")]
-    target: String,
-    failures: u64,
-    error: Option<String>,
-    retry_in_s: u64,
+fn retry(target: &str, in_s: u64, failures: u32, error: Option<&str>) -> String {
+    let failure = error.map(|error| format!(", after failure {failures}: {error}"));
+    format!("{target} in {in_s} s{}", failure.unwrap_or_default())
 }
 
-impl Pending {
-    fn describe(&self) -> String {
-        let failure = self.error.as_ref().map(|error| format!(", after failure {}: {error}", self.failures));
-        format!("{} in {} s{}", self.target, self.retry_in_s, failure.unwrap_or_default())
+impl Status {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        let reply = api.get("status")?;
+        let status: Answer = reply.parse()?;
+        let finished = status.healthy && (status.warnings.is_empty() || !self.strict);
+        let mut rows = vec![
+            ("Health", if status.healthy { "healthy" } else { "not healthy" }.into()),
+            ("Build", status.build),
+            ("Plan", if status.plan == Plan::Free { "free" } else { "paid" }.into()),
+            ("Release", status.release.0.to_string()),
+            ("Files", HumanCount(status.files).to_string()),
+            (
+                "Last change",
+                match status.window_s {
+                    None => "is still being written to KV".into(),
+                    Some(0) => "holds everywhere".into(),
+                    Some(seconds) => format!("holds everywhere within {seconds} s"),
+                },
+            ),
+        ];
+        rows.extend(status.writes_left.map(|left| ("Writes left", format!("{} today", HumanCount(left)))));
+        for release in status.scheduled {
+            let at = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(release.at.0));
+            rows.push(("Scheduled", format!("{} at {at}", release.name.unwrap_or(release.draft))));
+        }
+        for write in &status.pending_writes {
+            rows.push(("Next write", retry(&write.key, write.retry_in_s, write.failures, write.error.as_deref())));
+        }
+        for purge in &status.pending_purges {
+            rows.push(("Next purge", retry(&purge.target, purge.retry_in_s, purge.failures, purge.error.as_deref())));
+        }
+        rows.extend(status.missing_secrets.into_iter().map(|name| ("Missing secret", name)));
+        rows.extend(status.warnings.into_iter().map(|warning| ("Warning", warning)));
+        let lines: Vec<_> = rows.iter().map(|(label, value)| format!("{label:16}{value}")).collect();
+        Ok(reply.report(lines.join("\n"))?.finished(finished))
     }
-}
-
-pub fn run(api: &Api) -> Result<Report> {
-    let reply = api.get("status")?;
-    let status: Status = reply.parse()?;
-    let mut rows = vec![
-        ("Health", if status.healthy { "healthy" } else { "not healthy" }.into()),
-        ("Build", status.build),
-        ("Plan", status.plan),
-        ("Release", status.release.to_string()),
-        ("Files", HumanCount(status.files).to_string()),
-        (
-            "Last change",
-            match status.window_s {
-                None => "is still being written to KV".into(),
-                Some(0) => "holds everywhere".into(),
-                Some(seconds) => format!("holds everywhere within {seconds} s"),
-            },
-        ),
-    ];
-    rows.extend(status.writes_left.map(|left| ("Writes left", format!("{} today", HumanCount(left)))));
-    rows.extend(status.pending_writes.iter().map(|write| ("Next write", write.describe())));
-    rows.extend(status.pending_purges.iter().map(|purge| ("Next purge", purge.describe())));
-    rows.extend(status.missing_secrets.into_iter().map(|name| ("Missing secret", name)));
-    let lines: Vec<_> = rows.iter().map(|(label, value)| format!("{label:16}{value}")).collect();
-    Ok(reply.report(lines.join("\n"))?.finished(status.healthy))
 }

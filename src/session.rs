@@ -5,7 +5,7 @@
 
 pub mod guesses;
 pub mod oidc;
-mod signer;
+pub mod signer;
 
 pub use signer::{Purpose, Signer};
 

@@ -1,5 +1,6 @@
 //! The settings, the config, and purges.
 
+use crate::flags::edit::FlagSummary;
 use crate::units::{Revision, Seconds};
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +9,13 @@ use serde::{Deserialize, Serialize};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Saved {
     pub revision: Revision,
+}
+
+/// The config's flags, and then its constants, each in the order written.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct FlagList {
+    pub flags: Vec<FlagSummary>,
 }
 
 /// The last 20 configs, newest first.

@@ -7,6 +7,7 @@ mod flag_routes;
 mod origin;
 mod overlay;
 mod preflight;
+mod preview;
 mod reader;
 mod respond;
 mod response;
@@ -17,6 +18,7 @@ pub use response::Reply;
 use crate::cache::OriginCache;
 use crate::error::Problem;
 use crate::flags::Config;
+use crate::format::index::Index;
 use crate::isolate::context::{Context, Isolate};
 use crate::ports::{Incoming, Platform};
 use crate::session::Sessions;
@@ -28,6 +30,8 @@ use std::rc::Rc;
 /// Everything that an isolate keeps between requests.
 pub struct App<P: Platform> {
     site: Site<P>,
+    /// The indexes of previews, by link.
+    previews: ModuleCache<Index>,
     cache: Rc<OriginCache<P>>,
     config: ModuleCache<Config>,
     sessions: Sessions,
@@ -38,6 +42,7 @@ impl<P: Platform> Default for App<P> {
     fn default() -> Self {
         Self {
             site: Site::default(),
+            previews: ModuleCache::default(),
             cache: Rc::default(),
             config: ModuleCache::default(),
             sessions: Sessions::default(),

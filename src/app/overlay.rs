@@ -1,4 +1,4 @@
-//! What a flag route or an error changes about the response for a page.
+//! What a flag route, a preview or an error changes about the response for a page.
 
 use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
 
@@ -27,6 +27,7 @@ pub enum Sharing {
     NotInFront,
     /// Only the visitor's browser, which must revalidate it.
     Private,
+    Nobody,
 }
 
 impl Overlay {
@@ -40,7 +41,7 @@ impl Overlay {
 
     /// Whether the head can be kept for other requests.
     pub fn is_reusable(&self) -> bool {
-        self.status.is_none() && !self.headers.has("set-cookie")
+        self.status.is_none() && self.sharing != Sharing::Nobody && !self.headers.has("set-cookie")
     }
 
     /// Applied last. It only ever narrows what caches may do.
@@ -52,13 +53,14 @@ impl Overlay {
         if self.status == Some(503) {
             headers.set_default("retry-after", CLOSED_RETRY_S);
         }
-        if self.status.is_some() || self.sharing == Sharing::Private {
+        let is_for_nobody = self.status.is_some() || self.sharing == Sharing::Nobody;
+        if is_for_nobody || self.sharing == Sharing::Private {
             let is_unstored = headers.list("cache-control").any(|directive| directive.eq_ignore_ascii_case("no-store"));
             let is_untouched = headers.list("cache-control").any(|directive| directive == "no-transform");
             headers.remove(&["expires"]);
             headers.set(
                 "cache-control",
-                if is_unstored || self.status.is_some() { "private, no-store" } else { "private, no-cache" },
+                if is_unstored || is_for_nobody { "private, no-store" } else { "private, no-cache" },
             );
             if is_untouched {
                 headers.append("cache-control", "no-transform");

@@ -6,7 +6,7 @@ use super::access::Access;
 use super::api::CONFIG;
 use super::overlay::Overlay;
 use super::response::Reply;
-use super::{preflight, respond};
+use super::{preflight, preview, respond};
 use crate::cache;
 use crate::error::{Code, Problem, Result};
 use crate::format::{index::Index, routes::Rule, routes::Variant};
@@ -44,7 +44,14 @@ struct Search<'a, P: Platform> {
 
 impl<P: Platform> App<P> {
     pub(super) async fn visit(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<Reply<P>> {
-        let (index, mut reads) = match self.site.index.ready(cx) {
+        let link = preview::requested(&cx.platform, visit.request);
+        let previewed = match &link {
+            Some(link) => Box::pin(self.preview(cx, link, visit.url)).await?,
+            None => None,
+        };
+        // A preview's index has just come from the Writer.
+        let checked = previewed.is_some().then_some(true);
+        let (index, mut reads) = match previewed.or_else(|| self.site.index.ready(cx)) {
             Some(index) => (index, Reads::default()),
             None => Box::pin(self.refresh_index(cx, visit)).await?,
         };
@@ -58,7 +65,7 @@ impl<P: Platform> App<P> {
                 return Ok(response.send(cx, visit.request));
             }
         }
-        let mut search = Search { app: self, cx, visit, index, reads, checked: None, versioned: true };
+        let mut search = Search { app: self, cx, visit, index, reads, checked, versioned: true };
         loop {
             let index = search.index.clone();
             let choice =
@@ -86,13 +93,19 @@ impl<P: Platform> App<P> {
                 search.check_index(ASSET_CHECK_PACE).await;
                 continue;
             }
-            let Some(found) = search.find(&plan, access.strict, choice.is_none(), visitor).await? else { continue };
+            let Some(mut found) = search.find(&plan, access.strict, choice.is_none(), visitor).await? else { continue };
             let takes_any_method = matches!(found.provenance, Provenance::Made | Provenance::Passed(_))
                 || variant.and_then(Variant::status).is_some();
             if !visit.is_read() && !takes_any_method {
                 return Err(Code::Method.because("This path takes GET, HEAD."));
             }
-            let overlay = choice.map(|choice| choice.record(cx, visit.url));
+            let mut overlay = choice.map(|choice| choice.record(cx, visit.url));
+            if link.is_some() {
+                overlay = Some(preview::restrict(overlay.unwrap_or_default(), visit.url, index.preview.is_none()));
+            }
+            if let Some(name) = &index.preview {
+                found = preview::label(found, name);
+            }
             return Ok(respond::present(cx, visit, &index, &access, overlay.as_ref(), found));
         }
     }
@@ -153,13 +166,14 @@ impl<P: Platform> Search<'_, P> {
             }
             Destination::Versioned(name) => self.versioned(name, strict).await,
             Destination::File(ref file) | Destination::NotFound(Some(ref file)) => {
-                let (gzip, header) =
-                    (&|| respond::may_send_gzip(visit, &self.index), &|name| visit.request.header(name));
-                let range = (is_unaltered && visit.request.method() == "GET").then_some(header as &dyn Fn(_) -> _);
-                app.site
-                    .file(cx, &self.index, file, Accepts { gzip, range, fallback: !strict }, &mut self.reads)
-                    .await
-                    .map(Some)
+                // A preview adds to a page's own bytes, and must never show another version in its place.
+                let is_live = self.index.preview.is_none();
+                let gzip = &|| is_live && respond::may_send_gzip(visit, &self.index);
+                let header = &|name| visit.request.header(name);
+                let is_ranged = is_live && is_unaltered && visit.request.method() == "GET";
+                let range = is_ranged.then_some(header as &dyn Fn(_) -> _);
+                let accepts = Accepts { gzip, range, fallback: is_live && !strict };
+                app.site.file(cx, &self.index, file, accepts, &mut self.reads).await.map(Some)
             }
             Destination::NotFound(None) => Ok(Some(not_found(&self.index, visit.path, plan.missing_status))),
             Destination::Origin(origin) => {
@@ -216,7 +230,7 @@ impl<P: Platform> Search<'_, P> {
     async fn check_index(&mut self, pace: Millis) {
         let cache = &self.app.site.index;
         self.checked = Some(Box::pin(cache.check(self.cx, pace)).await);
-        if let Some(newest) = cache.last_known() {
+        if let Some(newest) = cache.last_known().filter(|_| self.index.preview.is_none()) {
             self.index = newest.at(self.visit.now);
         }
     }

@@ -30,6 +30,8 @@ pub struct Settings {
     pub not_found_handling: NotFoundHandling,
     pub login_page: Option<String>,
     pub login: Option<Login>,
+    /// A scheme and a host that alone serve previews, so that a draft's scripts do not run on the site's own host.
+    pub preview_url: Option<String>,
     pub routes: Routes,
     pub edge: Edge,
     pub hooks: BTreeMap<String, Hook>,
@@ -83,6 +85,7 @@ impl Default for Settings {
             not_found_handling: NotFoundHandling::default(),
             login_page: None,
             login: None,
+            preview_url: None,
             routes: Routes::default(),
             edge: Edge::default(),
             hooks: BTreeMap::new(),
@@ -117,7 +120,9 @@ impl Settings {
     }
 
     fn check(&self) -> Result<(), String> {
-        for (field, url) in [("origin", &self.origin), ("edge.site_url", &self.edge.site_url)] {
+        for (field, url) in
+            [("origin", &self.origin), ("edge.site_url", &self.edge.site_url), ("preview_url", &self.preview_url)]
+        {
             if url.as_deref().is_some_and(|url| !is_origin(url)) {
                 return Err(format!("{field} must be a scheme and a host alone, such as https://example.com."));
             }

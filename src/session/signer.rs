@@ -20,6 +20,7 @@ pub enum Purpose {
     LoginState,
     Nonce,
     Verifier,
+    Preview,
 }
 
 impl Signer {

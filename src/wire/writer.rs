@@ -4,13 +4,14 @@
 //! fields, and a change that an older Writer must not ignore is a new call.
 
 use super::PATIENCE;
-use crate::api::documents::{ConfigHistory, Saved, SettingsHistory};
+use crate::api::documents::{ConfigHistory, FlagList, Saved, SettingsHistory};
 use crate::api::drafts::{Committed, Discarded, DraftList, DraftPlan};
 use crate::api::files::{FileDeleted, FileHistory, FileList, FilePut};
 use crate::api::releases::{ChangeList, ReleaseList, RolledBack};
 use crate::api::versioned::{NameList, Uploaded, VersionList};
 use crate::api::{self, Empty, Note, repair::Findings, sessions::SessionList};
 use crate::error::{Problem, Result};
+use crate::flags::edit::FlagEdit;
 use crate::format::{file::File, purge::Scope, session::Session};
 use crate::json;
 use crate::ports::{Blob, Body, Fault, Millis, Object, Platform, Stored, Stream, within};
@@ -122,6 +123,9 @@ calls! {
     PutConfig { options: ChangeOptions } -> Saved;
     Configs {} -> ConfigHistory;
     RestoreConfig { revision: Revision, note: Note } -> RolledBack;
+    Flags {} -> FlagList;
+    EditFlag { key: String, edit: FlagEdit, options: ChangeOptions } -> Saved;
+    RemoveFlag { key: String, options: ChangeOptions } -> Saved;
     /// The attachment is a [`Purge`](super::Purge).
     Purge {} -> Saved;
 

@@ -6,11 +6,12 @@ use super::records::MutableKey;
 use super::reply::{Reply, etag};
 use super::tx::Tx;
 use crate::api::Note;
-use crate::api::documents::{ConfigHistory, KeptDocument, Saved};
+use crate::api::documents::{ConfigHistory, FlagList, KeptDocument, Saved};
 use crate::api::releases::RolledBack;
 use crate::db::{Json, args};
 use crate::error::{Code, Problem, Result};
 use crate::flags::Config;
+use crate::flags::edit::{self, FlagEdit};
 use crate::format::keys;
 use crate::json;
 use crate::ports::Platform;
@@ -67,6 +68,20 @@ impl Tx<'_> {
             self.save_config(self.bump_revision(&MutableKey::Config, CONFIG)?, text, &options.note)?;
         }
         Ok(Reply::ok(Saved { revision: self.progress(&MutableKey::Config)?.revision }))
+    }
+
+    pub fn list_flags(&self) -> Result<FlagList> {
+        Ok(FlagList { flags: edit::summaries(&self.config(None)?, self.seconds().0) })
+    }
+
+    /// The edit is made to the newest config, so editors of different flags never conflict.
+    pub fn edit_flag(&self, key: &str, edit: &FlagEdit, options: &ChangeOptions) -> Result<Reply<Saved>> {
+        self.put_config(edit::apply(&self.config(None)?, key, edit).map_err(Problem::invalid)?.as_bytes(), options)
+    }
+
+    pub fn remove_flag(&self, key: &str, options: &ChangeOptions) -> Result<Reply<Saved>> {
+        let text = edit::remove(&self.config(None)?, key).map_err(|reason| Code::NotFound.because(reason))?;
+        self.put_config(text.as_bytes(), options)
     }
 
     fn save_config(&self, revision: Revision, json: &str, note: &Note) -> Result<()> {

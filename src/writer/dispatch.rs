@@ -37,7 +37,8 @@ impl<P: Platform> Writer<P> {
             Record(_) | Body(_) | Redeem(_) | Login(_) | Logout(_) | FillDraft(_) | PutPack(_) | FindFile(_) => {
                 self.adopt_once().await?;
             }
-            GetConfig(_) | PutConfig(_) | Configs(_) | RestoreConfig(_) | RollBackConfig(_) => {
+            GetConfig(_) | PutConfig(_) | Configs(_) | RestoreConfig(_) | RollBackConfig(_) | Flags(_)
+            | EditFlag(_) | RemoveFlag(_) => {
                 self.adopt_once().await?;
                 self.import_config().await?;
             }
@@ -101,6 +102,9 @@ impl<P: Platform> Writer<P> {
             RollBackConfig(c) => {
                 answer(&c, self.change(&Config, |tx| tx.roll_back_config(c.revision, &Note::default())).await)
             }
+            Flags(c) => answer(&c, self.look(|tx| tx.list_flags())),
+            EditFlag(c) => answer(&c, self.change(&Config, |tx| tx.edit_flag(&c.key, &c.edit, &c.options)).await),
+            RemoveFlag(c) => answer(&c, self.change(&Config, |tx| tx.remove_flag(&c.key, &c.options)).await),
             Purge(c) => answer(&c, self.purge(&bytes.to_vec()).await),
 
             Login(c) => answer(&c, self.login(&c.login).await),

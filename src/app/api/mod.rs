@@ -5,6 +5,7 @@ mod console;
 mod content;
 mod flags;
 mod login;
+mod preview;
 mod purge;
 mod routes;
 mod sessions;
@@ -76,6 +77,16 @@ impl<'a, P: Platform> Api<'a, P> {
             Action::GetVersion(name, version) => self.get_version(name, version).await,
             Action::PutVersioned(name) => self.put_versioned(name).await,
             Action::CommitDraft(draft) => self.commit_draft(draft.into()).await,
+            Action::PreviewLink(draft) => self.preview_link(draft).await,
+            Action::EnterPreview(token) => self.enter_preview(token).await,
+            Action::LeavePreview => Ok(self.leave_preview()),
+            Action::EditFlag(key) => {
+                let (edit, options) = (self.document(CONFIG_BYTES).await?, self.change_options()?);
+                self.relay(&call::EditFlag { key, edit, options }, Body::Empty).await
+            }
+            Action::RemoveFlag(key) => {
+                self.relay(&call::RemoveFlag { key, options: self.change_options()? }, Body::Empty).await
+            }
             Action::Changes(release) => {
                 let (base, after) = (self.release_parameter("base")?, self.cursor());
                 self.relay(&call::Changes { release, base, after }, Body::Empty).await

@@ -16,9 +16,14 @@ pub enum Action<'a> {
     GetFile(String),
     GetVersion(&'a str, Version),
     CommitDraft(&'a str),
+    PreviewLink(&'a str),
+    EnterPreview(&'a str),
+    LeavePreview,
     Changes(ReleaseId),
     PutSettings,
     PutConfig,
+    EditFlag(String),
+    RemoveFlag(String),
     ListSessions,
     PutFile(String),
     DeleteFile(String),
@@ -49,7 +54,9 @@ impl Action<'_> {
         match self {
             Self::PutFile(_) => &["ttl", "expires", "message", "author"],
             Self::PutVersioned(_) => &["ttl", "expires"],
-            Self::DeleteFile(_) | Self::PutSettings | Self::PutConfig => &["message", "author"],
+            Self::DeleteFile(_) | Self::PutSettings | Self::PutConfig | Self::EditFlag(_) | Self::RemoveFlag(_) => {
+                &["message", "author"]
+            }
             Self::Logout(_) => &["subject"],
             _ => &[],
         }
@@ -90,6 +97,9 @@ pub fn find<'a>(method: &str, route: &'a str) -> Option<(Scope, Action<'a>)> {
             (Publish, Send(call::FillDraft { draft: draft.into(), path: path(rest) }.encode(), FILE_BYTES))
         }
         ("POST", ["drafts", draft, "commit"]) => (Publish, CommitDraft(draft)),
+        ("POST", ["drafts", draft, "preview"]) => (Publish, PreviewLink(draft)),
+        ("GET", ["preview", token]) => (Open, EnterPreview(token)),
+        ("GET", ["preview"]) => (Open, LeavePreview),
         ("GET", ["releases"]) => (Publish, Ask(call::Releases {}.encode())),
         ("GET", ["releases", release]) => (Publish, Changes(ReleaseId(digits(release)?))),
         ("POST", ["rollback"]) => (Publish, RollBack),
@@ -104,6 +114,9 @@ pub fn find<'a>(method: &str, route: &'a str) -> Option<(Scope, Action<'a>)> {
         ("GET", ["config", revision]) => {
             (Admin, Ask(call::GetConfig { revision: Some(Revision(digits(revision)?)) }.encode()))
         }
+        ("GET", ["flags"]) => (Admin, Ask(call::Flags {}.encode())),
+        ("PATCH", ["flags", key @ ..]) if !key.concat().is_empty() => (Admin, EditFlag(key.join("/"))),
+        ("DELETE", ["flags", key @ ..]) if !key.concat().is_empty() => (Admin, RemoveFlag(key.join("/"))),
 
         ("POST", ["purge"]) => (Publish, Purge),
         ("POST", ["hooks", name]) => (Open, Hook(name)),
@@ -133,6 +146,6 @@ pub fn find<'a>(method: &str, route: &'a str) -> Option<(Scope, Action<'a>)> {
 
 /// The methods that a route takes, as `Allow` lists them.
 pub fn methods(route: &str) -> String {
-    let all = ["GET", "HEAD", "PUT", "POST", "DELETE", "OPTIONS"];
+    let all = ["GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS"];
     all.into_iter().filter(|method| find(method, route).is_some()).collect::<Vec<_>>().join(", ")
 }

@@ -17,6 +17,7 @@ const RESERVED: [&str; 4] = ["$schema", "$evaluators", "flags", "metadata"];
 /// A change to one flag. Each field changes one thing, and what no field names is left alone, so an editor with a
 /// stale view cannot undo a colleague's change to another part of the flag.
 #[derive(Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct FlagEdit {
     /// The new default variant, by its name or its value. For a constant or a new key: `on`, `off`, JSON or text.

@@ -1,0 +1,78 @@
+//! Previews: the site as a draft would make it, for whoever holds the draft's signed link. A preview's index comes from
+//! the Writer with each request and is kept apart from the live one, so no other visitor can be answered from it.
+
+use super::App;
+use super::error_page::escape;
+use super::overlay::{Overlay, Sharing};
+use crate::error::{Code, Result};
+use crate::format::{index::Index, keys};
+use crate::isolate::context::Context;
+use crate::isolate::representation::{Found, Representation};
+use crate::ports::{Blob, Body, Incoming, Platform};
+use crate::session::signer::{Purpose, Signer};
+use crate::web::{cookie, path::API, url::Url};
+use kv_patterns::module_cache::Key;
+use std::rc::Rc;
+
+pub const COOKIE: &str = "newsstand-preview";
+
+/// The signed part of a link, which is also the cookie's value.
+pub fn token(platform: &impl Platform, link: &str) -> Result<String> {
+    Ok(Signer::new(platform)?.sign(Purpose::Preview, link))
+}
+
+/// The link's id, if this Worker signed the token.
+pub fn verify(platform: &impl Platform, token: &str) -> Option<String> {
+    Signer::new(platform).ok()?.verify(Purpose::Preview, token).map(String::from)
+}
+
+/// The link whose cookie the request carries.
+pub fn requested(platform: &impl Platform, request: &impl Incoming) -> Option<String> {
+    cookie::values(&request.header("cookie")?, COOKIE).find_map(|token| verify(platform, token))
+}
+
+impl<P: Platform> App<P> {
+    /// A preview's index as of now. `None` if its draft has gone, or if previews have another host than `url`'s.
+    pub(super) async fn preview(&self, cx: &Context<P>, link: &str, url: Url<'_>) -> Result<Option<Rc<Index>>> {
+        let key = Key::new(keys::preview(link));
+        if !self.previews.check(cx, &key, 0).await {
+            return Err(Code::Unavailable.because("The preview cannot be loaded just now. Try again in a moment."));
+        }
+        let is_its_host = |index: &Index| {
+            let own = index.settings.preview_url.as_deref().and_then(Url::split);
+            own.is_none_or(|own| own.hostname().eq_ignore_ascii_case(url.hostname()))
+        };
+        Ok(self.previews.last_known(&key).filter(|index| index.preview.is_some() && is_its_host(index)))
+    }
+}
+
+/// Keeps a response to a preview's cookie out of every cache and search engine. If the preview `has_ended`, the
+/// response is the live site's, and removes the cookie.
+pub fn restrict(mut overlay: Overlay, url: Url, has_ended: bool) -> Overlay {
+    overlay.headers.append("x-robots-tag", "noindex");
+    if has_ended {
+        overlay.headers.0.push(("set-cookie".into(), cookie::set(url, COOKIE, "", "/", 0)));
+    }
+    Overlay { sharing: Sharing::Nobody, ..overlay }
+}
+
+/// Adds a bar to an HTML page that names the preview and leads out of it. A page that is streamed or encoded is left
+/// as it is.
+pub fn label<P: Platform>(found: Found<P>, name: &str) -> Found<P> {
+    let Representation { status, headers, .. } = &*found.representation;
+    let is_html = headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    let (Body::Whole(page), true) = (&found.body, is_html && !headers.has("content-encoding") && *status != 206) else {
+        return found;
+    };
+    // A browser puts what follows `</html>` at the end of the body.
+    let bar = format!(
+        "\n<aside aria-label=\"Preview\" style=\"position:fixed;z-index:2147483647;left:0;bottom:0;padding:6px 12px;\
+         font:14px/1.4 system-ui;color:#000;background:#fd5\">Preview of <b>{}</b>. \
+         <a href=\"{API}/preview\" style=\"color:#000;text-decoration:underline\">Leave the preview</a></aside>\n",
+        escape(name)
+    );
+    let mut headers = headers.clone();
+    headers.remove(&["etag", "last-modified", "accept-ranges"]);
+    let body = Body::Whole(Blob::copy_of(&[page.to_vec(), bar.into()].concat()));
+    Found { representation: Representation::new(*status, headers, None), body, ..found }
+}

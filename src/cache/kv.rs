@@ -4,9 +4,9 @@
 use super::cached::CachedResponse;
 use super::fill::Fill;
 use super::policy;
-use crate::format::{envelope, page::CONFIRMATIONS};
+use crate::format::{envelope, page::CONFIRMATIONS, purge::Scope};
 use crate::json;
-use crate::limits::{KV_LAG, KV_TIMEOUT, PAGE_LIFE};
+use crate::limits::{DAY, KV_LAG, KV_TIMEOUT, PAGE_LIFE};
 use crate::ports::{Blob, Fault, Millis, Platform, within};
 use crate::wire::{LedgerClient, Offer, Outcome, Refusal, Ruling};
 use std::{cell::Cell, rc::Rc};
@@ -47,6 +47,11 @@ impl<P: Platform> Fill<P> {
         }
         let purges = [Some(&*cached), replaced].into_iter().flatten().map(|one| one.purged_since(self.context(), 0).at);
         let lifetimes = cached.policy.lifetimes(self.lifetime);
+        // Where tags are purged, a change that came with no purge is incidental, such as a sidebar's latest comments.
+        // It may well be on every page, and must not spend the writes that edits need.
+        let tagged = policy::has_tags(&cached.page.headers);
+        let is_purged_on_change = tagged && self.index.purges.iter().any(|mark| matches!(mark.scope, Scope::Tag(_)));
+        let least_interval = if is_purged_on_change { lifetimes.usable().min(DAY) } else { 0 };
         let offer = Offer {
             page: self.page.clone(),
             path: self.path.chars().take(200).collect(),
@@ -54,12 +59,12 @@ impl<P: Platform> Fill<P> {
             variant: cached.page.variant.clone(),
             content: cached.content(),
             fingerprint: cached.fingerprint(&self.page),
-            tagged: policy::has_tags(&cached.page.headers),
+            tagged,
             size: cached.body.as_ref().map_or(0, Blob::size),
             began: cached.page.began,
             as_of: cached.page.as_of,
             purged: purges.max().unwrap_or(0),
-            fresh: lifetimes.fresh,
+            rewrite_after: lifetimes.fresh.max(least_interval),
             usable: lifetimes.usable(),
             popular,
             budget: self.index.settings.cache_budget(),

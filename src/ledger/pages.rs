@@ -100,7 +100,7 @@ impl<P: Platform> Ledger<P> {
             Some(_) if is_purged => stored.granted + CLOCK_SKEW,
             Some(content) if *content == offer.content => while_unchanged,
             // A visitor can force a fetch, with a POST, but not a write.
-            Some(_) => stored.began + offer.fresh.min(PAGE_LIFE - DAY),
+            Some(_) => stored.began + offer.rewrite_after.min(PAGE_LIFE - DAY),
         })
     }
 

@@ -44,8 +44,10 @@ pub struct Offer {
     pub as_of: u64,
     /// The revision of the newest purge that covers the page.
     pub purged: u64,
-    /// How long a copy is fresh, and how long it is of any use.
-    pub fresh: Millis,
+    /// How old KV's copy must be before other content replaces it without a purge.
+    #[serde(rename = "fresh")]
+    pub rewrite_after: Millis,
+    /// How long a copy is of any use.
     pub usable: Millis,
     /// Whether it has been asked for more than once.
     pub popular: bool,

@@ -60,3 +60,19 @@ test("KV failing to read or write a page never reaches the visitor", async (t) =
   for (let n = 0; n < 3; n++) assert.equal((await site.get("/post").finally(site.settle)).text, "page");
   assert.equal(fetches("/post"), 1);
 });
+
+test("where tags are purged, a page that changes without a purge is written once a day", async (t) => {
+  let renders = 0;
+  const respond = () => ({ body: `${++renders}`, headers: { "surrogate-key": "post-1" } });
+  const { site } = await startShield(t, settings(60), respond);
+  const writesAfter = async (seconds) => {
+    await site.advance(seconds);
+    await site.get("/post");
+    return site.kvCalls(WRITES);
+  };
+  assert.deepEqual([await writesAfter(0), await writesAfter(61)], [1, 2], "no tag has been purged yet");
+  await site.must("POST", "purge", { tags: ["post-2"], soft: true });
+  assert.deepEqual([await writesAfter(61), await writesAfter(3600), renders], [2, 2, 4]);
+  await site.must("POST", "purge", { tags: ["post-1"], soft: true });
+  assert.deepEqual([await writesAfter(61), await writesAfter(DAY_S)], [3, 4]);
+});

@@ -1,28 +1,9 @@
-// The console in Chromium, against the real Worker.
+// The console's panels in a browser, against the real Worker.
 import assert from "node:assert/strict";
-import test, { after } from "node:test";
-import { NEEDS_BROWSER, SECRETS, launchBrowser, startWorker } from "./harness.mjs";
+import test from "node:test";
+import { PHONE, answer, browserTest, button, changedLines, goTo, notice, press, sees, unlock } from "./console-browsers.mjs";
+import { SECRETS, startWorker } from "./harness.mjs";
 import { WINDOW_S, startRig } from "./rig.mjs";
-
-const BETA = { state: "ENABLED", variants: { on: true, off: false }, defaultVariant: "off" };
-
-const browser = NEEDS_BROWSER.skip ? null : await launchBrowser({ after });
-
-/** Opens the console by keyboard. The test fails on any script error or breach of the page's policy. */
-async function open(t, site, { token = SECRETS.ADMIN_TOKEN, ...options } = {}) {
-  const page = await browser.newPage(options);
-  t.after(() => page.close());
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(error.message));
-  page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && errors.push(message.text()));
-  t.after(() => assert.deepEqual(errors, []));
-  await page.goto(new URL("/_newsstand/", site.url).href);
-  await page.getByLabel("Token").fill(token);
-  await page.keyboard.press("Enter");
-  return page;
-}
-
-const sees = (page, text) => page.getByText(text).first().waitFor();
 
 test("the page has a strict policy, cannot be framed, and is found without its slash", async (t) => {
   const site = await startWorker(t);
@@ -35,25 +16,21 @@ test("the page has a strict policy, cannot be framed, and is found without its s
   );
 });
 
-test("the token is kept in memory only, out of the reach of a published page", NEEDS_BROWSER, async (t) => {
+browserTest("the token is kept in memory only, out of the reach of a published page", async (t, open) => {
   const site = await startWorker(t);
   await site.publish({
     "/index.html": "<h1>A published page</h1>",
     "/_headers": "/*\n  Cross-Origin-Opener-Policy: same-origin\n",
   });
-  const page = await open(t, site, { token: "wrong" });
-  await page.locator("#notice.failed").waitFor();
-  assert.ok(await page.locator("#desk").isHidden());
-  await page.getByLabel("Token").fill(` ${SECRETS.ADMIN_TOKEN} `);
-  await page.keyboard.press("Enter");
+  const page = await open(site, "", { token: "wrong" });
+  await sees(page, "The token is not this Worker's");
+  assert.ok(await page.locator("#panel").isHidden());
+  await unlock(page, ` ${SECRETS.ADMIN_TOKEN} `);
   await sees(page, "Release 1");
-  const kept = [
-    await page.context().storageState({ indexedDB: true }),
-    page.url(),
-    await page.content(),
-    await page.evaluate("[{ ...sessionStorage }, token.value]"),
-  ];
-  assert.ok(!JSON.stringify(kept).includes(SECRETS.ADMIN_TOKEN));
+  const stored = "[{ ...localStorage }, { ...sessionStorage }, document.cookie, token.value]";
+  assert.deepEqual(await page.evaluate(stored), [{}, {}, "", ""]);
+  assert.deepEqual(await page.evaluate("indexedDB.databases()"), []);
+  assert.ok(!(page.url() + (await page.content())).includes(SECRETS.ADMIN_TOKEN));
 
   await page.goto(site.url.href);
   await page.evaluate("void (window.opened = open('/_newsstand/'))");
@@ -62,127 +39,181 @@ test("the token is kept in memory only, out of the reach of a published page", N
   await page.getByLabel("Token").waitFor();
 });
 
-test("a rollback asks first, and works by keyboard", NEEDS_BROWSER, async (t) => {
+browserTest("a release shows its diff, and is restored by keyboard after a question", async (t, open) => {
   const site = await startWorker(t);
-  await site.publish({ "/a.txt": "one" });
-  await site.publish({ "/a.txt": "two", "/b.txt": "new" });
-  const page = await open(t, site);
+  await site.publish({ "/a.txt": "same\none\n" });
+  await site.publish({ "/a.txt": "same\ntwo\n", "/b.bin": Buffer.of(0, 1) }, { message: "Say two", author: "Ada" });
+  const page = await open(site, "usage");
   await sees(page, /holds everywhere in \d+ s/);
-  const press = async (...keys) => {
-    for (const key of keys) await page.keyboard.press(key);
-  };
-  await press("Tab", "Enter");
-  assert.deepEqual((await page.locator("details[open] li").allTextContents()).sort(), ["added/b.txt", "changed/a.txt"]);
+  await press(page, ...Array(6).fill("Shift+Tab"), "Enter");
+  await sees(page, "Say two");
+  await press(page, ...Array(7).fill("Tab"), "Enter");
+  await sees(page, "/a.txt");
+  await press(page, "Tab", "Enter");
+  assert.deepEqual(await changedLines(page), ["- one", "+ two"]);
+  await press(page, "Enter");
+  await page.locator(".diff").waitFor({ state: "detached" });
+  await press(page, "Tab", "Enter");
+  await sees(page, "Only UTF-8 text");
 
-  await press("Tab", "Tab");
+  await press(page, "Tab", "Tab");
   for (const refusal of ["Escape", "Enter"]) {
-    await press("Enter");
-    await sees(page, "Roll back to release 1?");
-    await press(refusal);
+    await press(page, "Enter");
+    await sees(page, "Restore release 1?");
+    await press(page, refusal);
+    await page.locator("dialog").waitFor({ state: "detached" });
   }
   assert.equal((await site.must("GET", "status")).release, 2);
-  await press("Enter", "Tab", "Enter");
-  await page.getByText("Release 3", { exact: true }).waitFor();
-  assert.equal((await site.get("/a.txt")).text, "one");
-  assert.equal(await page.evaluate("document.activeElement.ariaLabel"), "Roll back to release 1");
+  await press(page, "Enter");
+  await sees(page, "Restore release 1?");
+  await press(page, "Tab", "Enter");
+  await sees(page, "restored from 1");
+  assert.equal((await site.get("/a.txt")).text, "same\none\n");
+  assert.ok(await page.evaluate("panel.contains(document.activeElement)"));
 });
 
-test(
-  "switches change their own flags, and lose neither another's edit nor a number's digits",
-  NEEDS_BROWSER,
-  async (t) => {
-    const site = await startWorker(t);
-    const flags = { beta: BETA, sale: { ...BETA, metadata: { expires: 1000 } }, banner: false };
-    await site.must("PUT", "config", { flags, maintenance: true });
-    const page = await open(t, site);
-    await sees(page, "expired");
-    const numbers = '"account":12345678901234567890,"rate":1.0';
-    await site.must("PUT", "config", JSON.stringify({ flags, maintenance: true }).replace(/}$/, `,${numbers}}`));
+browserTest("a draft is previewed and promoted, and another is discarded", async (t, open) => {
+  const site = await startWorker(t);
+  await site.publish({ "/index.html": "<h1>Old</h1>" });
+  await site.draft({ "/index.html": "<h1>New</h1>" }, { name: "pr-12" });
+  await site.draft({ "/index.html": "<h1>Never</h1>" }, { name: "pr-13" });
+  const page = await open(site, "drafts");
+  await button(page, "Preview pr-12").click();
+  const url = await page.getByRole("link", { name: "Open the preview of pr-12" }).getAttribute("href");
+  const reviewer = await page.context().newPage();
+  await reviewer.goto(url);
+  assert.equal(await reviewer.textContent("h1"), "New");
+  await reviewer.close();
+  assert.equal((await site.get("/")).text, "<h1>Old</h1>");
 
-    for (const name of ["beta", "sale", "banner", "maintenance"])
-      await page.getByRole("switch", { name }).press("Space");
-    await sees(page, "Saved maintenance.");
-    await page.getByLabel("Default variant of beta").selectOption("on");
-    await sees(page, "Saved beta.");
-    const saved = await site.api("GET", "config");
-    assert.deepEqual(saved.json().flags, {
-      beta: { ...BETA, state: "DISABLED", defaultVariant: "on" },
-      sale: { ...BETA, metadata: {} },
-      banner: true,
-    });
-    assert.equal(saved.json().maintenance, false);
-    assert.ok(saved.text.includes(numbers), saved.text);
-  },
-);
+  await button(page, "Discard pr-13").click();
+  await answer(page, "Discard");
+  await button(page, "Discard pr-13").waitFor({ state: "detached" });
+  await button(page, "Promote pr-12").click();
+  await answer(page, "Promote");
+  await notice(page, "success", "Promoted pr-12, as release 2.");
+  await sees(page, "There are no drafts.");
+  assert.equal((await site.get("/")).text, "<h1>New</h1>");
+});
 
-test("the purge form purges, and shows a refusal", NEEDS_BROWSER, async (t) => {
-  const page = await open(t, await startWorker(t));
-  const purge = async (by, lines) => {
-    await page.getByLabel("Purge by").selectOption(by);
-    if (lines) await page.getByLabel("What to purge").fill(lines);
-    const sent = page.waitForResponse("**/purge");
-    await page.locator("#purge button").click();
-    if (!lines) await page.getByRole("dialog").getByRole("button", { name: "Purge" }).click();
-    return sent;
+browserTest("a draft is scheduled in local time, and goes live at that second", async (t, open) => {
+  const site = await startRig(t);
+  await site.publish({ "/a.txt": "old" });
+  await site.draft({ "/a.txt": "launched" }, { name: "launch" });
+  await site.advance(2);
+  await site.publish({ "/a.txt": "old", "/fix.txt": "made after the draft" });
+  const page = await open(site, "drafts", { timezoneId: "Asia/Tokyo", locale: "en-GB" });
+  const day = new Date(site.now()).toISOString().slice(0, 10);
+  await button(page, "Schedule launch").click();
+  await sees(page, "That source has had 1 release since the draft");
+  await page.getByLabel("Goes live at").fill("2020-01-01T00:00");
+  await answer(page, "Schedule");
+  assert.equal(await page.getByLabel("Goes live at").evaluate((input) => input.validity.customError), true);
+  await page.getByLabel("Goes live at").fill(`${day}T12:00:30`);
+  await sees(page, /12:00:30 .*\(.*0?3:00:30 UTC\)/);
+  await answer(page, "Schedule");
+  await button(page, "Reschedule launch").waitFor();
+
+  const at = Date.parse(`${day}T03:00:30Z`) / 1000;
+  assert.equal((await site.must("GET", "status")).scheduled[0].at, at);
+  assert.equal((await site.get("/a.txt")).text, "old");
+  await site.advance(at - site.now() / 1000);
+  assert.equal((await site.get("/a.txt")).text, "launched");
+});
+
+browserTest("a file is found and restored alone, and so is one that was removed", async (t, open) => {
+  const site = await startWorker(t);
+  await site.publish({ "/docs/Prices #1.txt": "5", "/other.txt": "old", "/gone.txt": "back" });
+  await site.publish({ "/docs/Prices #1.txt": "500", "/other.txt": "new" });
+  const page = await open(site, "files");
+  const find = async (query, path) => {
+    await page.getByRole("searchbox").fill(query);
+    await press(page, "Enter");
+    await page.getByText("/other.txt").waitFor({ state: "detached" });
+    await page.getByText(path, { exact: true }).click();
+    await button(page, `Restore ${path} from release 1`).click();
+    return changedLines(page.getByRole("dialog"));
   };
-  assert.deepEqual((await purge("paths", " /a b\n\n/c\n")).request().postDataJSON(), {
-    paths: ["/a b", "/c"],
-    soft: false,
-  });
-  await sees(page, "Purged /a b, /c.");
-  await page.getByLabel("Soft").check();
-  assert.deepEqual((await purge("everything")).request().postDataJSON(), { everything: true, soft: true });
-  await sees(page, (await (await purge("prefixes", "no-slash")).json()).detail);
+  assert.deepEqual(await find("prices", "/docs/Prices #1.txt"), ["- 500", "+ 5"]);
+  await page.getByLabel("Why").fill("A typo");
+  await press(page, "Enter");
+  await sees(page.locator("#panel"), "A typo");
+  assert.deepEqual(await find("/gone.txt", "/gone.txt"), ["+ back"]);
+  await answer(page, "Restore");
+  await notice(page, "success", "Restored /gone.txt, as release 4.");
+  const served = await Promise.all(["/docs/Prices%20%231.txt", "/other.txt", "/gone.txt"].map((path) => site.get(path)));
+  assert.deepEqual(
+    served.map(({ text }) => text),
+    ["5", "new", "back"],
+  );
 });
 
-test("a write that is being retried shows, until it lands", NEEDS_BROWSER, async (t) => {
+browserTest("a broken versioned value is seen and undone", async (t, open) => {
+  const site = await startWorker(t);
+  for (const body of ["<h1>Home</h1>", "<h1>Broken"]) await site.must("PUT", "versioned/homepage", body);
+  const page = await open(site, "values");
+  await page.getByText("homepage").click();
+  await page.getByText("Version 2").click();
+  assert.deepEqual(await changedLines(page), ["- <h1>Home</h1>", "+ <h1>Broken"]);
+  await button(page, "Restore version 1 of homepage").click();
+  await answer(page, "Restore");
+  await notice(page, "success", "Restored version 1 of homepage.");
+  const { version } = await site.must("GET", "versioned/homepage");
+  assert.equal((await site.api("GET", `versioned/homepage/${version}`)).text, "<h1>Home</h1>");
+});
+
+browserTest("a write that is being retried shows, until it lands", async (t, open) => {
   const site = await startRig(t);
   await site.failKv(/^put index/);
   await site.must("PUT", "files/a.txt", "a");
-  const page = await open(t, site);
+  const page = await open(site, "");
   await sees(page, "not yet in KV");
   await sees(page, /Writing index to KV has failed.*500/);
   await site.failKv(null);
   for (let n = 0; n < 3; n++) await site.advance(WINDOW_S);
   await sees(page, "Every change holds everywhere");
-  assert.equal(await page.locator("#pending li").count(), 0);
+  assert.equal(await page.locator("#details .failed").count(), 0);
 });
 
-test("PUBLISH_TOKEN sees the releases, and is told why not the rest", NEEDS_BROWSER, async (t) => {
+browserTest("PUBLISH_TOKEN sees the releases, and is told why not flags and usage", async (t, open) => {
   const site = await startWorker(t);
   await site.publish({ "/a.txt": "a" });
-  const page = await open(t, site, { token: SECRETS.PUBLISH_TOKEN });
+  const page = await open(site, "", { token: SECRETS.PUBLISH_TOKEN });
   await sees(page, "Release 1");
-  for (const panel of ["#flags", "#usage"]) assert.match(await page.textContent(panel), /ADMIN_TOKEN/);
+  for (const [link, title] of [
+    ["Flags", "Flags"],
+    ["Usage", "Usage today"],
+  ]) {
+    await goTo(page, link);
+    await sees(page.locator("#panel h2"), title);
+    await sees(page, "This token may not do that. Use ADMIN_TOKEN.");
+  }
 });
 
-test("names and values stay text, and fit a phone in light and dark", NEEDS_BROWSER, async (t) => {
+browserTest("names and values stay text, and fit a phone in light and dark", async (t, open) => {
   const site = await startWorker(t);
   const markup = `<img src=x onerror=alert(1)>${"long".repeat(20)}`;
-  await site.publish({ [`/${markup}`]: "a" });
-  await site.must("PUT", "config", {
-    flags: { [markup]: { ...BETA, variants: { [markup]: 1, off: 0 } } },
-    note: markup,
-  });
-  const page = await open(t, site, { viewport: { width: 320, height: 640 } });
+  await site.publish({ [`/${markup}`]: markup }, { message: markup, author: markup });
+  await site.draft({ "/a": "a" }, { message: markup, author: markup });
+  const flag = { state: "ENABLED", variants: { [markup]: 1, off: 0 }, defaultVariant: "off" };
+  await site.must("PUT", "config", { flags: { [markup]: flag }, note: markup });
+  const page = await open(site, "", PHONE);
+  const check = async (count) => {
+    await page.getByText(markup).nth(count - 1).waitFor({ state: "attached" });
+    assert.equal(await page.locator("img").count(), 0);
+    assert.equal(await page.evaluate("page.scrollWidth - page.clientWidth"), 0);
+  };
   await page.getByText("Release 1").click();
-  assert.equal(await page.getByText(markup).count(), 4);
-  assert.equal(await page.locator("img").count(), 0);
-  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 320);
+  await page.getByText(`/${markup}`).click();
+  await check(4);
+  for (const [panel, count] of Object.entries({ Drafts: 2, Flags: 3, Files: 1 })) {
+    await goTo(page, panel);
+    await sees(page.locator("#panel h2"), panel);
+    await check(count);
+  }
 
-  const { today, quota } = await site.must("GET", "usage");
-  const heights = await page
-    .locator(".plot")
-    .first()
-    .locator(".day:has(+ .quota) i")
-    .evaluateAll((parts) => parts.map(({ style }) => parseFloat(style.height)));
-  assert.equal(
-    Math.round((heights.reduce((a, b) => a + b) / 100) * quota.writes),
-    today.writes,
-    "today's bar is to the quota's scale",
-  );
-
-  const paper = async (colorScheme) =>
-    page.emulateMedia({ colorScheme }).then(() => page.evaluate("getComputedStyle(document.body).backgroundColor"));
+  // Firefox cannot be told to prefer a scheme, so the page's own choice is set.
+  const paper = (scheme) =>
+    page.evaluate(`document.documentElement.style.colorScheme = "${scheme}", getComputedStyle(document.body).background`);
   assert.notEqual(await paper("light"), await paper("dark"));
 });

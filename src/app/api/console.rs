@@ -1,4 +1,4 @@
-//! The console's three files. They hold no data, so they need no token.
+//! The console's files. They hold no data, so they need no token.
 
 use crate::app::response::Response;
 use crate::ports::{Body, Platform};
@@ -21,11 +21,8 @@ pub struct Asset {
     text: &'static str,
 }
 
-static ASSETS: [Asset; 3] = [
-    Asset { name: "index.html", text: include_str!("../../console/index.html") },
-    Asset { name: "console.css", text: include_str!("../../console/console.css") },
-    Asset { name: "console.js", text: include_str!("../../console/console.js") },
-];
+/// Every file of `src/console`, as `build.rs` lists them.
+static ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/console.rs"));
 
 pub fn asset(name: &str) -> Option<&'static Asset> {
     ASSETS.iter().find(|asset| asset.name == if name.is_empty() { "index.html" } else { name })

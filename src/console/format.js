@@ -1,0 +1,34 @@
+// Numbers, sizes and times as text.
+
+/** @type {(n: number) => string} */
+export const number = (n) => n.toLocaleString("en", { maximumFractionDigits: 1 });
+
+/** @type {(n: number, noun: string) => string} */
+export const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = [1e3, 1e6, 1e9].filter((unit) => bytes >= unit).length;
+  return `${number(bytes / 1000 ** power)} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+/** @type {(seconds: number) => string} */
+export const date = (seconds) =>
+  new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/**
+ * A time to the second, in the browser's zone and in UTC.
+ * @param {number} seconds
+ */
+export function exactTime(seconds) {
+  const [local, utc] = [undefined, "UTC"].map((timeZone) =>
+    new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long", timeZone }),
+  );
+  return local === utc ? utc : `${local} (${utc})`;
+}
+
+/**
+ * Joins the facts that apply.
+ * @type {(...parts: unknown[]) => string}
+ */
+export const facts = (...parts) => parts.filter(Boolean).join(" · ");

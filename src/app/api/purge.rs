@@ -1,12 +1,13 @@
 //! The routes that purge: an editor's, a CMS's webhook, and the Writer's way to Workers Cache.
 
+mod scopes;
+
 use super::{Api, reply};
 use crate::api::purge::PurgeRequest;
 use crate::app::response::Response;
 use crate::cache::OriginRequest;
 use crate::error::{Code, Problem, Result};
-use crate::format::purge::{MAX_SCOPES, Scope};
-use crate::format::{index::Index, settings::check_tag};
+use crate::format::{index::Index, settings::Settings};
 use crate::json;
 use crate::limits::DOCUMENT_BYTES;
 use crate::ports::{Blob, Body, Fault, Incoming, Millis, Platform};
@@ -14,6 +15,7 @@ use crate::web::url::Url;
 use crate::web::{path, signature};
 use crate::wire::{LedgerClient, Purge, call};
 use futures::{FutureExt, channel::oneshot};
+use scopes::scopes;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::rc::Rc;
@@ -24,24 +26,11 @@ const UNKNOWN_HOOK_INTERVAL: Millis = 15_000;
 const NO_TAGS: &str = "No stored page has tags, so purging by tag has no effect. Have the origin send them in \
                        Surrogate-Key: Cloudflare removes Cache-Tag before a Worker sees it.";
 
-fn scopes(request: &PurgeRequest) -> Result<Vec<Scope>, String> {
-    // People paste whole URLs. A purge covers every host and query anyway.
-    let normal = |given: &String| {
-        let path = Url::split(given).map_or(given.split(['?', '#']).next().unwrap_or_default(), |url| url.path);
-        if (path.starts_with('/') || Url::split(given).is_some()) && path.len() <= 3 * path::MAX_BYTES {
-            return Ok(path::normalise(path).into_owned());
-        }
-        Err(format!("{given:.200?} must be a path that starts with /, of at most {} bytes.", path::MAX_BYTES))
-    };
-    let paths = request.paths.iter().map(|path| normal(path).map(Scope::Path));
-    let prefixes = request.prefixes.iter().map(|prefix| normal(prefix).map(Scope::Prefix));
-    let tags = request.tags.iter().map(|tag| check_tag(tag).map(|()| Scope::Tag(tag.to_ascii_lowercase())));
-    let scopes: Vec<_> = paths.chain(prefixes).chain(tags).collect::<Result<_, _>>()?;
-    match scopes.len() {
-        _ if request.everything => Ok(vec![Scope::Everything]),
-        1..=MAX_SCOPES => Ok(scopes),
-        _ => Err(format!("Name 1 to {MAX_SCOPES} paths, prefixes or tags, or set everything.")),
-    }
+const NO_CACHE: &str = "There is nothing to purge: the settings name no origin and no cache in front. Published files \
+                        are never stale, so publish or delete a file to change it.";
+
+fn has_cache(settings: &Settings) -> bool {
+    settings.origin.is_some() || settings.edge.workers_cache || settings.edge.zone_id.is_some()
 }
 
 /// The purge that a delivery asks for in its `newsstand` member, if it has one. Any other body is the sender's own.
@@ -58,7 +47,13 @@ fn requested_purge(body: &[u8]) -> Result<Option<PurgeRequest>> {
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn purge(&self) -> Result<Response<P>> {
         let request: PurgeRequest = self.document(DOCUMENT_BYTES).await?;
-        let scopes = scopes(&request).map_err(Problem::invalid)?;
+        // This isolate's index may lack an origin or a rewrite that was added a moment ago.
+        let is_current = self.app.site.index.check(self.cx, 0).await;
+        let index = self.index().await?;
+        let scopes = scopes(&request, &index, self.site(&index)).map_err(Problem::invalid)?;
+        if is_current && !has_cache(&index.settings) {
+            return Err(Problem::invalid(NO_CACHE));
+        }
         let mut response = self.mark(Purge { scopes, soft: request.soft, by_webhook: false, delivery: None }).await?;
         if let Body::Whole(body) = &response.body
             && self.has_useless_tags(&request).await
@@ -68,6 +63,11 @@ impl<P: Platform> Api<'_, P> {
             response.body = Body::text(&json::write(&members));
         }
         Ok(response)
+    }
+
+    /// The address that visitors use.
+    fn site<'b>(&'b self, index: &'b Index) -> Url<'b> {
+        index.settings.edge.site_url.as_deref().and_then(Url::split).unwrap_or(self.url)
     }
 
     async fn mark(&self, purge: Purge) -> Result<Response<P>> {
@@ -102,7 +102,7 @@ impl<P: Platform> Api<'_, P> {
 
         let (tags, everything) = (hook.tags.clone(), hook.tags.is_empty());
         let request = requested.unwrap_or(PurgeRequest { tags, everything, soft: true, ..PurgeRequest::default() });
-        let scopes = scopes(&request).map_err(Problem::invalid)?;
+        let scopes = scopes(&request, &index, self.site(&index)).map_err(Problem::invalid)?;
         self.mark(Purge { scopes, soft: request.soft, by_webhook: true, delivery }).await?;
         let purged = self.index().await?;
         hook.refresh.iter().for_each(|reference| self.refresh(&purged, reference));
@@ -121,8 +121,7 @@ impl<P: Platform> Api<'_, P> {
     }
 
     fn refresh(&self, index: &Rc<Index>, reference: &str) {
-        let site = index.settings.edge.site_url.as_deref().unwrap_or(self.url.origin).trim_end_matches('/');
-        let absolute = [site, reference].concat();
+        let absolute = [self.site(index).origin, reference].concat();
         let (Some(origin), Some(url)) = (index.settings.origin(), Url::split(&absolute)) else { return };
         let path = path::normalise(url.path);
         let (routes, rule) = (&index.settings.routes, index.settings.routes.rule(&path));

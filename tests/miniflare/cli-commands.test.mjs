@@ -85,7 +85,7 @@ test("purge drops what it names from the origin cache", async (t) => {
   assert.equal((await tool(site)("purge", "--soft")).status, 2);
 });
 
-test("a session is made with its claims, and revoked by id or by subject", async (t) => {
+test("a session is made with its claims, listed, and revoked by id or by subject", async (t) => {
   const site = await startWorker(t);
   const newsstand = tool(site, SECRETS.APP_TOKEN);
   const whoIs = (token) => site.get("/_newsstand/session", { authorization: `Bearer ${token}` });
@@ -94,6 +94,12 @@ test("a session is made with its claims, and revoked by id or by subject", async
   const second = await newsstand.json("session", "create", subject);
   assert.deepEqual((await whoIs(first.token)).json(), { subject, claims: { tier: "gold" }, expires: first.expires });
   assert.ok(Math.abs(first.expires - Date.now() / 1000 - 7200) < 120);
+
+  const other = await newsstand.json("session", "create", "other");
+  const listed = async (...args) => (await newsstand.json("session", "list", ...args)).sessions.map(({ id }) => id);
+  assert.deepEqual(await listed(), [first.id, second.id, other.id].sort());
+  assert.deepEqual(await listed("--subject", subject), [first.id, second.id].sort());
+  assert.match(await newsstand.ok("session", "list"), /a\+b&c@example\.com +\S+Z +\{"tier":"gold"\}$/m);
 
   assert.equal(await newsstand.ok("session", "revoke", first.id), "Revoked 1 session.\n");
   assert.deepEqual([(await whoIs(first.token)).status, (await whoIs(second.token)).status], [401, 200]);
@@ -127,12 +133,12 @@ test("repair reports before it touches anything, and a publish then restores a l
   await newsstand.ok("publish", dir);
   assert.match(await newsstand.ok("repair"), /agree/);
 
-  const [{ name }] = (await kv.list({ prefix: "file:" })).keys;
+  const [{ name }] = (await kv.list({ prefix: "pack:" })).keys;
   await kv.delete(name);
   await kv.put("file:/stray.html-v1-00000000", "stray");
   const { status, stdout } = await newsstand("repair");
   assert.equal(status, 3);
-  assert.match(stdout, /1 file missing from KV:\n {2}\/a\.html.*1 orphaned key.*stray\.html.*Nothing was changed/s);
+  assert.match(stdout, /1 file missing from KV, or damaged:\n {2}\/a\.html.*1 orphaned key.*stray\.html.*Nothing was changed/s);
   assert.equal((await newsstand.json("publish", dir)).uploaded, 0);
 
   assert.match((await newsstand("repair", "--apply")).stdout, /publish them again/);

@@ -77,6 +77,24 @@ test("export and import", async (t) => {
     }
   });
 
+  await t.test("--replace makes a live site equal to the export, and its private files are never public", async (t) => {
+    const other = await startWorker(t);
+    await other.must("PUT", "settings", { routes: [{ path: "/staff/*", private: true }] });
+    await other.must("PUT", "config", { mine: 1 });
+    await other.publish({ "/index.html": "mine", "/news.bin": "in another source", "/staff/a.txt": "secret" });
+    await other.publish({ "/staff/b.png": "secret" }, { source: "extra" });
+    for (const name of ["report", "mine"]) await other.must("PUT", `versioned/${name}`, "mine");
+    const seen = new Set();
+    const relay = await startRelay(t, other, async (_call, pass) => {
+      const reply = await pass();
+      for (const path of ["/members/a", "/staff/a.txt", "/staff/b.png"]) seen.add((await other.get(path)).status);
+      return reply;
+    });
+    await tool(relay).ok("import", dir, "--replace");
+    assert.deepEqual(seen, new Set([404, 401]));
+    assert.deepEqual(await contents(other), await contents(site));
+  });
+
   await t.test("a damaged export is refused before anything is sent", async (t) => {
     const relay = await startRelay(t, site);
     writeFileSync(join(dir, "files/index.html"), "hone");

@@ -1,29 +1,34 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
 import { folder, pages, problem, startRelay, tool } from "./cli.mjs";
 import { SECRETS, startOrigin, startWorker } from "./harness.mjs";
 
-const uploads = (relay) => relay.calls.filter((call) => call.startsWith("PUT drafts/"));
+const isUpload = (call) => /^PUT drafts\/|\/packs$/.test(call);
+
+/** `count` files that are too large to pack, so that each is one upload. */
+const photos = (count) =>
+  Object.fromEntries(Array.from({ length: count }, (_, n) => [`${n}.jpg`, createHash("shake128", { outputLength: 270_000 }).update(`${n}`).digest()]));
 
 test("killed in the middle, a publish changes nothing, and a rerun uploads only the rest", async (t) => {
   const site = await startWorker(t);
   await site.publish({ "/p0.html": "before" });
-  const dir = folder(t, pages(60));
+  const dir = folder(t, { ...photos(25), ...pages(2) });
   let [begun, landed] = [0, 0];
   const relay = await startRelay(t, site, async (call, pass) => {
-    if (!call.startsWith("PUT")) return pass();
-    if (++begun > 25) return new Promise(() => {});
+    if (!isUpload(call)) return pass();
+    if (++begun > 5) return new Promise(() => {});
     const reply = await pass();
-    if (++landed === 25) run.child.kill("SIGKILL");
+    if (++landed === 5) run.child.kill("SIGKILL");
     return reply;
   });
   const run = tool(relay)("publish", dir);
   assert.equal((await run).status, "SIGKILL");
   assert.deepEqual([(await site.get("/p0")).text, (await site.get("/p1")).status], ["before", 404]);
 
-  assert.equal((await tool(site).json("publish", dir)).uploaded, 35);
+  assert.equal((await tool(site).json("publish", dir)).uploaded, 22);
   assert.equal((await site.get("/p0")).text, "page 0");
 });
 
@@ -57,7 +62,8 @@ test("`quota` and `unconfigured` are not tried again, and --json gives their cod
 });
 
 test("a 202 is a success, and says what is still to come", async (t) => {
-  const relay = await startRelay(t, undefined, () => ({ status: 202, text: '{"release": 4}' }));
+  const answer = (call) => (call === "POST rollback" ? { status: 202, text: '{"release": 4}' } : { status: 200, text: '{"release": 3, "releases": []}' });
+  const relay = await startRelay(t, undefined, answer);
   const { status, stdout, stderr } = await tool(relay)("rollback", 2, "--json");
   assert.deepEqual([status, JSON.parse(stdout)], [0, { release: 4 }]);
   assert.match(stderr, /saved.*still writing/);
@@ -73,24 +79,23 @@ test("a file that changes during the publish is named, and nothing goes live", a
 
 test("a publish beyond today's writes says so first, and can be carried on", async (t) => {
   const site = await startWorker(t);
-  const { writes_left: left } = await site.must("GET", "status");
-  const dir = folder(t, pages(left + 30));
-  const relay = await startRelay(t, site);
-  const numbers = `needs ${(left + 31).toLocaleString("en")} KV writes, and the free plan has ${left} left`;
-  assert.match(await tool(relay).fails("publish", dir), new RegExp(`${numbers}.*--upload-what-fits.*00:00 UTC.*paid`, "s"));
+  const dir = folder(t, photos(5));
+  // Spending a real day's quota on files that cannot be packed would take 250 MB.
+  const relay = await startRelay(t, site, async (call, pass) => {
+    const reply = await pass();
+    return call === "POST drafts" ? { status: reply.status, text: JSON.stringify({ ...reply.json(), writes_left: 3 }) } : reply;
+  });
+  assert.match(await tool(relay).fails("publish", dir), /needs 6 KV writes, and the free plan has 3 left.*--upload-what-fits.*00:00 UTC.*paid/s);
   assert.equal((await tool(relay)("publish", dir, "--dry-run")).status, 3);
-  assert.deepEqual(uploads(relay), []);
+  assert.deepEqual(relay.calls.filter(isUpload), []);
 
-  const partial = await tool(site)("publish", dir, "--upload-what-fits");
+  const partial = await tool(relay)("publish", dir, "--upload-what-fits");
   assert.equal(partial.status, 3, partial.stderr);
-  assert.match(partial.stdout, new RegExp(`Not published yet: uploaded ${left} of`));
-  assert.equal((await site.get("/p0")).status, 404);
+  assert.match(partial.stdout, /Not published yet: uploaded 3 of 5 files/);
+  assert.equal((await site.get("/0.jpg")).status, 404);
 
-  // workerd's clock cannot be moved to tomorrow; the paid plan lifts the same limit.
-  await site.must("PUT", "settings", { plan: "paid" });
-  assert.equal((await tool(site).json("publish", dir, "--upload-what-fits")).uploaded, 30);
-  const { files } = await tool(site).json("ls");
-  assert.equal(new Set(files.map((file) => file.path)).size, left + 30);
+  assert.equal((await tool(relay).json("publish", dir, "--upload-what-fits")).uploaded, 2);
+  assert.equal((await tool(site).json("ls")).files.length, 5);
 });
 
 test("a server that is not the Worker is named as such, and its redirect is not followed", async (t) => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import test from "node:test";
-import { folder, startRelay, tool } from "./cli.mjs";
+import { asFormat1, folder, startRelay, tool } from "./cli.mjs";
 import { startWorker } from "./harness.mjs";
 
 const CONFIG = {
@@ -66,17 +66,38 @@ test("--for ends a flag by itself, a plain set takes the end away, and --disable
   assert.match(await newsstand.fails("flag", "set", "nothing", "--disable"), /no flag nothing/);
 });
 
-test("an edit made between the read and the write is kept", async (t) => {
-  const { site, valueOf } = await start(t);
-  const relay = await startRelay(t, site, async (_call, pass) => {
-    if (relay.calls.length === 2) await site.must("PUT", "config", { ...CONFIG, theirs: 1 });
-    const reply = await pass();
-    // As Cloudflare's edge does.
-    if (reply.headers.etag) reply.headers.etag = `W/${reply.headers.etag}`;
-    return reply;
-  });
-  await tool(relay).ok("flag", "set", "limit", 11);
-  assert.deepEqual([await valueOf("theirs"), await valueOf("limit")], [1, 11]);
+test("an edit made between the read and the write is kept, with the flag routes or without", async (t) => {
+  for (const worker of [(_call, pass) => pass(), asFormat1]) {
+    const { site, valueOf } = await start(t);
+    const relay = await startRelay(t, site, async (call, pass) => {
+      if (!call.startsWith("GET")) await site.must("PUT", "config", { ...CONFIG, theirs: 1 });
+      const reply = await worker(call, pass);
+      // As Cloudflare's edge does.
+      if (reply.headers?.etag) reply.headers.etag = `W/${reply.headers.etag}`;
+      return reply;
+    });
+    await tool(relay).ok("flag", "set", "limit", 11);
+    assert.deepEqual([await valueOf("theirs"), await valueOf("limit")], [1, 11]);
+  }
+});
+
+test("--everyone ends a split, and rm removes one flag", async (t) => {
+  const { site, newsstand } = await start(t);
+  assert.equal(await newsstand.ok("flag", "set", "theme", "light", "--everyone"), 'Set theme = "#fff".\n');
+  assert.equal((await newsstand.json("flag", "eval", "theme", "--user", "owl")).value, "#fff");
+  for (const key of ["theme", "beta"]) assert.equal(await newsstand.ok("flag", "rm", key), `Removed ${key}.\n`);
+  assert.deepEqual(await site.must("GET", "config"), { version: "1.9", flags: { limit: 10 } });
+  assert.match(await newsstand.fails("flag", "rm", "theme"), /no flag theme/);
+  const limit = { key: "limit", state: "constant", value: 10, targeting: false, expires: null };
+  assert.deepEqual((await newsstand.json("flag", "list")).flags[0], limit);
+});
+
+test("set says so if an inherited expiry keeps the flag off", async (t) => {
+  const { site, newsstand } = await start(t);
+  await site.must("PUT", "config", { ...CONFIG, metadata: { expires: 1 } });
+  const { status, stdout } = await newsstand("flag", "set", "theme", "dark");
+  assert.equal(status, 3);
+  assert.match(stdout, /gives no value: the config's top-level metadata expired/);
 });
 
 test("six editors at once all have their way", async (t) => {

@@ -11,7 +11,7 @@ test("PUBLISH_TOKEN publishes a folder, pays only for what changed, and rolls ba
   const site = await startWorker(t);
   const newsstand = tool(site, SECRETS.PUBLISH_TOKEN);
   const dir = folder(t, { "index.html": "one", "old.html": "old", "logo.svg": "<svg/>" });
-  assert.match(await newsstand.ok("publish", dir), /release 1: 3 added, 0 changed, 0 removed\.\nUploaded 3 files .* 4 KV writes/);
+  assert.match(await newsstand.ok("publish", dir), /release 1: 3 added, 0 changed, 0 removed\.\nUploaded 3 files .* 2 KV writes/);
   assert.match(await newsstand.ok("publish", dir), /Nothing changed\. Release 1 is live/);
 
   writeFileSync(join(dir, "index.html"), "two");
@@ -104,9 +104,9 @@ test("every fault of a folder is named before anything is sent", async (t) => {
   assert.match(await newsstand.fails("publish", folder(t, { _redirects: "# moved\r/a /b\r" })), /_redirects .* CR alone/);
   assert.match(await newsstand.fails("publish", join(dir, "dist")), /Cannot open the folder .*dist/);
   assert.match(await newsstand.fails("publish", join(dir, "index.html")), /is not a folder/);
-  const crowded = folder(t, Object.fromEntries(Object.keys(pages(250)).map((name) => [`real/${name}`, ""])));
-  for (let n = 0; n < 100; n++) symlinkSync("real", join(crowded, `link-${n}`));
-  assert.match(await newsstand.fails("publish", crowded), /over 25,000 files/);
+  const crowded = folder(t, Object.fromEntries(Object.keys(pages(1000)).map((name) => [`real/${name}`, ""])));
+  for (let n = 0; n < 1000; n++) symlinkSync("real", join(crowded, `link-${n}`));
+  assert.match(await newsstand.fails("publish", crowded), /over 1,000,000 files/);
   assert.deepEqual(relay.calls, []);
 });
 

@@ -24,10 +24,10 @@ export const pages = (count) => Object.fromEntries(Array.from({ length: count },
  * The tool, aimed at `site`. A call gives `{ status, stdout, stderr }`, and its promise has the `child`.
  * `ok` and `json` want status 0, and `fails` status 1. Every run checks that no secret was printed.
  */
-export function tool(site, token = SECRETS.ADMIN_TOKEN) {
+export function tool(site, token = SECRETS.ADMIN_TOKEN, variables = {}) {
   const run = (...args) => {
     const { promise, resolve } = Promise.withResolvers();
-    const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: token };
+    const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: token, ...variables };
     const child = execFile(CLI, args.map(String), { env }, (error, stdout, stderr) => {
       resolve({ status: error ? (error.signal ?? error.code) : 0, stdout, stderr });
     });
@@ -51,6 +51,13 @@ export function tool(site, token = SECRETS.ADMIN_TOKEN) {
 
 /** A reply for `startRelay`: the API's problem document. */
 export const problem = (status, code) => ({ status, text: JSON.stringify({ status, code, detail: `A test's ${code}.` }) });
+
+/** An `intercept` for `startRelay`: the Worker says that it has format 1, and has no flag routes. */
+export async function asFormat1(call, pass) {
+  if (/^\w+ flags/.test(call)) return problem(404, "not-found");
+  const reply = await pass();
+  return call === "GET status" ? { status: 200, text: JSON.stringify({ ...reply.json(), format: 1 }) } : reply;
+}
 
 /**
  * Stands between the tool and `site`. `intercept(call, pass)` gets "METHOD route" and gives a reply, which may be

@@ -22,20 +22,12 @@ impl Json {
         Self::Scalar(value.into())
     }
 
-    pub fn object<const N: usize>(members: [(&str, Self); N]) -> Self {
-        Self::Object(members.into_iter().map(|(name, value)| (name.into(), value)).collect())
-    }
-
     pub fn get(&self, name: &str) -> Option<&Self> {
         if let Self::Object(members) = self { members.get(name) } else { None }
     }
 
     pub fn as_scalar(&self) -> Option<&Value> {
         if let Self::Scalar(value) = self { Some(value) } else { None }
-    }
-
-    pub fn as_object_mut(&mut self) -> Option<&mut Object> {
-        if let Self::Object(members) = self { Some(members) } else { None }
     }
 }
 

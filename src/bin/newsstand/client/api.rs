@@ -5,13 +5,15 @@
 use super::site::Site;
 use crate::output::report::Report;
 use crate::problem::Problem;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
+use newsstand::api::{Note, status::Status};
 use newsstand::web::path::API;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use std::{fs::File, io, path::Path, sync::Once, thread, time::Duration};
+use std::sync::{Once, OnceLock};
+use std::{fs::File, io, path::Path, thread, time::Duration};
 use ureq::http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 
 const RETRY_AFTER_MS: [u64; 5] = [250, 500, 1000, 2000, 4000];
@@ -35,6 +37,7 @@ pub struct Api {
     origin: String,
     bearer: HeaderValue,
     pending_notice: Once,
+    format: OnceLock<u32>,
 }
 
 /// A 2xx answer that holds JSON.
@@ -66,7 +69,32 @@ impl Api {
             .timeout_connect(Some(Duration::from_secs(15)))
             .timeout_per_read(Some(SILENCE))
             .timeout_per_write(Some(SILENCE));
-        Ok(Self { agent: config.build().new_agent(), origin: site.origin, bearer, pending_notice: Once::new() })
+        Ok(Self {
+            agent: config.build().new_agent(),
+            origin: site.origin,
+            bearer,
+            pending_notice: Once::new(),
+            format: OnceLock::new(),
+        })
+    }
+
+    /// The Worker's storage format, which also tells which routes and fields it knows. It is asked once.
+    pub fn format(&self) -> Result<u32> {
+        if let Some(format) = self.format.get() {
+            return Ok(*format);
+        }
+        let Status { format, .. } = self.get("status")?.parse()?;
+        Ok(*self.format.get_or_init(|| format))
+    }
+
+    /// A Worker of format 1 ignores some of what it does not know, and would publish a scheduled draft at once.
+    pub fn require_format_2(&self, features: &str) -> Result<()> {
+        ensure!(
+            self.format()? >= 2,
+            "{features} need a newer Worker than the one at {}. Deploy it again.",
+            self.origin
+        );
+        Ok(())
     }
 
     pub fn get(&self, route: &str) -> Result<Reply> {
@@ -84,25 +112,35 @@ impl Api {
     }
 
     pub fn post(&self, route: &str, json: &impl Serialize) -> Result<Reply> {
-        let headers = Headers::from([("content-type".into(), "application/json".into())]);
-        let body = serde_json::to_vec(json)?;
-        retry(|_| self.exchange(&Method::POST, route, &headers, Body::Bytes(&body)))
+        self.send_json(&Method::POST, route, json)
     }
 
     pub fn post_bytes(&self, route: &str, bytes: &[u8]) -> Result<Reply> {
         retry(|_| self.exchange(&Method::POST, route, &Headers::new(), Body::Bytes(bytes)))
     }
 
+    pub fn patch(&self, route: &str, json: &impl Serialize) -> Result<Reply> {
+        self.send_json(&Method::PATCH, route, json)
+    }
+
     pub fn put(&self, route: &str, headers: &Headers, body: Body) -> Result<Reply> {
         retry(|_| self.exchange(&Method::PUT, route, headers, body))
     }
 
+    /// A stored body, in memory.
+    pub fn read(&self, route: &str) -> Result<Vec<u8>> {
+        retry(|_| {
+            let (body, mut bytes) =
+                (self.attempt(&Method::GET, route, &untransformed(), Body::Empty)?.into_body(), Vec::new());
+            io::copy(&mut body.into_reader(), &mut bytes).map_err(|error| self.unreachable(error))?;
+            Ok(bytes)
+        })
+    }
+
     /// Streams a body to a file, and gives the headers that are stored with it.
     pub fn download(&self, route: &str, to: &Path) -> Result<HeaderMap> {
-        // The Worker repeats this in its answer, which keeps a zone's features from rewriting the HTML.
-        let untouched = Headers::from([("cache-control".into(), "no-transform".into())]);
         retry(|_| {
-            let (mut head, body) = self.attempt(&Method::GET, route, &untouched, Body::Empty)?.into_parts();
+            let (mut head, body) = self.attempt(&Method::GET, route, &untransformed(), Body::Empty)?.into_parts();
             if head.headers.contains_key("newsstand-appended")
                 && let Some(sent) = head.headers.remove("cache-control")
                 && let Some(stored) = sent.as_bytes().strip_suffix(b", no-transform")
@@ -123,6 +161,12 @@ impl Api {
             let (head, mut body) = self.agent.run(request.body(())?).map_err(unreachable)?.into_parts();
             Ok(Response::from_parts(head, body.read_to_vec().map_err(unreachable)?))
         })
+    }
+
+    fn send_json(&self, method: &Method, route: &str, json: &impl Serialize) -> Result<Reply> {
+        let headers = Headers::from([("content-type".into(), "application/json".into())]);
+        let body = serde_json::to_vec(json)?;
+        retry(|_| self.exchange(method, route, &headers, Body::Bytes(&body)))
     }
 
     fn exchange(&self, method: &Method, route: &str, headers: &Headers, body: Body) -> Result<Reply> {
@@ -166,6 +210,11 @@ impl Api {
     }
 }
 
+/// Asks for a body as it is stored. The Worker repeats this header in its answer, which keeps a zone from rewriting HTML.
+fn untransformed() -> Headers {
+    Headers::from([("cache-control".into(), "no-transform".into())])
+}
+
 /// `attempt` is told whether it has been tried before.
 fn retry<T>(attempt: impl Fn(bool) -> Result<T>) -> Result<T> {
     for (tried, wait) in RETRY_AFTER_MS.into_iter().enumerate() {
@@ -189,6 +238,17 @@ impl Reply {
     pub fn report(&self, text: impl Into<String>) -> Result<Report> {
         Report::new(&self.json, text)
     }
+}
+
+/// A route with a note's fields added to its query.
+pub fn with_note(route: &str, note: &Note) -> String {
+    let mut route = route.to_owned();
+    for (name, text) in [("message", &note.message), ("author", &note.author)] {
+        if let Some(text) = text {
+            route += &format!("{}{name}={}", if route.contains('?') { '&' } else { '?' }, escape(text));
+        }
+    }
+    route
 }
 
 /// Spells a user's text as one path segment or query value.

@@ -1,17 +1,18 @@
 //! A set of files on its way to being a release. Visitors see nothing until the commit, which is the last request, so
 //! the tool can be stopped at any point; and it keeps no state, because the Worker knows what is still missing.
 
-use super::api::{Api, Body, Headers, escape};
+use super::api::{Api, Body, Headers, Reply, escape};
 use super::packer::{Contents, Listed, Parcel, Parcels};
 use super::transfer;
 use crate::output::report::count;
 use crate::problem::Problem;
 use anyhow::{Context, Result, anyhow};
 use indicatif::HumanCount;
-use newsstand::api::drafts::{Commit, Committed, DraftFile, DraftFiles, DraftPart, DraftPlan, NewDraft};
+use newsstand::api::Note;
+use newsstand::api::drafts::{Commit, Committed, DraftFile, DraftFiles, DraftPart, DraftPlan, NewDraft, Preview};
 use newsstand::api::releases::Counts;
 use newsstand::limits::{INDEX_BYTES, PART_FILES};
-use newsstand::units::Seconds;
+use newsstand::units::{ReleaseId, Seconds};
 use newsstand::web::path::encode;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, iter::Peekable, path::PathBuf};
@@ -41,6 +42,26 @@ pub struct Draft<'a> {
     pub merge: bool,
 }
 
+/// What becomes of a draft once its files are uploaded. By default, it goes live at once.
+#[derive(Default)]
+pub struct Launch {
+    /// Makes a preview of this name. The draft is then committed only if it has a time too.
+    pub preview: Option<String>,
+    pub at: Option<Seconds>,
+    pub note: Note,
+    /// If today's writes are too few, uploads what they allow instead of refusing.
+    pub upload_what_fits: bool,
+}
+
+/// What `--json` says of a draft that is previewed or scheduled.
+#[derive(Serialize)]
+pub struct Pending<'a> {
+    draft: &'a str,
+    url: Option<&'a str>,
+    at: Option<Seconds>,
+    everywhere_by: Option<Seconds>,
+}
+
 /// What a draft would change, and what that costs.
 #[derive(Default, Serialize)]
 pub struct Plan {
@@ -57,15 +78,19 @@ pub struct Plan {
 /// A draft whose list the Worker has, with the uploads that it lacks.
 struct Listing<'a> {
     /// `None` after a dry run.
-    route: Option<String>,
+    id: Option<String>,
     plan: Plan,
     parcels: Parcels<'a>,
 }
 
+#[derive(Default)]
 pub struct Outcome {
     pub plan: Plan,
-    /// None if only what fits today was uploaded.
-    pub release: Option<u64>,
+    pub draft: String,
+    /// The preview's link.
+    pub url: Option<String>,
+    /// `None` for a preview alone, or if only what fits today was uploaded.
+    pub committed: Option<Committed>,
     /// The files that were uploaded, and the bytes and KV writes that took.
     pub uploaded: usize,
     pub bytes: u64,
@@ -74,26 +99,27 @@ pub struct Outcome {
 
 impl<'a> Draft<'a> {
     pub fn plan(&self, api: &Api) -> Result<Plan> {
-        let Listing { route, plan, .. } = self.submit(api, true)?;
-        route.map(|route| api.delete(&route)).transpose()?;
+        let Listing { id, plan, .. } = self.submit(api, &Launch::default(), true)?;
+        id.map(|id| api.delete(&route(&id))).transpose()?;
         Ok(plan)
     }
 
     /// Sends the list, in as many parts as it takes. A dry run of more than one part has to open a draft.
-    fn submit(&self, api: &Api, dry_run: bool) -> Result<Listing<'a>> {
+    fn submit(&self, api: &Api, launch: &Launch, dry_run: bool) -> Result<Listing<'a>> {
         let mut rest = self.files.iter().peekable();
         let (files, more) = next_part(&mut rest)?;
         let (source, merge, dry_run) = (Some(self.source.into()), Some(self.merge), Some(dry_run && !more));
-        let request = NewDraft { files, source, merge, dry_run, more, ..NewDraft::default() };
+        let (name, Note { message, author }) = (launch.preview.clone(), launch.note.clone());
+        let request = NewDraft { files, source, merge, dry_run, more, name, message, author };
         let mut answer: DraftPlan = api.post("drafts", &request)?.parse()?;
-        let route = answer.draft.as_deref().map(|id| format!("drafts/{}", escape(id)));
+        let id = answer.draft.clone();
         let (mut plan, mut movable) = (Plan::default(), Vec::new());
         loop {
             movable.append(&mut answer.movable);
             plan.extend(&mut answer);
-            let (Some(route), Some(_)) = (&route, rest.peek()) else { break };
+            let (Some(id), Some(_)) = (&id, rest.peek()) else { break };
             let (files, more) = next_part(&mut rest)?;
-            answer = api.post(&format!("{route}/parts"), &DraftPart { files, more })?.parse()?;
+            answer = api.post(&format!("{}/parts", route(id)), &DraftPart { files, more })?.parse()?;
         }
 
         // A publish that changes nothing must cost nothing, so it leaves the movable files where they are.
@@ -107,17 +133,21 @@ impl<'a> Draft<'a> {
             None => (answer.writes_needed as usize, Parcels::singly(&wanted)),
         };
         (plan.writes_needed, plan.writes_left) = (writes, answer.writes_left.map(|left| left as usize));
-        Ok(Listing { route, plan, parcels })
+        Ok(Listing { id, plan, parcels })
     }
 
-    /// Uploads what is missing and commits. If today's writes are too few, refuses, or uploads what fits and stops.
-    pub fn publish(&self, api: &Api, upload_what_fits: bool) -> Result<Outcome> {
-        let Listing { route, plan, parcels } = self.submit(api, false)?;
+    /// Uploads what is missing, and then previews, schedules or commits the draft.
+    pub fn publish(&self, api: &Api, launch: &Launch) -> Result<Outcome> {
+        if launch.preview.is_some() || launch.at.is_some() {
+            api.require_format_2("Previews and schedules")?;
+        }
+        let Listing { id, plan, parcels } = self.submit(api, launch, false)?;
         let shortfall = plan.shortfall();
-        if let Some(shortfall) = shortfall.clone().filter(|_| !upload_what_fits) {
+        if let Some(shortfall) = shortfall.clone().filter(|_| !launch.upload_what_fits) {
             return Err(Problem::new("quota", shortfall).into());
         }
-        let route = route.context("The Worker opened no draft.")?;
+        let id = id.context("The Worker opened no draft.")?;
+        let route = route(&id);
         let today: Vec<_> = parcels.list.iter().take(plan.writes_left.unwrap_or(usize::MAX)).collect();
         let send = |parcel: &&Parcel| match parcel.contents {
             Contents::Single((path, upload)) => api
@@ -128,17 +158,34 @@ impl<'a> Draft<'a> {
         transfer::each("Uploading", "requests", &today, |parcel| parcel.bytes, send)
             .context("Nothing was published, and a rerun uploads only what is still missing")?;
 
-        let commit = || api.post(&format!("{route}/commit"), &Commit::default())?.parse::<Committed>();
-        let commit = shortfall.is_none().then(commit).transpose();
-        let commit = commit.context("The files are uploaded, but the commit was not confirmed")?;
+        let wants_preview = shortfall.is_none() && launch.preview.is_some();
+        let url = wants_preview.then(|| preview(api, &id)?.parse::<Preview>()).transpose();
+        let url = url.context("The files are uploaded, but the preview was not made")?;
+        let wants_commit = shortfall.is_none() && (launch.preview.is_none() || launch.at.is_some());
+        let committed = wants_commit.then(|| commit(api, &id, launch.at)?.parse()).transpose();
+        let committed = committed.context("The files are uploaded, but the commit was not confirmed")?;
         Ok(Outcome {
             plan,
-            release: commit.map(|commit| commit.release.0),
+            draft: id,
+            url: url.map(|preview| preview.url),
+            committed,
             uploaded: today.iter().map(|parcel| parcel.files).sum(),
             bytes: today.iter().map(|parcel| parcel.bytes).sum(),
             upload_writes: today.len(),
         })
     }
+}
+
+pub fn route(id: &str) -> String {
+    format!("drafts/{}", escape(id))
+}
+
+pub fn preview(api: &Api, id: &str) -> Result<Reply> {
+    api.post(&format!("{}/preview", route(id)), &newsstand::api::Empty {})
+}
+
+pub fn commit(api: &Api, id: &str, at: Option<Seconds>) -> Result<Reply> {
+    api.post(&format!("{}/commit", route(id)), &Commit { at })
 }
 
 /// As many files as one request may list, and whether any are left.
@@ -182,8 +229,23 @@ impl Plan {
 }
 
 impl Outcome {
+    /// False if only what fits today was uploaded.
+    pub fn is_finished(&self) -> bool {
+        self.committed.is_some() || self.url.is_some()
+    }
+
+    /// The live release, if the draft was committed at once.
+    pub fn release(&self) -> Option<ReleaseId> {
+        self.committed.as_ref().filter(|committed| committed.at.is_none()).map(|committed| committed.release)
+    }
+
+    pub fn pending(&self) -> Pending<'_> {
+        let (at, everywhere_by) = self.committed.as_ref().map(|it| (it.at, it.everywhere_by)).unwrap_or_default();
+        Pending { draft: &self.draft, url: self.url.as_deref(), at, everywhere_by }
+    }
+
     pub fn writes(&self) -> usize {
-        if self.release.is_some() { self.plan.writes_needed } else { self.upload_writes }
+        if self.committed.is_some() { self.plan.writes_needed } else { self.upload_writes }
     }
 
     /// What to say when there is no release yet.

@@ -4,57 +4,21 @@ use super::api::{Api, escape};
 use crate::output::time;
 use crate::problem::Problem;
 use anyhow::{Result, anyhow};
+use newsstand::api::files::{FileList, ListedFile};
+use newsstand::api::versioned::{KeptVersion, NameList, VersionList};
+use newsstand::units::ReleaseId;
 use newsstand::web::path::{check_file, encode};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-#[derive(Serialize, Deserialize)]
+/// Every page of a list of files.
+#[derive(Serialize)]
 pub struct Listing {
     /// The release that was live when the listing began.
-    pub release: u64,
-    pub files: Vec<File>,
-    #[serde(skip_serializing)]
-    cursor: Option<String>,
+    pub release: ReleaseId,
+    pub files: Vec<ListedFile>,
     /// Whether another release went live between two pages.
     #[serde(skip)]
     pub is_mixed: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct File {
-    pub path: String,
-    pub version: String,
-    pub size: u64,
-    pub sha256: String,
-    pub source: String,
-    pub expires: Option<u64>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Values {
-    pub versioned: Vec<Value>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Value {
-    pub name: String,
-    pub version: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct History {
-    name: String,
-    pub version: Option<String>,
-    pub versions: Vec<Version>,
-}
-
-/// Of a version written to KV by hand, only the number is known.
-#[derive(Serialize, Deserialize)]
-pub struct Version {
-    pub version: String,
-    pub size: Option<u64>,
-    pub sha256: Option<String>,
-    pub date: Option<u64>,
-    pub expires: Option<u64>,
 }
 
 pub fn file_route(path: &str) -> Result<String> {
@@ -68,29 +32,36 @@ pub fn versioned_route(name: &str) -> String {
 
 pub fn files(api: &Api, prefix: &str) -> Result<Listing> {
     let route = format!("files?prefix={}", escape(prefix));
-    let mut listing: Listing = api.get(&route)?.parse()?;
-    while let Some(cursor) = &listing.cursor {
-        let page: Listing = api.get(&format!("{route}&cursor={}", escape(cursor)))?.parse()?;
-        listing.is_mixed |= page.release != listing.release;
+    let FileList { release, files, mut cursor } = api.get(&route)?.parse()?;
+    let mut listing = Listing { release, files, is_mixed: false };
+    while let Some(after) = cursor {
+        let page: FileList = api.get(&format!("{route}&cursor={}", escape(&after)))?.parse()?;
+        listing.is_mixed |= page.release != release;
         listing.files.extend(page.files);
-        listing.cursor = page.cursor;
+        cursor = page.cursor;
     }
     Ok(listing)
 }
 
-pub fn values(api: &Api) -> Result<Values> {
+/// The source of the live file at `path`. A path is the first of those that it is a prefix of, so one page is enough.
+pub fn source_of(api: &Api, path: &str) -> Result<Option<String>> {
+    let FileList { files, .. } = api.get(&format!("files?prefix={}", escape(path)))?.parse()?;
+    Ok(files.into_iter().find(|file| file.path == path).map(|file| file.source))
+}
+
+pub fn values(api: &Api) -> Result<NameList> {
     api.get("versioned")?.parse()
 }
 
-pub fn history(api: &Api, name: &str) -> Result<History> {
+pub fn history(api: &Api, name: &str) -> Result<VersionList> {
     api.get(&versioned_route(name))?.parse()
 }
 
 /// The version that visitors get, if there is one.
-pub fn current(api: &Api, name: &str) -> Result<Option<Version>> {
-    let History { version, versions, .. } = match history(api, name) {
+pub fn current(api: &Api, name: &str) -> Result<Option<KeptVersion>> {
+    let VersionList { version, versions, .. } = match history(api, name) {
         Err(error) if Problem::code_of(&error) == Some("not-found") => return Ok(None),
         outcome => outcome?,
     };
-    Ok(versions.into_iter().find(|kept| Some(&kept.version) == version.as_ref() && !time::has_passed(kept.expires)))
+    Ok(versions.into_iter().find(|kept| Some(kept.version) == version && !time::has_passed(kept.expires)))
 }

@@ -2,6 +2,8 @@
 
 pub mod api;
 pub mod draft;
+pub mod flags;
+pub mod history;
 pub mod live;
 mod packer;
 pub mod site;

@@ -2,15 +2,18 @@
 
 mod yaml;
 
-use crate::client::api::{Api, Body, Headers, Reply};
+use super::note::{self, NoteOptions};
+use crate::client::api::{Api, Body, Headers, Reply, with_note};
 use crate::json::{Json, Object};
 use crate::local;
 use crate::output::report::{Report, table};
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
+use newsstand::api::documents::{ConfigHistory, KeptDocument, SettingsHistory};
+use newsstand::api::{Note, releases::Rollback};
 use newsstand::limits::FILE_BYTES;
-use serde::Deserialize;
+use newsstand::units::Revision;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Subcommand)]
@@ -21,7 +24,11 @@ pub enum Settings {
     Set {
         /// A JSON, .yaml or .toml file, or - for JSON on standard input
         file: PathBuf,
+        #[command(flatten)]
+        note: NoteOptions,
     },
+    /// List who changed the settings, and when
+    History,
 }
 
 #[derive(clap::Subcommand)]
@@ -35,6 +42,8 @@ pub enum Config {
     Set {
         /// A JSON, .yaml or .toml file, or - for JSON on standard input
         file: PathBuf,
+        #[command(flatten)]
+        note: NoteOptions,
     },
     /// List the earlier configs
     History,
@@ -42,26 +51,21 @@ pub enum Config {
     Restore {
         /// A number from `newsstand config history`
         revision: u64,
+        #[command(flatten)]
+        note: NoteOptions,
     },
-}
-
-#[derive(Deserialize)]
-struct History {
-    configs: Vec<Earlier>,
-}
-
-#[derive(Deserialize)]
-struct Earlier {
-    revision: u64,
-    date: u64,
-    size: u64,
 }
 
 impl Settings {
     pub fn run(self, api: &Api) -> Result<Report> {
         match self {
             Self::Get => show(api, "settings"),
-            Self::Set { file } => replace(api, "settings", &file),
+            Self::Set { file, note } => replace(api, "settings", &file, &note),
+            Self::History => {
+                api.require_format_2("Earlier settings")?;
+                let reply = api.get("settings/history")?;
+                reply.report(history_table(&reply.parse::<SettingsHistory>()?.settings))
+            }
         }
     }
 }
@@ -71,19 +75,26 @@ impl Config {
         match self {
             Self::Get { revision: None } => show(api, "config"),
             Self::Get { revision: Some(revision) } => show(api, &format!("config/{revision}")),
-            Self::Set { file } => replace(api, "config", &file),
+            Self::Set { file, note } => replace(api, "config", &file, &note),
             Self::History => {
                 let reply = api.get("config/history")?;
-                let rows = reply.parse::<History>()?.configs.into_iter();
-                let rows =
-                    rows.map(|it| [it.revision.to_string(), time::date(it.date), HumanBytes(it.size).to_string()]);
-                reply.report(table(["REVISION", "DATE", "SIZE"], rows))
+                reply.report(history_table(&reply.parse::<ConfigHistory>()?.configs))
             }
-            Self::Restore { revision } => api
-                .post("rollback", &serde_json::json!({ "config": revision }))?
-                .report(format!("Restored the config of revision {revision}.")),
+            Self::Restore { revision, note } => {
+                let Note { message, author } = note.resolve(api, None)?;
+                let request = Rollback { config: Some(Revision(revision)), message, author, ..Rollback::default() };
+                api.post("rollback", &request)?.report(format!("Restored the config of revision {revision}."))
+            }
         }
     }
+}
+
+fn history_table(documents: &[KeptDocument]) -> String {
+    let rows = documents.iter().map(|it| {
+        let [author, message] = note::cells(&it.author, &it.message);
+        [it.revision.to_string(), time::date(it.date), HumanBytes(it.size).to_string(), author, message]
+    });
+    table(["REVISION", "DATE", "SIZE", "AUTHOR", "MESSAGE"], rows)
 }
 
 fn show(api: &Api, route: &str) -> Result<Report> {
@@ -91,9 +102,10 @@ fn show(api: &Api, route: &str) -> Result<Report> {
     reply.report(reply.json.get())
 }
 
-fn replace(api: &Api, route: &str, file: &Path) -> Result<Report> {
+fn replace(api: &Api, route: &str, file: &Path, note: &NoteOptions) -> Result<Report> {
     let sent = format!("{}{}", file.display(), if converter(file).is_some() { ", converted to JSON" } else { "" });
-    let reply = store(api, route, &read(file)?, None).context(sent)?;
+    let text = read(file)?;
+    let reply = store(api, &with_note(route, &note.resolve(api, Some(file))?), &text, None).context(sent)?;
     reply.report(format!("Saved the {route}."))
 }
 

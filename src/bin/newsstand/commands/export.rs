@@ -9,8 +9,10 @@ use crate::local::archive::{Archive, DOCUMENTS, Manifest, Saved};
 use crate::output::report::{Report, count};
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
-use newsstand::format::stored_headers::STORED_HEADERS;
+use newsstand::api::{files::ListedFile, versioned::KeptVersion};
+use newsstand::format::{keys::Digest, stored_headers::STORED_HEADERS};
 use newsstand::limits::FILE_BYTES;
+use newsstand::units::{ReleaseId, Seconds};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
@@ -22,7 +24,7 @@ pub struct Export {
 
 #[derive(Serialize)]
 struct Summary {
-    release: u64,
+    release: ReleaseId,
     files: usize,
     versioned: usize,
     renamed: usize,
@@ -33,9 +35,9 @@ struct Download {
     source: Option<String>,
     name: String,
     route: String,
-    sha256: Option<String>,
+    sha256: Option<Digest>,
     size: u64,
-    expires: Option<u64>,
+    expires: Option<Seconds>,
 }
 
 impl Export {
@@ -90,11 +92,11 @@ fn versioned_names(api: &Api) -> Result<BTreeSet<String>> {
 }
 
 impl Download {
-    fn of_file(live::File { path, source, sha256, size, expires, .. }: live::File) -> Result<Self> {
+    fn of_file(ListedFile { path, source, sha256, size, expires, .. }: ListedFile) -> Result<Self> {
         Ok(Self { source: Some(source), route: file_route(&path)?, name: path, sha256: Some(sha256), size, expires })
     }
 
-    fn of_value(name: String, live::Version { version, sha256, size, expires, .. }: live::Version) -> Self {
+    fn of_value(name: String, KeptVersion { version, sha256, size, expires, .. }: KeptVersion) -> Self {
         let route = format!("{}/{version}", versioned_route(&name));
         Self { source: None, name, route, sha256, size: size.unwrap_or(FILE_BYTES), expires }
     }
@@ -106,10 +108,10 @@ impl Download {
     fn fetch(&self, api: &Api, file: PathBuf) -> Result<Entry> {
         let received = api.download(&self.route, &file)?;
         let (sha256, size) = local::digest(&file)?;
-        ensure!(self.sha256.as_ref().is_none_or(|listed| *listed == sha256), "It changed during the export.");
+        ensure!(self.sha256.is_none_or(|listed| listed.to_string() == sha256), "It changed during the export.");
         let stored = |name: &str| Some((name.into(), String::from_utf8_lossy(received.get(name)?.as_bytes()).into()));
         let headers = STORED_HEADERS.into_iter().filter_map(stored).collect();
-        Ok(Entry { sha256, size, headers, expires: self.expires })
+        Ok(Entry { sha256, size, headers, expires: self.expires.map(|expires| expires.0) })
     }
 }
 

@@ -1,45 +1,13 @@
-//! `put`, `rm` and `ls`: one file or versioned value at a time, and the lists of both.
+//! `rm` and `ls`: deleting one file or versioned value, and the lists of both.
 
-use crate::client::api::{Api, Body, Headers, Reply};
+use super::note::NoteOptions;
+use crate::client::api::{Api, with_note};
 use crate::client::live::{self, file_route, versioned_route};
-use crate::local;
 use crate::output::report::{Report, table};
 use crate::output::time;
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::HumanBytes;
-use newsstand::limits::FILE_BYTES;
-use serde::Deserialize;
-use std::path::PathBuf;
-
-#[derive(clap::Args)]
-pub struct Put {
-    /// The file to read, or - for standard input
-    file: PathBuf,
-    /// Its path on the site. One that ends in / gets the file's name added
-    #[arg(default_value = "/", conflicts_with = "versioned")]
-    path: String,
-    /// Publish it as the next version of this versioned value, such as homepage-html
-    #[arg(long, value_name = "NAME")]
-    versioned: Option<String>,
-    /// The Content-Type header [default: by the path's extension; HTML for a versioned value]
-    #[arg(long, value_name = "VALUE")]
-    content_type: Option<String>,
-    /// The Cache-Control header
-    #[arg(long, value_name = "VALUE")]
-    cache_control: Option<String>,
-    /// The Content-Language header
-    #[arg(long, value_name = "VALUE")]
-    content_language: Option<String>,
-    /// The Content-Disposition header
-    #[arg(long, value_name = "VALUE")]
-    content_disposition: Option<String>,
-    /// Stop serving it after this long, such as 15m or 7d
-    #[arg(long, value_name = "DURATION", value_parser = time::parse_duration, conflicts_with = "expires")]
-    ttl: Option<u64>,
-    /// Stop serving it at this time, such as 2030-01-31T12:00:00Z
-    #[arg(long, value_name = "TIME", value_parser = time::parse_date)]
-    expires: Option<u64>,
-}
+use newsstand::api::files::FileDeleted;
 
 #[derive(clap::Args)]
 pub struct Remove {
@@ -47,8 +15,10 @@ pub struct Remove {
     #[arg(required_unless_present = "versioned", conflicts_with = "versioned")]
     path: Option<String>,
     /// Delete this versioned value instead
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["message", "author"])]
     versioned: Option<String>,
+    #[command(flatten)]
+    note: NoteOptions,
 }
 
 #[derive(clap::Args)]
@@ -61,65 +31,21 @@ pub struct List {
     versioned: Option<Option<String>>,
 }
 
-#[derive(Deserialize)]
-struct Change {
-    release: Option<u64>,
-    #[serde(default)]
-    version: String,
-}
-
 /// A path as typed, with the leading slash that people leave out.
 pub fn rooted(path: &str) -> String {
     format!("/{}", path.trim_start_matches('/'))
 }
 
-fn report(reply: &Reply, sentence: impl Fn(&str) -> String) -> Result<Report> {
-    let Change { release, version } = reply.parse()?;
-    let release = release.map(|release| format!(" in release {release}")).unwrap_or_default();
-    reply.report(format!("{}{release}.", sentence(&version)))
-}
-
-impl Put {
-    pub fn run(self, api: &Api) -> Result<Report> {
-        let (name, route) = match &self.versioned {
-            Some(name) => (name.clone(), versioned_route(name)),
-            None => self.site_path().and_then(|path| Ok((path.clone(), file_route(&path)?)))?,
-        };
-        let query = match (self.ttl, self.expires) {
-            (Some(ttl), _) => format!("?ttl={ttl}"),
-            (_, Some(expires)) => format!("?expires={expires}"),
-            _ => String::new(),
-        };
-        let given = [
-            ("content-type", self.content_type),
-            ("cache-control", self.cache_control),
-            ("content-language", self.content_language),
-            ("content-disposition", self.content_disposition),
-        ];
-        let headers: Headers = given.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect();
-        let bytes = local::read(&self.file, FILE_BYTES)?;
-        let reply = api.put(&format!("{route}{query}"), &headers, Body::Bytes(&bytes))?;
-        report(&reply, |version| format!("Published {name} as {version}"))
-    }
-
-    fn site_path(&self) -> Result<String> {
-        let mut path = rooted(&self.path);
-        if path.ends_with('/') {
-            let name = self.file.file_name().and_then(|name| name.to_str()).filter(|&name| name != "-");
-            path.push_str(name.context("Give the path on the site, with a file name, such as /index.html.")?);
-        }
-        Ok(path)
-    }
-}
-
 impl Remove {
     pub fn run(self, api: &Api) -> Result<Report> {
+        if let Some(name) = &self.versioned {
+            return api.delete(&versioned_route(name))?.report(format!("Deleted {name}."));
+        }
         let path = rooted(&self.path.unwrap_or_default());
-        let (name, route) = match &self.versioned {
-            Some(name) => (name, versioned_route(name)),
-            None => (&path, file_route(&path)?),
-        };
-        report(&api.delete(&route)?, |_| format!("Deleted {name}"))
+        let reply = api.delete(&with_note(&file_route(&path)?, &self.note.resolve(api, None)?))?;
+        // The release is unknown if the answer that named it was lost.
+        let release = reply.parse().map(|FileDeleted { release }| format!(" in release {release}"));
+        reply.report(format!("Deleted {path}{}.", release.unwrap_or_default()))
     }
 }
 
@@ -137,14 +63,14 @@ fn list_files(api: &Api, prefix: &str) -> Result<Report> {
     let listing = live::files(api, prefix)?;
     let rows = listing.files.iter().map(|file| {
         let (size, expires) = (HumanBytes(file.size).to_string(), time::date_or_dash(file.expires));
-        [file.path.clone(), file.version.clone(), size, file.source.clone(), expires]
+        [file.path.clone(), file.version.to_string(), size, file.source.clone(), expires]
     });
     Report::new(&listing, table(["PATH", "VERSION", "SIZE", "SOURCE", "EXPIRES"], rows))
 }
 
 fn list_values(api: &Api) -> Result<Report> {
     let values = live::values(api)?;
-    let rows = values.versioned.iter().map(|value| [value.name.clone(), value.version.clone()]);
+    let rows = values.versioned.iter().map(|value| [value.name.clone(), value.version.to_string()]);
     Report::new(&values, table(["NAME", "VERSION"], rows))
 }
 

@@ -1,20 +1,18 @@
-//! `flag`. A change is made to the config as it is now and stored only if it still is, so nobody's edit is lost.
+//! `flag`. A change names one flag and only what it changes there, so nobody else's edit is lost.
 
-mod definition;
-
-use super::document;
+use super::note::NoteOptions;
 use crate::client::api::{Api, escape};
+use crate::client::flags::Flags;
 use crate::json::{self, Json, Object};
 use crate::output::report::{Report, table};
 use crate::output::time;
 use crate::problem::Problem;
-use anyhow::{Context, Result, bail};
-use definition::Definition;
-use serde::Deserialize;
-use serde_json::json;
-
-/// Each lost race is another editor's success, so this many can change flags at the same moment.
-const RACES: usize = 20;
+use anyhow::Result;
+use newsstand::api::Note;
+use newsstand::flags::edit::{FlagEdit, FlagKind, FlagState, FlagSummary};
+use newsstand::units::Seconds;
+use serde::{Deserialize, Serialize};
+use serde_json::{json, value::RawValue};
 
 #[derive(clap::Subcommand)]
 pub enum Flag {
@@ -33,6 +31,18 @@ pub enum Flag {
         /// Disable the flag now, so that each client uses its own default
         #[arg(long, conflicts_with_all = ["value", "duration"])]
         disable: bool,
+        /// Remove its targeting, so that everyone gets this value. That ends a split
+        #[arg(long, conflicts_with = "disable")]
+        everyone: bool,
+        #[command(flatten)]
+        note: NoteOptions,
+    },
+    /// Remove one flag or constant
+    Rm {
+        /// The flag's name
+        key: String,
+        #[command(flatten)]
+        note: NoteOptions,
     },
     /// Ask the Worker what one flag, or each, is for a user
     Eval {
@@ -45,6 +55,22 @@ pub enum Flag {
         #[arg(long, value_name = "JSON", value_parser = json::parse_object)]
         context: Option<Object>,
     },
+}
+
+/// A flag as `flag list` shows it.
+#[derive(Serialize)]
+struct Row {
+    key: String,
+    state: &'static str,
+    /// A constant's value, or that of the default variant.
+    value: Option<Box<RawValue>>,
+    targeting: bool,
+    expires: Option<Seconds>,
+}
+
+#[derive(Serialize)]
+struct Rows {
+    flags: Vec<Row>,
 }
 
 #[derive(Deserialize)]
@@ -65,9 +91,13 @@ impl Flag {
     pub fn run(self, api: &Api) -> Result<Report> {
         match self {
             Self::List => list(api),
-            Self::Set { key, value, duration, .. } => {
-                set(api, &key, value.as_deref(), duration.map(|seconds| time::now() + seconds))
+            Self::Set { key, value, duration, disable, everyone, note } => {
+                let expires = duration.map(|seconds| time::now().0 + seconds);
+                let drop_expiry = !disable && expires.is_none();
+                let edit = FlagEdit { value, enabled: Some(!disable), expires, drop_expiry, drop_targeting: everyone };
+                set(api, &key, &edit, &note.resolve(api, None)?)
             }
+            Self::Rm { key, note } => remove(api, &key, &note.resolve(api, None)?),
             Self::Eval { key, user, context } => {
                 let mut context = context.unwrap_or_default();
                 context.extend(user.map(|user| ("targetingKey".into(), Json::scalar(user))));
@@ -81,45 +111,61 @@ fn cell(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-fn list(api: &Api) -> Result<Report> {
-    let flags = api.get("config")?.parse::<Definition>()?.summaries();
-    let rows = flags.iter().map(|flag| {
-        let targeting = if flag.targeting { "yes" } else { "no" };
-        [
-            flag.key.clone(),
-            flag.state.into(),
-            targeting.into(),
-            time::date_or_dash(flag.expires),
-            cell(flag.value.as_ref()),
-        ]
-    });
-    Report::new(json!({ "flags": flags }), table(["KEY", "STATE", "TARGETING", "EXPIRES", "VALUE"], rows))
+impl Row {
+    fn of(flag: FlagSummary) -> Result<Self> {
+        let state = match (flag.kind, flag.state) {
+            (FlagKind::Constant, _) => "constant",
+            (_, FlagState::Disabled) => "disabled",
+            _ if flag.expired => "expired",
+            _ => "enabled",
+        };
+        let value = flag.json.map(RawValue::from_string).transpose()?;
+        Ok(Self { key: flag.key, state, value, targeting: flag.targeting, expires: flag.expires.map(Seconds) })
+    }
 }
 
-fn set(api: &Api, key: &str, value: Option<&str>, expires: Option<u64>) -> Result<Report> {
-    for _ in 0..RACES {
-        let current = api.get("config")?;
-        let etag = current.etag.clone().context("The config came with no ETag, so it cannot be edited safely.")?;
-        let mut definition: Definition = current.parse()?;
-        let verb = if definition.summary(key).is_some() { "Set" } else { "Created" };
-        match value {
-            Some(value) => definition.set(key, value, expires)?,
-            None => definition.disable(key)?,
-        }
-        // Indenting a config that came on one line could put it over the size limit.
-        let is_indented = current.json.get().contains('\n') || current.json.get() == "{}";
-        let text =
-            if is_indented { serde_json::to_string_pretty(&definition) } else { serde_json::to_string(&definition) }?;
-        let reply = match document::store(api, "config", &text, Some(etag)) {
-            Err(error) if Problem::code_of(&error) == Some("precondition") => continue,
-            outcome => outcome?,
-        };
-        let Some(flag) = value.and(definition.summary(key)) else { return reply.report(format!("Disabled {key}.")) };
-        let until = expires.map(|expires| format!(" until {}", time::date(expires))).unwrap_or_default();
-        let targeting = if flag.targeting { " Its targeting still comes first." } else { "" };
-        return reply.report(format!("{verb} {key} = {}{until}.{targeting}", cell(flag.value)));
+fn list(api: &Api) -> Result<Report> {
+    let rows = Rows { flags: Flags::fetch(api)?.flags.into_iter().map(Row::of).collect::<Result<_>>()? };
+    let cells = rows.flags.iter().map(|flag| {
+        let targeting = if flag.targeting { "yes" } else { "no" };
+        let (expires, value) = (time::date_or_dash(flag.expires), cell(flag.value.as_ref()));
+        [flag.key.clone(), flag.state.into(), targeting.into(), expires, value]
+    });
+    Report::new(&rows, table(["KEY", "STATE", "TARGETING", "EXPIRES", "VALUE"], cells))
+}
+
+fn set(api: &Api, key: &str, edit: &FlagEdit, note: &Note) -> Result<Report> {
+    let before = Flags::fetch(api)?;
+    let reply = before.edit(api, key, edit, note)?;
+    if edit.value.is_none() {
+        return reply.report(format!("Disabled {key}."));
     }
-    bail!("Others changed the config {RACES} times in a row, so {key} was not changed. Try again.")
+    let verb = if before.get(key).is_some() { "Set" } else { "Created" };
+    // The change is made, so a failure to describe it must not be reported as its own.
+    let after = Flags::fetch(api).ok();
+    let Some(flag) = after.as_ref().and_then(|flags| flags.get(key)) else {
+        return reply.report(format!("{verb} {key}."));
+    };
+    let expires = flag.expires.map(|expires| time::date(Seconds(expires))).unwrap_or_default();
+    let ending = match flag.expires {
+        Some(_) if flag.expired => {
+            format!(", but it gives no value: the config's top-level metadata expired at {expires}")
+        }
+        Some(_) => format!(" until {expires}"),
+        None => String::new(),
+    };
+    let targeting =
+        if flag.targeting { " Its targeting still comes first. To remove that, add --everyone." } else { "" };
+    Ok(reply
+        .report(format!("{verb} {key} = {}{ending}.{targeting}", cell(flag.json.as_ref())))?
+        .finished(!flag.expired))
+}
+
+fn remove(api: &Api, key: &str, note: &Note) -> Result<Report> {
+    let flags = Flags::fetch(api)?;
+    let absent = || Problem::new("not-found", format!("There is no flag {key}. See `newsstand flag list`."));
+    flags.get(key).ok_or_else(absent)?;
+    flags.remove(api, key, note)?.report(format!("Removed {key}."))
 }
 
 fn evaluate(api: &Api, key: Option<&str>, context: &Object) -> Result<Report> {

@@ -2,14 +2,18 @@
 
 mod doctor;
 mod document;
+mod drafts;
 mod export;
 mod files;
 mod flag;
+mod history;
 mod import;
+mod note;
 mod project;
 mod publish;
 mod publish_warnings;
 mod purge;
+mod put;
 mod releases;
 mod repair;
 mod session;
@@ -24,17 +28,27 @@ use clap::Subcommand;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Publish a folder as one release
+    /// Publish a folder as one release, preview it, or schedule it
     Publish(project::PublishProject),
+    /// Make a preview or another draft live, now or at a later time
+    Promote(drafts::Promote),
+    /// List or discard the previews and scheduled releases
+    Drafts(drafts::Drafts),
     /// Publish one file, or a versioned value
-    Put(files::Put),
+    Put(put::Put),
+    /// Print a file, as it is or as it was
+    Get(history::Get),
     /// Delete a file, or a versioned value
     Rm(files::Remove),
     /// List the live files, or the versioned values
     Ls(files::List),
     /// List the releases, or what one of them changed
     Releases(releases::Releases),
-    /// Bring back an earlier release, or an earlier version of a versioned value
+    /// List the releases that changed one file
+    Log(history::Log),
+    /// Compare two releases, or one file in them
+    Diff(history::Diff),
+    /// Bring back an earlier release or some of its files, or an earlier version of a versioned value
     Rollback(releases::Rollback),
     /// Drop pages from the origin cache
     Purge(purge::Purge),
@@ -44,10 +58,10 @@ pub enum Command {
     /// Show, replace or restore the config
     #[command(subcommand)]
     Config(document::Config),
-    /// List, change or evaluate flags
+    /// List, change, remove or evaluate flags
     #[command(subcommand)]
     Flag(flag::Flag),
-    /// Log a visitor in or out
+    /// Log a visitor in or out, or list the sessions
     #[command(subcommand)]
     Session(session::Session),
     /// Show the Worker's health, and whether the last change holds everywhere
@@ -58,7 +72,7 @@ pub enum Command {
     Usage,
     /// Save all that is live to a folder
     Export(export::Export),
-    /// Restore an export to an empty deployment
+    /// Restore an export to an empty deployment, or over a live one
     Import(import::Import),
     /// Compare the index with the keys that are really in KV
     Repair(repair::Repair),
@@ -72,6 +86,11 @@ impl Command {
         match self {
             Command::Publish(command) => command.run(&api()?),
             Command::Put(command) => command.run(&api()?),
+            Command::Promote(command) => command.run(&api()?),
+            Command::Drafts(command) => command.run(&api()?),
+            Command::Get(command) => command.run(&api()?),
+            Command::Log(command) => command.run(&api()?),
+            Command::Diff(command) => command.run(&api()?),
             Command::Rm(command) => command.run(&api()?),
             Command::Ls(command) => command.run(&api()?),
             Command::Releases(command) => command.run(&api()?),

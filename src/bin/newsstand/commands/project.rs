@@ -111,7 +111,7 @@ fn store_settings(api: &Api, settings: &Object) -> Result<()> {
 }
 
 /// `wanted`, and in front of its routes the access rules that only `live` has.
-fn with_private_routes(wanted: &Object, live: &Object) -> Object {
+pub(super) fn with_private_routes(wanted: &Object, live: &Object) -> Object {
     let routes = |settings: &Object| match settings.get("routes") {
         Some(Json::Array(routes)) => routes.clone(),
         _ => Vec::new(),

@@ -1,11 +1,15 @@
 //! `publish`: a folder becomes one release, or the site stays as it was.
 
+use super::drafts::describe_schedule;
+use super::note::NoteOptions;
 use crate::client::api::Api;
-use crate::client::draft::{Draft, Outcome, Plan};
+use crate::client::draft::{Draft, Launch, Outcome, Pending, Plan};
 use crate::local::folder::{Folder, RULE_FILES};
-use crate::output::report::{Report, count, excerpt};
+use crate::output::report::{Report, count, excerpt, tally};
+use crate::output::time;
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{HumanBytes, HumanCount};
+use newsstand::units::{ReleaseId, Seconds};
 use newsstand::web::path::check_file;
 use serde::Serialize;
 use std::path::{Path, PathBuf};
@@ -27,6 +31,14 @@ pub struct Publish {
     /// Add and replace files, but remove none
     #[arg(long)]
     merge: bool,
+    /// Make a preview of this name instead of a release, and print its link. The same name keeps the same link
+    #[arg(long, value_name = "NAME")]
+    preview: Option<String>,
+    /// Go live at this time, such as 2030-01-31T09:00+01:00, or "2030-01-31 09:00" in local time
+    #[arg(long, value_name = "TIME", value_parser = time::parse_schedule, conflicts_with = "watch")]
+    at: Option<Seconds>,
+    #[command(flatten)]
+    note: NoteOptions,
     /// Show what would change and what it would cost, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -37,7 +49,9 @@ pub struct Publish {
 
 #[derive(Serialize)]
 struct Summary<'a> {
-    release: Option<u64>,
+    release: Option<ReleaseId>,
+    #[serde(flatten)]
+    pending: Option<Pending<'a>>,
     uploaded: usize,
     writes: usize,
     #[serde(flatten)]
@@ -59,7 +73,7 @@ impl Publish {
 
     /// Whether visitors get the release as soon as it is made.
     pub fn goes_live(&self) -> bool {
-        !self.dry_run
+        !self.dry_run && self.preview.is_none() && self.at.is_none()
     }
 
     pub fn run(self, api: &Api) -> Result<Report> {
@@ -75,20 +89,24 @@ impl Publish {
         let (outcome, verdict, finished) = if self.dry_run {
             let plan = draft.plan(api)?;
             let (verdict, fits) = (forecast(&plan), plan.shortfall().is_none());
-            (Outcome { plan, release: None, uploaded: 0, bytes: 0, upload_writes: 0 }, verdict, fits)
+            (Outcome { plan, ..Outcome::default() }, verdict, fits)
         } else {
-            let outcome = draft.publish(api, self.upload_what_fits)?;
-            let (verdict, released) = (verdict(&outcome), outcome.release.is_some());
-            (outcome, verdict, released)
+            let note = self.note.resolve(api, Some(self.folder()?))?;
+            let launch =
+                Launch { preview: self.preview.clone(), at: self.at, note, upload_what_fits: self.upload_what_fits };
+            let outcome = draft.publish(api, &launch)?;
+            let (verdict, finished) = (verdict(&outcome, self.preview.as_deref()), outcome.is_finished());
+            (outcome, verdict, finished)
         };
 
-        let Outcome { ref plan, release, uploaded, .. } = outcome;
+        let (plan, release, uploaded) = (&outcome.plan, outcome.release(), outcome.uploaded);
+        let pending = (outcome.is_finished() && release.is_none()).then(|| outcome.pending());
         let marked = [('-', &plan.removed), ('~', &plan.changed), ('+', &plan.added)];
         let mut lines =
             excerpt(marked.iter().flat_map(|(mark, paths)| paths.iter().map(move |p| format!("{mark} {p}"))));
         lines.extend(excerpt(skipped.iter().map(|name| format!("skipped {name}"))));
         lines.push(verdict);
-        let summary = Summary { release, uploaded, writes: outcome.writes(), plan, skipped: &skipped };
+        let summary = Summary { release, pending, uploaded, writes: outcome.writes(), plan, skipped: &skipped };
         Ok(Report::new(summary, lines.join("\n"))?.finished(finished))
     }
 
@@ -113,29 +131,31 @@ impl Publish {
     }
 }
 
-fn tally(plan: &Plan) -> String {
-    let [added, changed, removed] = [plan.counts.added, plan.counts.changed, plan.counts.removed].map(HumanCount);
-    format!("{added} added, {changed} changed, {removed} removed")
-}
-
 fn forecast(plan: &Plan) -> String {
     let cost = plan.shortfall().unwrap_or_else(|| format!("It needs {}.", count(plan.writes_needed, "KV write")));
-    format!("Dry run: {}, {} to upload. {cost}", tally(plan), count(plan.missing.len(), "file"))
+    format!("Dry run: {}, {} to upload. {cost}", tally(plan.counts), count(plan.missing.len(), "file"))
 }
 
-fn verdict(outcome: &Outcome) -> String {
-    let Some(release) = outcome.release else { return outcome.postponed() };
-    let (plan, writes) = (&outcome.plan, outcome.writes());
-    if writes == 0 {
-        return format!("Nothing changed. Release {release} is live.");
+fn verdict(outcome: &Outcome, preview: Option<&str>) -> String {
+    if !outcome.is_finished() {
+        return outcome.postponed();
     }
+    let (plan, writes, name) = (&outcome.plan, outcome.writes(), preview.unwrap_or(&outcome.draft));
+    let headline = match (outcome.release(), outcome.committed.as_ref().and_then(|it| describe_schedule(it, name))) {
+        (Some(release), _) if writes == 0 => return format!("Nothing changed. Release {release} is live."),
+        (Some(release), _) => format!("Published release {release}: {}.", tally(plan.counts)),
+        (None, Some(schedule)) => schedule,
+        (None, None) => {
+            format!("Made the preview {name}: {}. `newsstand promote {name}` makes it live.", tally(plan.counts))
+        }
+    };
     let left = plan.writes_left.map(|left| format!("; {} left today", HumanCount(left.saturating_sub(writes) as u64)));
     format!(
-        "Published release {release}: {}.\nUploaded {} ({}) and spent {}{}.",
-        tally(plan),
+        "{headline}\nUploaded {} ({}) and spent {}{}.{}",
         count(outcome.uploaded, "file"),
         HumanBytes(outcome.bytes),
         count(writes, "KV write"),
         left.unwrap_or_default(),
+        outcome.url.as_ref().map(|url| format!("\n{url}")).unwrap_or_default(),
     )
 }

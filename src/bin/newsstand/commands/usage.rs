@@ -7,6 +7,7 @@ use anyhow::Result;
 use indicatif::{DecimalBytes, HumanCount};
 use newsstand::api::usage::{Day, OriginCacheUsage, Usage};
 use newsstand::format::settings::Plan;
+use newsstand::units::Seconds;
 use std::collections::BTreeMap;
 
 pub fn run(api: &Api) -> Result<Report> {
@@ -45,7 +46,9 @@ pub fn run(api: &Api) -> Result<Report> {
         ("row reads", runs_out.rows_read),
         ("row writes", runs_out.rows_written),
     ] {
-        lines.extend(time.map(|time| format!("At this pace today's free {kind} run out at {}.", time::date(time))));
+        lines.extend(
+            time.map(|time| format!("At this pace today's free {kind} run out at {}.", time::date(Seconds(time)))),
+        );
     }
     lines.push(format!("On the paid plan a month of this adds ${:.2} for KV.", usage.paid_month_usd));
     lines.extend(usage.advice.iter().map(|advice| format!("Advice: {advice}")));

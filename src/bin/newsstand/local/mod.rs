@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod folder;
+pub mod git;
 pub mod project;
 pub mod snapshot;
 

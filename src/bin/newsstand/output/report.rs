@@ -3,8 +3,9 @@
 use crate::problem::Problem;
 use anyhow::Result;
 use indicatif::HumanCount;
+use newsstand::api::releases::Counts;
 use serde::Serialize;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 /// How many entries of a list that could be very long are shown. `--json` has them all.
@@ -16,12 +17,22 @@ const WIDEST: usize = 60;
 pub struct Report {
     json: String,
     text: String,
+    /// A file to print in place of the text.
+    file: Option<Vec<u8>>,
     finished: bool,
 }
 
 impl Report {
     pub fn new(json: impl Serialize, text: impl Into<String>) -> Result<Self> {
-        Ok(Self { json: serde_json::to_string(&json)?, text: text.into(), finished: true })
+        Ok(Self { json: serde_json::to_string(&json)?, text: text.into(), file: None, finished: true })
+    }
+
+    /// A report that prints a file: byte for byte to a pipe, and without control characters to a terminal.
+    pub fn file(json: impl Serialize, bytes: Vec<u8>) -> Result<Self> {
+        if io::stdout().is_terminal() {
+            return Self::new(json, String::from_utf8_lossy(&bytes));
+        }
+        Ok(Self { file: Some(bytes), ..Self::new(json, "")? })
     }
 
     /// A command that ran but left something to do exits with status 3, so that a script notices.
@@ -34,7 +45,11 @@ impl Report {
     }
 
     pub fn print(self, json: bool) -> Result<ExitCode> {
-        print_line(&if json { self.json } else { printable(&self.text) })?;
+        match self.file {
+            _ if json => print_line(&self.json),
+            Some(bytes) => print(&bytes),
+            None => print_line(&printable(&self.text)),
+        }?;
         Ok(ExitCode::from(if self.finished { 0 } else { 3 }))
     }
 }
@@ -51,7 +66,11 @@ pub fn failure(error: &anyhow::Error, json: bool) -> ExitCode {
 }
 
 fn print_line(line: &str) -> io::Result<()> {
-    match writeln!(io::stdout(), "{line}") {
+    print(format!("{line}\n").as_bytes())
+}
+
+fn print(bytes: &[u8]) -> io::Result<()> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
         // The reader, such as `head`, has all that it wants.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
@@ -93,4 +112,14 @@ pub fn excerpt(entries: impl IntoIterator<Item = String>) -> Vec<String> {
 /// "1 file", "2,500 files".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(n as u64), if n == 1 { "" } else { "s" })
+}
+
+/// "1 added, 20 changed, 0 removed".
+pub fn tally(Counts { added, changed, removed }: Counts) -> String {
+    format!("{} added, {} changed, {} removed", HumanCount(added), HumanCount(changed), HumanCount(removed))
+}
+
+/// The name that an enum's variant has in the API.
+pub fn name_of(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(String::from)).unwrap_or_default()
 }

@@ -11,10 +11,10 @@ import { rollBack } from "./rollback.js";
 async function versionList(name, reload) {
   const route = `versioned/${encodeURIComponent(name)}`;
   const { version: live, versions } = await get(route);
-  /** @type {(version?: number) => string | false} */
-  const routeOf = (version) => typeof version === "number" && `${route}/${version}`;
+  /** @type {(version?: string | null) => string | false} */
+  const routeOf = (version) => typeof version === "string" && `${route}/${version}`;
 
-  /** @type {(version: number, report: import("./actions.js").Report) => Promise<void>} */
+  /** @type {(version: string, report: import("./actions.js").Report) => Promise<void>} */
   const restore = async (version, report) => {
     const readLive = async () => (await get(route)).version;
     const replaced = await readLive();

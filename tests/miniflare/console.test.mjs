@@ -148,16 +148,32 @@ browserTest("a file is found and restored alone, and so is one that was removed"
   );
 });
 
+browserTest("restoring a file that was only ever private asks a second time", async (t, open) => {
+  const site = await startWorker(t);
+  await site.must("PUT", "settings", { routes: [{ path: "/staff/*", private: true }] });
+  await site.publish({ "/staff/pay.txt": "salaries" });
+  await site.publish({ "/staff/pay.txt": "withheld" });
+  await site.must("PUT", "settings", {});
+  const page = await open(site, "releases");
+  await button(page, "Restore release 1").click();
+  await answer(page, "Restore");
+  await sees(page.getByRole("dialog"), '"/staff/pay.txt" was private in release 1');
+  assert.equal((await site.get("/staff/pay.txt")).text, "withheld");
+  await answer(page, "Publish it");
+  await notice(page, "success", "Restored release 1, as release 3.");
+  assert.equal((await site.get("/staff/pay.txt")).text, "salaries");
+});
+
 browserTest("a broken versioned value is seen and undone", async (t, open) => {
   const site = await startWorker(t);
   for (const body of ["<h1>Home</h1>", "<h1>Broken"]) await site.must("PUT", "versioned/homepage", body);
   const page = await open(site, "values");
   await page.getByText("homepage").click();
-  await page.getByText("Version 2").click();
+  await page.getByText("Version v2").click();
   assert.deepEqual(await changedLines(page), ["- <h1>Home</h1>", "+ <h1>Broken"]);
-  await button(page, "Restore version 1 of homepage").click();
+  await button(page, "Restore version v1 of homepage").click();
   await answer(page, "Restore");
-  await notice(page, "success", "Restored version 1 of homepage.");
+  await notice(page, "success", "Restored version v1 of homepage.");
   const { version } = await site.must("GET", "versioned/homepage");
   assert.equal((await site.api("GET", `versioned/homepage/${version}`)).text, "<h1>Home</h1>");
 });

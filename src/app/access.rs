@@ -51,7 +51,7 @@ impl<'a> Access<'a> {
             (!forms.is_empty()).then(|| names.into_iter().chain(forms.iter().map(String::as_str)).collect::<Vec<_>>());
         let names = with_forms.as_deref().unwrap_or(&names);
         let strict =
-            plan.rule.strict || names.iter().any(|name| *name != plan.path && settings.routes.rule(name).strict);
+            plan.options.strict || names.iter().any(|name| *name != plan.path && settings.routes.options(name).strict);
         let demands = settings.routes.demands(names, aliases);
         Ok(Self { demands, strict })
     }

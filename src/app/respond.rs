@@ -102,7 +102,7 @@ fn describe<P: Platform>(
                 headers.set("last-modified", format_date(since));
             }
             headers.set_default("cache-control", REVALIDATE);
-            add_site_headers(&mut headers, visit, index);
+            index.headers.apply(visit.url.host, visit.path, &mut headers.0);
             keep_coding(&mut headers, &representation.headers);
         }
     }
@@ -126,24 +126,12 @@ pub fn may_send_gzip(visit: &Visit<impl Incoming>, index: &Index) -> bool {
     const CODING: &str = "content-encoding";
     let is_encoded = || {
         let mut headers = Headers::default();
-        add_site_headers(&mut headers, visit, index);
+        index.headers.apply(visit.url.host, visit.path, &mut headers.0);
         headers.has(CODING)
-    };
-    let may_be_encoded = || {
-        index.headers.sets(CODING)
-            || index.settings.routes.headers(visit.path).any(|(name, _)| name.eq_ignore_ascii_case(CODING))
     };
     visit.request.header("accept-encoding").is_some_and(|field| accepts_gzip(&field))
         && visit.request.header("range").is_none()
-        && !(may_be_encoded() && is_encoded())
-}
-
-/// Applies `_headers`, and then the `headers` of the matching routes.
-pub fn add_site_headers(headers: &mut Headers, visit: &Visit<impl Incoming>, index: &Index) {
-    index.headers.apply(visit.url.host, visit.path, &mut headers.0);
-    for (name, value) in index.settings.routes.headers(visit.path) {
-        headers.set(&name.to_ascii_lowercase(), value);
-    }
+        && !(index.headers.sets(CODING) && is_encoded())
 }
 
 /// Whether Workers Cache, whose key has no host, could give this response to visitors of a host that it is wrong for.

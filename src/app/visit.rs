@@ -9,7 +9,7 @@ use super::response::Reply;
 use super::{preflight, preview, respond};
 use crate::cache;
 use crate::error::{Code, Problem, Result};
-use crate::format::{index::Index, routes::Rule, routes::Variant};
+use crate::format::{index::Index, routes::RouteOptions, routes::Variant};
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::Found;
 use crate::ports::{Incoming, Millis, Platform};
@@ -180,8 +180,8 @@ impl<P: Platform> Search<'_, P> {
                 let index = self.index.clone();
                 let rewritten = (plan.path != visit.path).then(|| path::encode(&plan.path));
                 let url = Url { path: rewritten.as_deref().unwrap_or(visit.url.path), ..visit.url };
-                let rule = Rule { strict, ..plan.rule };
-                let target = cache::OriginRequest { index: &index, origin, url, path: &plan.path, rule };
+                let options = RouteOptions { strict, ..plan.options };
+                let target = cache::OriginRequest { index: &index, origin, url, path: &plan.path, options };
                 let found = app.origin(cx, &target, visit.request, visitor).await;
                 // Most assets that the index lacks are the origin's own, and need not wait for the Writer.
                 if !found.as_ref().is_ok_and(is_asset) && self.may_be_new_asset() {

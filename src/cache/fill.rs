@@ -99,7 +99,7 @@ impl<P: Platform> Fill<P> {
             index: to.index.clone(),
             page: to.page(),
             path: to.path.into(),
-            lifetime: to.rule.lifetime,
+            lifetime: to.options.lifetime,
             newer_than: 0,
             site: to.url.origin.into(),
             url: [to.origin, &to.reference()].concat(),

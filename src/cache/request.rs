@@ -2,7 +2,7 @@
 
 use super::ignore;
 use crate::format::index::Index;
-use crate::format::routes::Rule;
+use crate::format::routes::RouteOptions;
 use crate::limits::CLOCK_SKEW;
 use crate::ports::{Incoming, Millis};
 use crate::web::url::Url;
@@ -22,7 +22,7 @@ pub struct OriginRequest<'a> {
     pub url: Url<'a>,
     /// That path in normal form.
     pub path: &'a str,
-    pub rule: Rule<'a>,
+    pub options: RouteOptions<'a>,
 }
 
 impl<'a> OriginRequest<'a> {
@@ -52,9 +52,9 @@ impl<'a> OriginRequest<'a> {
     pub(super) fn admit(&self, request: &impl Incoming, now: Millis) -> Result<Millis, Bypass> {
         if !matches!(request.method(), "GET" | "HEAD") {
             return Err(Bypass::Method);
-        } else if self.rule.strict {
+        } else if self.options.strict {
             return Err(Bypass::Strict);
-        } else if self.rule.bypass {
+        } else if self.options.bypass {
             return Err(Bypass::Route);
         } else if request.header("authorization").is_some() {
             return Err(Bypass::Authorization);

@@ -39,7 +39,7 @@ impl<P: Platform> OriginCache<P> {
         request: &P::Request,
         newer_than: Millis,
     ) -> Result<Found<P>> {
-        let context = FreshnessContext { index: to.index, path: to.path, lifetime: to.rule.lifetime, newer_than };
+        let context = FreshnessContext { index: to.index, path: to.path, lifetime: to.options.lifetime, newer_than };
         let mut lookup = Lookup { cache: self, cx, to, request, context, page: to.page() };
         let pass = |reason| Box::pin(self.pass(cx, to, request, None, reason));
         let mut evicted = false;

@@ -5,7 +5,7 @@ use super::tables::{Certainty, Files, Listed};
 use super::{Reads, Site, not_arrived};
 use crate::error::Result;
 use crate::format::index::Index;
-use crate::format::routes::{Rule, Variant};
+use crate::format::routes::{RouteOptions, Variant};
 use crate::isolate::context::Context;
 use crate::ports::{Incoming, Millis, Platform};
 use crate::web::{media, url::Url};
@@ -14,7 +14,7 @@ use std::{borrow::Cow, cell::RefCell};
 pub struct RoutePlan<'a> {
     /// The request's path, after any rewrite.
     pub path: Cow<'a, str>,
-    pub rule: Rule<'a>,
+    pub options: RouteOptions<'a>,
     pub destination: Destination<'a>,
     /// The status to send if nothing is found.
     pub missing_status: u16,
@@ -110,7 +110,7 @@ fn plan<'a>(
     let last = RefCell::new(None);
     let exists = &|path: &str| files.find(path).map(|listed| last.replace(Some((path.to_owned(), listed)))).is_some();
     let router = Router { settings: &index.settings, redirects: &index.redirects, visit, versioned, exists };
-    let Resolution { path, rule, answer } = router.resolve();
+    let Resolution { path, options, answer } = router.resolve();
     let resolve = |path: String, status| {
         let listed =
             last.take().filter(|(found, _)| *found == path).map(|(_, listed)| listed).or_else(|| files.find(&path))?;
@@ -126,5 +126,5 @@ fn plan<'a>(
             (Destination::NotFound(page.and_then(|page| resolve(page, status))), Certainty::Live)
         }
     };
-    (files.certainty() <= tolerated).then_some(RoutePlan { path, rule, destination, missing_status })
+    (files.certainty() <= tolerated).then_some(RoutePlan { path, options, destination, missing_status })
 }

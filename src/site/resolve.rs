@@ -3,7 +3,7 @@
 
 use super::plan::Visit;
 use crate::format::keys;
-use crate::format::routes::Rule;
+use crate::format::routes::RouteOptions;
 use crate::format::settings::Settings;
 use crate::ports::Incoming;
 use crate::web::html::Resolved;
@@ -16,7 +16,7 @@ use std::borrow::Cow;
 pub struct Resolution<'a> {
     /// The request's path, after any rewrite.
     pub path: Cow<'a, str>,
-    pub rule: Rule<'a>,
+    pub options: RouteOptions<'a>,
     pub answer: Answer<'a>,
 }
 
@@ -51,7 +51,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
         let content = Content {
             html: self.settings.html_handling,
             has_origin: self.settings.origin.is_some(),
-            is_published: &|| self.published(path, self.settings.routes.rule(path)).is_some(),
+            is_published: &|| self.published(path, self.settings.routes.options(path)).is_some(),
         };
         match self.redirects.find(url, path, &content) {
             None => self.lookup(path.into()),
@@ -70,8 +70,8 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
             return Some(self.unrewritten(Answer::Redirect { status: 302, location }));
         }
         let path = variant.rewrite.as_deref()?;
-        let rule = self.settings.routes.rule(path);
-        let answer = match (self.published(path, rule), self.settings.origin()) {
+        let options = self.settings.routes.options(path);
+        let answer = match (self.published(path, options), self.settings.origin()) {
             // A form that a page posts to its own URL is for the origin, whichever page was shown.
             (Some(_), Some(_)) if variant.status().is_none() && !self.visit.is_read() => return None,
             (Some(Answer::Redirect { .. }), _) => Answer::File(self.file(path)?),
@@ -79,7 +79,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
             (None, Some(origin)) => Answer::Origin(origin),
             (None, None) => Answer::NotFound(variant.status()?, None),
         };
-        Some(Resolution { path: path.into(), rule, answer })
+        Some(Resolution { path: path.into(), options, answer })
     }
 
     /// A host that is served from a folder. A page's address on that host does not include the folder, so
@@ -98,23 +98,23 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
     }
 
     fn unrewritten(&self, answer: Answer<'a>) -> Resolution<'a> {
-        Resolution { path: self.visit.path.into(), rule: self.settings.routes.rule(self.visit.path), answer }
+        Resolution { path: self.visit.path.into(), options: self.settings.routes.options(self.visit.path), answer }
     }
 
     fn lookup(&self, path: Cow<'a, str>) -> Resolution<'a> {
-        let (settings, rule) = (self.settings, self.settings.routes.rule(&path));
+        let (settings, options) = (self.settings, self.settings.routes.options(&path));
         let origin = settings.origin();
-        let published = (origin.is_none() || self.visit.is_read()).then(|| self.published(&path, rule)).flatten();
+        let published = (origin.is_none() || self.visit.is_read()).then(|| self.published(&path, options)).flatten();
         let answer = published.or(origin.map(Answer::Origin)).unwrap_or_else(|| {
             let page = settings.not_found_handling.page(&path, self.visit.wants_asset(), self.exists);
             page.map_or(Answer::NotFound(404, None), |(page, status)| Answer::NotFound(status, Some(page)))
         });
-        Resolution { path, rule, answer }
+        Resolution { path, options, answer }
     }
 
     /// The versioned value or file that answers `path`, or the redirect to that file's address.
-    fn published(&self, path: &str, rule: Rule<'a>) -> Option<Answer<'a>> {
-        if let Some(name) = rule.versioned.filter(|_| self.versioned) {
+    fn published(&self, path: &str, options: RouteOptions<'a>) -> Option<Answer<'a>> {
+        if let Some(name) = options.versioned.filter(|_| self.versioned) {
             return Some(Answer::Versioned(name));
         }
         let is_homepage = || path == "/" && self.settings.origin.is_none() && !(self.exists)("/index.html");

@@ -1,6 +1,5 @@
 //! Paths. Every spelling of a path has one normal form, and routing, access and keys see only that.
 
-pub use super::pattern::glob;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::borrow::Cow;
 

@@ -207,7 +207,7 @@ test("usage counts the visits of each variant", async (t) => {
 });
 
 test("a route's headers replace those of _headers, but cannot make a private page public", async (t) => {
-  const headers = { "Cache-Control": "public, max-age=60", "x-a": "route" };
+  const headers = { "Cache-Control": "public, max-age=60", "x-a": "route", vary: "Origin" };
   const routes = [{ path: "/*", except: ["/about"], headers }, { path: "/down", private: true }];
   const site = await start(t, routes, {}, { files: { "/_headers": "/*\n  X-A: file" } });
   const cookie = `newsstand=${(await site.must("POST", "sessions", { subject: "ada" })).token}`;
@@ -215,6 +215,19 @@ test("a route's headers replace those of _headers, but cannot make a private pag
   assert.deepEqual(await sent("/"), ["public, max-age=60", "route"]);
   assert.deepEqual(await sent("/about"), ["public, max-age=0, must-revalidate", "file"]);
   assert.deepEqual(await sent("/down"), ["private, no-store", "route"]);
+  assert.deepEqual(await sent("/nowhere"), ["public, max-age=0, must-revalidate", "route"]);
+  assert.equal((await site.get("/")).headers.vary.match(/Origin/g).length, 1);
+});
+
+test("status warns of a flag, a variant and a target that are missing, and of a login's secret", async (t) => {
+  const site = await start(t, [HOME, CLOSED], { closed: false, flags: { home: SPLIT } });
+  assert.deepEqual((await site.must("GET", "status")).warnings, []);
+  const routes = [{ ...HOME, variants: { c: { rewrite: "/home-c" } } }, { ...CLOSED, flag: "typo" }];
+  await site.must("PUT", "settings", { routes, login: { password: "SITE_PASSWORD" } });
+  const { warnings } = await site.must("GET", "status");
+  assert.equal(warnings.length, 4, warnings.join("\n"));
+  for (const expected of [/variant "c", which the flag/, /\/home-c, which is not published/, /flag "typo"/, /SITE_PASSWORD/])
+    assert.match(warnings.join("\n"), expected);
 });
 
 test("a route that cannot work is refused with the reason", async (t) => {

@@ -124,9 +124,9 @@ impl<P: Platform> Api<'_, P> {
         let absolute = [self.site(index).origin, reference].concat();
         let (Some(origin), Some(url)) = (index.settings.origin(), Url::split(&absolute)) else { return };
         let path = path::normalise(url.path);
-        let (routes, rule) = (&index.settings.routes, index.settings.routes.rule(&path));
-        if !rule.bypass && !rule.strict && routes.demands(&[&path], Vec::new).is_empty() {
-            self.app.cache.warm(self.cx, &OriginRequest { index, origin, url, path: &path, rule });
+        let (routes, options) = (&index.settings.routes, index.settings.routes.options(&path));
+        if !options.bypass && !options.strict && routes.demands(&[&path], Vec::new).is_empty() {
+            self.app.cache.warm(self.cx, &OriginRequest { index, origin, url, path: &path, options });
         }
     }
 

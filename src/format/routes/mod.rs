@@ -44,9 +44,9 @@ struct Route {
     variants: Option<BTreeMap<String, Variant>>,
 }
 
-/// What the routes say about one path, access aside.
+/// The merged fields of the routes that match one path, apart from access, flags and headers.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Rule<'a> {
+pub struct RouteOptions<'a> {
     pub versioned: Option<&'a str>,
     pub lifetime: Lifetime,
     pub bypass: bool,
@@ -99,12 +99,15 @@ fn check_path(path: &str) -> Result<(), String> {
 }
 
 impl Routes {
-    pub fn rule(&self, path: &str) -> Rule<'_> {
-        self.matching(path).fold(Rule::default(), |rule, route| Rule {
-            versioned: route.versioned.as_deref().or(rule.versioned),
-            lifetime: Lifetime { ttl: route.ttl.or(rule.lifetime.ttl), stale: route.stale.or(rule.lifetime.stale) },
-            bypass: route.bypass.unwrap_or(rule.bypass),
-            strict: route.strict.unwrap_or(rule.strict),
+    pub fn options(&self, path: &str) -> RouteOptions<'_> {
+        self.matching(path).fold(RouteOptions::default(), |options, route| RouteOptions {
+            versioned: route.versioned.as_deref().or(options.versioned),
+            lifetime: Lifetime {
+                ttl: route.ttl.or(options.lifetime.ttl),
+                stale: route.stale.or(options.lifetime.stale),
+            },
+            bypass: route.bypass.unwrap_or(options.bypass),
+            strict: route.strict.unwrap_or(options.strict),
         })
     }
 
@@ -131,7 +134,7 @@ impl Routes {
             route.check().map_err(|why| format!("The route {path:?} is not valid. {why}"))?;
             let Some(name) = versioned else { continue };
             keys::check_name(name)?;
-            if *strict == Some(true) || self.rule(path).strict {
+            if *strict == Some(true) || self.options(path).strict {
                 return Err(format!("The route {path:?} is both versioned and strict. Publish it as a file instead."));
             }
         }

@@ -127,7 +127,7 @@ mod tests {
 
     #[test]
     fn later_fields_win_but_private_stays() {
-        let Lifetime { ttl, stale } = routes().rule("/m/free/a").lifetime;
+        let Lifetime { ttl, stale } = routes().options("/m/free/a").lifetime;
         assert_eq!((ttl, stale, needs_gold("/m/free/"), needs_gold("/open")), (Some(3), Some(2), Some(false), None));
     }
 

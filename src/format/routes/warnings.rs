@@ -19,7 +19,7 @@ pub struct Available<'a> {
 /// target may be the origin's, so none is reported.
 pub fn flag_route_warnings(settings: &Settings, available: &Available) -> Vec<String> {
     let is_served = |path: &str| {
-        let name = settings.routes.rule(path).versioned.or((path == "/").then_some(keys::HOMEPAGE));
+        let name = settings.routes.options(path).versioned.or((path == "/").then_some(keys::HOMEPAGE));
         settings.origin.is_some()
             || name.is_some_and(available.versioned)
             || settings.html_handling.resolve(path, available.file).is_some()

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(inline))]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
     // The caller's doing.
@@ -57,6 +59,18 @@ pub struct Problem {
     pub detail: String,
 }
 
+/// An RFC 9457 problem document.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Problem"))]
+pub struct ProblemDocument<'a> {
+    r#type: &'a str,
+    title: &'a str,
+    status: u16,
+    code: Code,
+    /// The cause and the remedy.
+    detail: &'a str,
+}
+
 impl Problem {
     pub fn invalid(detail: impl Into<String>) -> Self {
         Code::Invalid.because(detail)
@@ -74,9 +88,8 @@ impl Problem {
 
     pub fn to_json(&self) -> String {
         let (status, title) = self.code.status_line();
-        let Self { code, detail } = self;
-        serde_json::json!({ "type": "about:blank", "title": title, "status": status, "code": code, "detail": detail })
-            .to_string()
+        let document = ProblemDocument { r#type: "about:blank", title, status, code: self.code, detail: &self.detail };
+        serde_json::to_string(&document).unwrap_or_default()
     }
 }
 

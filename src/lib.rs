@@ -32,6 +32,8 @@ mod json;
 pub mod ledger;
 pub mod limits;
 pub mod ports;
+#[cfg(test)]
+mod schema;
 mod session;
 mod site;
 pub mod units;

@@ -6,9 +6,9 @@ use std::fmt;
 
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
+        $(#[$doc])*
         #[serde(transparent)]
         pub struct $name(pub u64);
 
@@ -28,6 +28,7 @@ macro_rules! number {
 
 number! {
     /// A time, in seconds since the Unix epoch.
+    #[cfg_attr(test, schemars(rename = "Time"))]
     Seconds
 }
 
@@ -63,7 +64,7 @@ impl ReleaseId {
 
 /// A version of a file or of a versioned value, written as "v3". Numbers may skip, and never repeat.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String", extend("pattern" = "^v[0-9]+$")))]
 pub struct Version(pub u64);
 
 impl Version {

@@ -1,4 +1,4 @@
-//! The settings, the config, and purges.
+//! The settings and the config.
 
 use crate::flags::edit::FlagSummary;
 use crate::units::{Revision, Seconds};

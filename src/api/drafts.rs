@@ -2,6 +2,8 @@
 
 use super::releases::Counts;
 use crate::format::{is_default, keys::Digest};
+#[cfg(test)]
+use crate::schema::constraints::*;
 use crate::units::{ReleaseId, Seconds};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -13,10 +15,12 @@ pub type DraftFiles = BTreeMap<String, DraftFile>;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NewDraft {
-    /// Up to 25,000 files. With `more`, these are the first in byte order of their paths.
+    /// Up to 25,000 files, by path. With `more`, these are the first in byte order of their paths.
+    #[cfg_attr(test, schemars(extend("maxProperties" = crate::limits::PART_FILES)))]
     pub files: DraftFiles,
     /// Whose files the draft replaces. The default is `site`.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(test, schemars(pattern(NAME), extend("default" = crate::format::index::SITE)))]
     pub source: Option<String>,
     /// Adds and replaces files, but removes none.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -29,6 +33,7 @@ pub struct NewDraft {
     pub more: bool,
     /// Replaces any open draft of this name, and keeps its preview link.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[cfg_attr(test, schemars(pattern(NAME)))]
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
@@ -41,6 +46,7 @@ pub struct NewDraft {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct DraftPart {
+    #[cfg_attr(test, schemars(extend("maxProperties" = crate::limits::PART_FILES)))]
     pub files: DraftFiles,
     /// Another part follows.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -52,8 +58,9 @@ pub struct DraftPart {
 #[serde(deny_unknown_fields)]
 pub struct DraftFile {
     pub sha256: Digest,
+    #[cfg_attr(test, schemars(range(max = crate::limits::FILE_BYTES)))]
     pub size: u64,
-    /// Any of the four headers that can be stored with a file.
+    /// Any of Content-Type, Cache-Control, Content-Language and Content-Disposition.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Option<BTreeMap<String, String>>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -66,8 +73,9 @@ pub struct DraftFile {
 pub struct DraftPlan {
     /// Null after a dry run.
     pub draft: Option<String>,
+    /// The paths to upload. What an earlier, unfinished draft uploaded is not missing.
     pub missing: Vec<String>,
-    /// Unchanged files in packs that are mostly dead. Uploading them again, with the missing ones, frees those packs.
+    /// Unchanged files in packs that are mostly unused. Uploading them again, with the missing ones, frees those packs.
     #[serde(default)]
     pub movable: Vec<String>,
     pub added: Vec<String>,
@@ -118,7 +126,7 @@ pub struct Committed {
     /// When a scheduled draft goes live.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at: Option<Seconds>,
-    /// Given if `at` is less than a window ahead: a location may be as late as this.
+    /// Given if `at` is less than 90 s ahead: a location may switch as late as this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub everywhere_by: Option<Seconds>,
 }
@@ -126,7 +134,7 @@ pub struct Committed {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Discarded {
-    /// Given if the draft was scheduled less than a window ahead: a location may show it until this time.
+    /// Given if the draft was scheduled less than 90 s ahead: a location may show it until this time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub everywhere_by: Option<Seconds>,
 }

@@ -1,6 +1,8 @@
 //! Releases, and going back to an earlier one.
 
 use crate::format::is_default;
+#[cfg(test)]
+use crate::schema::constraints::*;
 use crate::units::{ReleaseId, Revision, Seconds, Version};
 use serde::{Deserialize, Serialize};
 
@@ -93,9 +95,12 @@ pub struct ChangeList {
     pub cursor: Option<String>,
 }
 
-/// Give one of `release`, `versioned` with `version`, or `config`. The other fields go with `release`.
+/// Give one of `release`, `versioned` with `version`, or `config`. Only `release` takes `paths`, `if_release` and
+/// `keep_assets`. `force` has no effect on a config, and a versioned value keeps no `message` or `author`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("oneOf" = [given("release"), given("versioned"), given("config")])))]
+#[cfg_attr(test, schemars(extend("if" = given("versioned"), "then" = given("version"), "else" = absent("version"))))]
 #[serde(deny_unknown_fields)]
 pub struct Rollback {
     #[serde(default, skip_serializing_if = "is_default")]
@@ -115,7 +120,7 @@ pub struct Rollback {
     /// If false, assets that the rollback removes are withdrawn at once instead of staying for a day.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_assets: Option<bool>,
-    /// Also restores files that were only ever private, and would now be public.
+    /// Also restores content that was only ever private, and would now be public.
     #[serde(default, skip_serializing_if = "is_default")]
     pub force: bool,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 pub struct Repair {
     /// Mends what it finds, instead of only reporting it.
     pub apply: bool,
-    /// Also reads and hashes the bodies, a few hundred in each request.
+    /// Also reads and hashes the bodies, up to 200 in each request.
     #[serde(default, skip_serializing_if = "is_default")]
     pub verify: bool,
     /// First takes over an index that this Writer did not write, as new releases.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
-    /// Continues a verification.
+    /// Continues a verification. It goes with `verify`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cursor: Option<String>,
 }

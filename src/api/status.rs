@@ -10,11 +10,13 @@ pub struct Status {
     /// The version, and a digest of the sources.
     #[serde(default)]
     pub build: String,
+    /// The storage format that this build writes.
     pub format: u32,
-    /// False if a write or a purge is failing, or a secret is missing.
+    /// False if a write or a purge is failing, a secret is missing, or KV has an index that this Worker did not write.
     pub healthy: bool,
     pub plan: Plan,
     pub release: ReleaseId,
+    /// The index's revision.
     pub revision: Revision,
     pub files: u64,
     /// The KV writes that publishing has left today. Null on the paid plan.
@@ -66,9 +68,13 @@ pub struct ScheduledRelease {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Memory {
+    /// The isolate's wasm memory.
     pub wasm: u64,
+    /// Published content in the isolate's cache.
     pub bodies: u64,
+    /// The origin's pages in the isolate's cache.
     pub pages: u64,
+    /// The Writer's wasm memory.
     #[serde(default)]
     pub writer: u64,
 }

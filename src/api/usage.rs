@@ -6,9 +6,11 @@ use std::collections::BTreeMap;
 
 /// What this Worker has used, against the free plan's quotas and the paid plan's prices.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Usage {
     /// The plan in the settings.
     pub plan: Plan,
+    /// The free plan's, on either plan.
     pub quota: Quota,
     pub today: Day,
     /// The last 30 days, oldest first and ending with today.
@@ -32,6 +34,7 @@ pub struct Usage {
 
 /// The free plan's quotas. All but storage are for one day.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Quota {
     pub reads: u64,
     pub writes: u64,
@@ -44,6 +47,7 @@ pub struct Quota {
 
 /// One UTC day's use.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Day {
     /// As in 2026-12-25.
     pub date: String,
@@ -52,6 +56,7 @@ pub struct Day {
     pub deletes: u64,
     pub lists: u64,
     /// The writes for `publishing`, `cache`, `sessions` and `config`.
+    #[cfg_attr(test, schemars(extend("required" = ["publishing", "cache", "sessions", "config"])))]
     pub writes_by_cause: BTreeMap<String, u64>,
     #[serde(default)]
     pub origin_cache: OriginCacheUsage,
@@ -64,6 +69,7 @@ pub struct Day {
 
 /// What became of the requests for the origin, estimated from a sample.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct OriginCacheUsage {
     /// Answered with a fresh copy.
     pub hits: u64,
@@ -79,6 +85,7 @@ pub struct OriginCacheUsage {
 
 /// The use of the two Durable Objects together.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ObjectUsage {
     /// Requests and alarms.
     pub requests: u64,
@@ -88,6 +95,7 @@ pub struct ObjectUsage {
 
 /// The Unix second at which today's pace will spend each free quota. Null if it lasts the day, and on the paid plan.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct RunsOut {
     pub reads: Option<u64>,

@@ -21,7 +21,8 @@ const PLAIN_PATH_BYTES: usize = 400;
 
 /// A SHA-256, written as hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Sha256"))]
+#[cfg_attr(test, schemars(with = "String", extend("pattern" = "^[0-9a-f]{64}$")))]
 pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
 
 impl Digest {

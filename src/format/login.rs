@@ -1,6 +1,8 @@
 //! The `login` setting: ways for a visitor to get a session with no application of the site's own.
 
 use super::settings::Settings;
+#[cfg(test)]
+use crate::schema::constraints::*;
 use crate::web::pattern::glob;
 use crate::web::url::Url;
 use serde::{Deserialize, Serialize};
@@ -12,20 +14,30 @@ pub const LOGIN_PATH: &str = "/_newsstand/login";
 pub const METHOD_CLAIM: &str = "login";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("anyOf" = [given("password"), given("oidc")])))]
 pub struct Login {
     /// The name of the Worker secret that holds a shared password.
+    #[cfg_attr(test, schemars(pattern(LOGIN_SECRET_NAME)))]
     pub password: Option<String>,
     pub oidc: Option<Oidc>,
 }
 
 /// An OpenID Connect provider, and who may log in through it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Oidc {
+    /// The provider's issuer URL. Only a loopback address may use `http://`.
+    #[cfg_attr(test, schemars(pattern(ISSUER)))]
     pub issuer: String,
+    /// The id that the provider gave this site.
+    #[cfg_attr(test, schemars(length(min = 1)))]
     pub client_id: String,
     /// The name of the Worker secret that holds the client secret.
+    #[cfg_attr(test, schemars(pattern(LOGIN_SECRET_NAME)))]
     pub secret: String,
-    /// Email addresses, in which `*` matches anything.
+    /// The email addresses that may log in. `*` matches anything.
+    #[cfg_attr(test, schemars(length(min = 1), inner(pattern("^[^@]+@"))))]
     pub allow: Vec<String>,
     /// The provider's claims to copy into the session.
     #[serde(default)]

@@ -4,6 +4,8 @@ use super::{keys, login::Login, routes::Routes};
 use crate::error::{Problem, Result};
 use crate::json;
 use crate::limits::FREE_WRITES;
+#[cfg(test)]
+use crate::schema::constraints::*;
 use crate::web::html::{HtmlHandling, NotFoundHandling};
 use crate::web::url::{Url, is_local};
 use crate::web::{path, signature::Scheme};
@@ -17,23 +19,44 @@ const MOST_REFRESHES: usize = 20;
 /// In `ignore_cookies` or `ignore_query`, this stands for the built-in list.
 pub const BUILT_IN_NAMES: &str = "@defaults";
 
+/// What `PUT /_newsstand/settings` takes. The Worker also checks what spans fields: that the free plan's budgets leave
+/// writes for publishing, that `login_page` is not private, that no versioned route is strict, and that no private
+/// route has `except`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Settings {
+    /// The account's Workers plan.
     pub plan: Plan,
+    /// KV writes a day.
     pub budget: Budget,
+    /// The server that answers what is not published. It needs a hostname, unless its address is a private one.
+    #[cfg_attr(test, schemars(pattern(ORIGIN)))]
     pub origin: Option<String>,
+    /// Query parameters that the origin cache leaves out. `*` matches anything, and `@defaults` is the built-in list.
     pub ignore_query: Vec<String>,
+    /// Cookies that the origin cache leaves out, written as in `ignore_query`. Any other cookie bypasses it.
     pub ignore_cookies: Vec<String>,
+    /// If this is given, only these cookies bypass the origin cache, and all others are left out.
     pub bypass_cookies: Option<Vec<String>>,
+    /// The URLs at which HTML files are served.
     pub html_handling: HtmlHandling,
+    /// What answers a path that nothing else does.
     pub not_found_handling: NotFoundHandling,
+    /// Where a browser with no session is sent: a URL, or a path of this site.
+    #[cfg_attr(test, schemars(pattern(LOCATION)))]
     pub login_page: Option<String>,
+    /// How visitors can log in without an application of the site's own.
     pub login: Option<Login>,
-    /// A scheme and a host that alone serve previews, so that a draft's scripts do not run on the site's own host.
+    /// A scheme and host for previews. No other host then shows them, so a draft's scripts do not run on the site's own.
+    #[cfg_attr(test, schemars(pattern(ORIGIN)))]
     pub preview_url: Option<String>,
+    /// Every route that matches applies, later fields over earlier ones. Nothing turns `private` off.
     pub routes: Routes,
+    /// The caches in front, which are purged after each change.
     pub edge: Edge,
+    /// Webhooks, each at `/_newsstand/hooks/<name>`.
+    #[cfg_attr(test, schemars(extend("propertyNames" = { "pattern": NAME })))]
     pub hooks: BTreeMap<String, Hook>,
 }
 
@@ -48,27 +71,43 @@ pub enum Plan {
 
 /// KV writes a day.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Budget {
+    /// For the origin cache: 300 on the free plan, 20,000 on the paid.
     cache: Option<u32>,
+    /// For logins and logouts: 200 on the free plan, 10,000 on the paid.
     sessions: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Edge {
+    /// The site's public address.
+    #[cfg_attr(test, schemars(pattern(ORIGIN)))]
     pub site_url: Option<String>,
+    /// The zone to purge, with the secret PURGE_TOKEN.
+    #[cfg_attr(test, schemars(pattern("^[0-9A-Fa-f]+$")))]
     pub zone_id: Option<String>,
+    /// Whether to purge Workers Cache.
     pub workers_cache: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Hook {
+    /// How the sender signs.
     pub scheme: Scheme,
-    /// The name of a Worker secret.
+    /// The name of a Worker secret, not its value.
+    #[cfg_attr(test, schemars(pattern(SECRET_NAME)))]
     pub secret: String,
+    /// Paths to fetch into KV after the purge.
     #[serde(default)]
+    #[cfg_attr(test, schemars(length(max = MOST_REFRESHES), inner(pattern(LOCAL_PATH))))]
     pub refresh: Vec<String>,
+    /// The tags to purge, in place of everything.
     #[serde(default)]
+    #[cfg_attr(test, schemars(inner(pattern(TAG))))]
     pub tags: Vec<String>,
 }
 

@@ -6,12 +6,12 @@ const read = (name) => JSON.parse(readFileSync(new URL(`../../docs/${name}`, imp
 export const openapi = read("openapi.json");
 export const settingsSchema = read("settings.schema.json");
 
-export const operations = Object.entries(openapi.paths).flatMap(([path, { parameters = [], ...methods }]) =>
+export const operations = Object.entries(openapi.paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, operation]) => ({
     ...operation,
     path,
     method: method.toUpperCase(),
-    parameters: [...parameters, ...(operation.parameters ?? [])].map(resolve),
+    parameters: (operation.parameters ?? []).map(resolve),
   })),
 );
 

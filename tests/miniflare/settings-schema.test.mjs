@@ -10,11 +10,19 @@ const valid = validator({ $ref: "settings.schema.json" });
 
 /** Each object within the settings: its schema, and settings that hold it with the given fields. */
 const { budget, edge, routes, hooks } = settingsSchema.properties;
+const [login] = settingsSchema.properties.login.anyOf;
+const variant = routes.items.properties.variants.additionalProperties;
+const oidc = { issuer: "https://id.test", client_id: "site", secret: "OIDC_SECRET", allow: ["*@example.com"] };
+const flagRoute = (on, fields) => ({ routes: [{ path: "/a", flag: "beta", variants: { on }, ...fields }] });
 const OBJECTS = [
   [settingsSchema, (fields) => ({ plan: "paid", ...fields })],
   [budget, (fields) => ({ plan: "paid", budget: fields })],
   [edge, (fields) => ({ edge: { site_url: "https://site.test", ...fields } })],
-  [routes.items, (fields) => ({ routes: [{ path: "/a", ...fields }] })],
+  [routes.items, (fields) => flagRoute({ rewrite: "/b" }, fields)],
+  [variant, (fields) => flagRoute({ rewrite: "/b", ...fields })],
+  [variant, (fields) => flagRoute({ redirect: "/b", ...fields })],
+  [login, (fields) => ({ login: fields })],
+  [login.properties.oidc, (fields) => ({ login: { oidc: { ...oidc, ...fields } } })],
   [
     hooks.additionalProperties,
     (fields) => ({ hooks: { cms: { scheme: "ghost", secret: "GHOST_SECRET", ...fields } } }),
@@ -30,17 +38,28 @@ const VALUES = [
     true,
     0,
     60,
+    200,
+    302,
+    503,
+    600,
     -1,
     1.5,
     2 ** 32,
     {},
     { tier: "gold" },
     { "a b": { scheme: "ghost", secret: "A" } },
+    { "a b": "c" },
+    { a: " " },
+    { on: { redirect: "/b" } },
+    { password: "PASSWORD" },
+    oidc,
   ],
   ...[
     "",
     "name",
     "NAME_1",
+    "ADMIN_TOKEN",
+    "/_newsstand/a",
     "023e105f",
     "a b",
     "x".repeat(101),
@@ -60,12 +79,16 @@ const VALUES = [
     "https://me@cms.test",
     "ftp://cms.test",
     "cms.test",
+    "http://cms.test",
+    "https://cms.test?a",
   ],
   ...[
     [],
     [1],
     ["a"],
     ["a,b"],
+    ["a@b"],
+    ["@b"],
     ["/a?b"],
     ["//a"],
     Array(20).fill("/"),

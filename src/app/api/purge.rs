@@ -3,21 +3,22 @@
 mod scopes;
 
 use super::{Api, reply};
-use crate::api::purge::PurgeRequest;
+use crate::api::purge::{PurgeRequest, Purged};
+use crate::api::{Empty, documents::Saved};
 use crate::app::response::Response;
 use crate::cache::OriginRequest;
 use crate::error::{Code, Problem, Result};
 use crate::format::{index::Index, settings::Settings};
 use crate::json;
 use crate::limits::DOCUMENT_BYTES;
-use crate::ports::{Blob, Body, Fault, Incoming, Millis, Platform};
+use crate::ports::{Blob, Body, Fault, Incoming, Millis, Platform, Stream};
 use crate::web::url::Url;
 use crate::web::{path, signature};
 use crate::wire::{LedgerClient, Purge, call};
 use futures::{FutureExt, channel::oneshot};
 use scopes::scopes;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 use std::rc::Rc;
 
 /// Anyone can call a hook that does not exist, so an isolate asks the Writer about one no more often than this.
@@ -54,15 +55,17 @@ impl<P: Platform> Api<'_, P> {
         if is_current && !has_cache(&index.settings) {
             return Err(Problem::invalid(NO_CACHE));
         }
-        let mut response = self.mark(Purge { scopes, soft: request.soft, by_webhook: false, delivery: None }).await?;
-        if let Body::Whole(body) = &response.body
-            && self.has_useless_tags(&request).await
-        {
-            let mut members: Map<String, Value> = json::read(body.to_vec())?;
-            members.insert("warnings".into(), json!([NO_TAGS]));
-            response.body = Body::text(&json::write(&members));
+        let response = self.mark(Purge { scopes, soft: request.soft, by_webhook: false, delivery: None }).await?;
+        if !self.has_useless_tags(&request).await {
+            return Ok(response);
         }
-        Ok(response)
+        let saved = match response.body {
+            Body::Streamed(stream) => stream.collect().await?,
+            Body::Whole(blob) => blob,
+            _ => return Ok(response),
+        };
+        let Saved { revision } = json::read(saved.to_vec())?;
+        Ok(reply(response.status, &Purged { revision, warnings: vec![NO_TAGS.into()] }))
     }
 
     /// The address that visitors use.
@@ -106,7 +109,7 @@ impl<P: Platform> Api<'_, P> {
         self.mark(Purge { scopes, soft: request.soft, by_webhook: true, delivery }).await?;
         let purged = self.index().await?;
         hook.refresh.iter().for_each(|reference| self.refresh(&purged, reference));
-        Ok(reply(202, &json!({})))
+        Ok(reply(202, &Empty {}))
     }
 
     /// The index, from the Writer if ours lacks the hook: a CMS often sends a test moments after its hook is added.
@@ -139,6 +142,6 @@ impl<P: Platform> Api<'_, P> {
         if result.get("success") != Some(&Value::Bool(true)) {
             return Err(refused(result.to_string()));
         }
-        Ok(reply(200, &json!({})))
+        Ok(reply(200, &Empty {}))
     }
 }

@@ -11,6 +11,8 @@ pub use warnings::{Available, flag_route_warnings};
 
 use super::keys;
 use super::session::Claims;
+#[cfg(test)]
+use crate::schema::constraints::*;
 use crate::web::{header_rules::header_name, path, pattern::glob};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -21,26 +23,46 @@ const MOST_ROUTES: usize = 200;
 const FRAMING: [&str; 5] = ["connection", "content-encoding", "content-length", "content-range", "transfer-encoding"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("maxItems" = MOST_ROUTES)))]
 pub struct Routes(Vec<Route>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("if" = given("flag"), "then" = given("variants"), "else" = absent("variants"))))]
 struct Route {
+    /// A decoded path, with no query. `*` matches anything.
+    #[cfg_attr(test, schemars(pattern(ROUTE_PATH)))]
     path: String,
     /// Paths that the route does not match, written as `path` is. A private route cannot have any.
+    #[cfg_attr(test, schemars(inner(pattern(ROUTE_PATH))))]
     except: Option<Vec<String>>,
+    /// The versioned value to serve.
+    #[cfg_attr(test, schemars(pattern(NAME)))]
     versioned: Option<String>,
+    /// Seconds that an origin's page is fresh, in place of its own lifetime.
     ttl: Option<u32>,
+    /// Seconds after that in which it is served while it refreshes, or while the origin fails.
     stale: Option<u32>,
+    /// Passes requests to the origin, and keeps nothing.
     bypass: Option<bool>,
+    /// Never serves stale content: asks the Writer or the origin on every request.
     strict: Option<bool>,
+    /// Needs a session.
     private: Option<bool>,
+    /// Needs a session that has these claims.
     require: Option<Claims>,
+    /// More cookies for the origin cache to leave out, on this route alone.
     ignore_cookies: Option<Vec<String>>,
-    /// Headers to set on the route's responses.
+    /// Headers to set on the route's responses. The Worker refuses those that frame a message, and `Basic-Auth`.
+    #[cfg_attr(test, schemars(extend("propertyNames" = { "pattern": HEADER_NAME })))]
+    #[cfg_attr(test, schemars(extend("additionalProperties" = { "type": "string", "pattern": HEADER_VALUE })))]
     headers: Option<BTreeMap<String, String>>,
     /// The flag or constant whose variant chooses the page.
+    #[cfg_attr(test, schemars(length(min = 1)))]
     flag: Option<String>,
     /// What to do for each variant of the flag. For any other, the path is routed as usual.
+    #[cfg_attr(test, schemars(extend("minProperties" = 1)))]
     variants: Option<BTreeMap<String, Variant>>,
 }
 

@@ -1,6 +1,8 @@
 //! Flag routes: a route names a flag, and the flag's variant picks a rewrite, a status or a redirect.
 
 use super::{Route, Routes, check_path};
+#[cfg(test)]
+use crate::schema::constraints::*;
 use crate::web::path;
 use crate::web::url::{Url, is_local};
 use serde::{Deserialize, Serialize};
@@ -8,12 +10,18 @@ use std::collections::BTreeMap;
 
 /// What a route does for one variant of its flag.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("if" = given("rewrite"), "then" = absent("redirect"))))]
+#[cfg_attr(test, schemars(extend("else" = { "allOf": [given("redirect"), absent("status")] })))]
 pub struct Variant {
     /// The path to serve in place of the one asked for, in normal form.
+    #[cfg_attr(test, schemars(pattern(ROUTE_PATH), extend("not" = { "type": "string", "pattern": NOT_A_REWRITE })))]
     pub rewrite: Option<String>,
-    /// The status to serve it with.
+    /// The status to serve it with: 200, or from 400 to 599.
+    #[cfg_attr(test, schemars(range(max = 599), extend("anyOf" = [{ "const": 200 }, { "minimum": 400 }])))]
     pub status: Option<u16>,
     /// A percent-encoded URL or path.
+    #[cfg_attr(test, schemars(pattern(LOCATION)))]
     pub redirect: Option<String>,
 }
 

@@ -4,7 +4,7 @@
 //! it is public only for that tool and for the simulator, and may change in any release.
 //!
 //! Dependencies point one way: `cloudflare` → `app`, `writer`, `ledger` → the features (`site`, `cache`,
-//! `session`, `flags`) → `isolate`, `wire` → `format`, `web`, `ports`.
+//! `session`, `flags`) → `isolate`, `wire`, `api`, `usage` → `format`, `web`, `ports`.
 
 // One panic would kill every request in the isolate.
 #![deny(

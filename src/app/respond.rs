@@ -167,7 +167,7 @@ fn fit(headers: &mut Headers, verdict: Verdict, size: Option<u64>, is_get: bool)
     }
 }
 
-/// Has the last word on what caches downstream may keep. Neither `_headers` nor the origin can overrule it.
+/// Limits what caches downstream may keep. Neither `_headers` nor the origin can overrule it.
 fn restrict(headers: &mut Headers, status: u16, provenance: Provenance, access: &Access, index: &Index) {
     let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
     let imposed = match provenance {

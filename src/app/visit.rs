@@ -29,14 +29,15 @@ const ASSET_CHECK_PACE: Millis = 100;
 
 const EMPTY_SITE: &str = include_str!("empty.html");
 
-/// What a request has learnt so far. Routing starts again only when this changes, and it can change twice.
+/// The state of one request's routing loop. The loop repeats only after the Writer has been asked for the index, or a
+/// versioned value has turned out to be absent. Each happens at most once.
 struct Search<'a, P: Platform> {
     app: &'a App<P>,
     cx: &'a Context<P>,
     visit: &'a Visit<'a, P::Request>,
     index: Rc<Index>,
     reads: Reads<P>,
-    /// Whether the Writer answered, once it has been asked for the index.
+    /// `None` until the Writer has been asked for the index, and then whether it answered.
     checked: Option<bool>,
     /// False once the path's versioned value has turned out to be absent.
     versioned: bool,
@@ -121,7 +122,7 @@ impl<P: Platform> App<P> {
         join(self.site.join_index(cx, visit), config).await.0
     }
 
-    /// The file at `path` under an error's `overlay`, if it is published, public and can be read.
+    /// A site's own error page: the file at `path`, with `overlay` applied. `None` unless it is public and can be read.
     pub(super) async fn public_page(
         &self,
         cx: &Context<P>,
@@ -148,7 +149,8 @@ fn has_flag(index: &Index, visit: &Visit<impl Incoming>) -> bool {
 }
 
 impl<P: Platform> Search<'_, P> {
-    /// What the plan leads to, or `None` if routing must start again. It `is_unaltered` if no flag has a say in it.
+    /// Reads what the plan leads to, or gives `None` if routing must start again. `is_unaltered` says that no flag route
+    /// applies, so that a range of the file may be read instead of all of it.
     async fn find(
         &mut self,
         plan: &RoutePlan<'_>,
@@ -213,7 +215,7 @@ impl<P: Platform> Search<'_, P> {
         Ok(None)
     }
 
-    /// Whether a page that is newer than our index could have sent this request.
+    /// Whether this may be a request for a new asset, from a page of a release that this isolate's index lacks.
     fn may_be_new_asset(&self) -> bool {
         self.checked.is_none() && self.visit.is_read() && self.visit.is_from_site() && self.visit.wants_asset()
     }
@@ -226,7 +228,7 @@ impl<P: Platform> Search<'_, P> {
         }
     }
 
-    /// Takes the Writer's index, if that is newer.
+    /// Asks the Writer for a newer index, and uses it if there is one. `pace` is the least time between such calls.
     async fn check_index(&mut self, pace: Millis) {
         let cache = &self.app.site.index;
         self.checked = Some(Box::pin(cache.check(self.cx, pace)).await);

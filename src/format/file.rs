@@ -13,7 +13,7 @@ pub struct File {
     /// When this version was made.
     pub since: Seconds,
     pub expires: Option<Seconds>,
-    /// Stands for the headers in its body's metadata. `None` if it has only the content type that its path implies.
+    /// A digest of the headers in its body's metadata. `None` if it has only the content type that its path implies.
     pub headers: Option<HeadersDigest>,
     pub location: Location,
 }

@@ -74,7 +74,7 @@ pub struct VersionedName {
 pub struct Layer {
     pub source: String,
     pub table: Table,
-    /// No file's `Last-Modified` is earlier than this, so that a table that comes back does not turn that date back.
+    /// The earliest `Last-Modified` of any file, so that a rollback does not move that date backwards.
     #[serde(default, skip_serializing_if = "is_default")]
     pub modified: Seconds,
     /// Earlier tables, newest first, to serve from where a segment or a body has not arrived.
@@ -85,7 +85,7 @@ pub struct Layer {
     pub assets_until: Option<Seconds>,
 }
 
-/// An earlier table, less what the layer's own table makes unnecessary.
+/// An earlier table. If both it and the live one are all inline, it lists only the files that have been replaced.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fallback {
     /// `None` if they are the layer's own.
@@ -109,8 +109,8 @@ pub struct Scheduled {
     pub rules: Option<(Redirects, HeaderRules)>,
 }
 
-/// Private routes that a change of settings lifted or changed. What was live under them is released by that change.
-/// What had already been dropped or replaced is not.
+/// Private routes that a change of settings removed or changed. Files that were live under them follow the new routes.
+/// Files that had already been dropped or replaced were never public, and are withheld.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LiftedRoutes {
     pub routes: Routes,
@@ -162,7 +162,7 @@ impl Index {
 impl Scheduled {
     pub fn apply(&self, layers: &mut Vec<Layer>) {
         let is_own = |layer: &Layer| layer.source == self.source && layer.assets_until.is_none();
-        // No private route can have been lifted after a table that the index still lists as live.
+        // The table was live until now, so no lifted route withholds its files. The highest release number says so.
         let fallback = |Layer { table, .. }: &Layer| Fallback {
             segments: Some(table.segments.clone()),
             inline: table.inline.clone(),

@@ -90,17 +90,18 @@ impl<P: Platform> Bodies<P> {
         self.small.borrow().bytes()
     }
 
+    /// The value, if it is in this isolate's memory.
     pub fn held(&self, key: &str) -> Option<Loaded<P>> {
         let (described, blob) = self.small.borrow_mut().get(key)?.clone();
         Some(Loaded { described, body: Body::Whole(blob), tier: Tier::Memory })
     }
 
-    /// Keeps bytes that were worked out from a body, within the same budget.
+    /// Caches bytes that were derived from a body, such as a decompressed file, in the same LRU.
     pub fn keep_derived(&self, key: &str, blob: P::Blob) {
         self.keep(key, &Loaded::new(Envelope::default(), Body::Whole(blob), Tier::Memory));
     }
 
-    /// The value from wherever it can be had. A damaged copy counts as absent.
+    /// Reads a value from the first tier that has it. A damaged copy counts as absent.
     pub async fn find(self: &Rc<Self>, cx: &Context<P>, wanted: &Wanted) -> Option<Loaded<P>> {
         if let Some(loaded) = self.held(&wanted.key) {
             return Some(loaded);
@@ -148,7 +149,7 @@ impl<P: Platform> Bodies<P> {
         None
     }
 
-    /// Reads a value's metadata, and its bytes too if they are few.
+    /// Reads a value's metadata. A small value is also read whole, checked and cached, and a large one is left as a stream.
     async fn open(
         &self,
         cx: &Context<P>,

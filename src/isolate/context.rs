@@ -1,4 +1,4 @@
-//! One request's access to the platform, and the account of it that becomes `Server-Timing`.
+//! One request's access to the platform, and the trace of its reads that becomes `Server-Timing`.
 
 use super::sampler::{Sampler, Unreported};
 use super::transit::Transit;
@@ -58,7 +58,7 @@ impl<P: Platform> Context<P> {
         Self { began: platform.now(), platform, isolate, trace: Rc::default() }
     }
 
-    /// For work that the response does not wait for, and should not be charged with.
+    /// A context for background work, whose reads stay out of this request's `Server-Timing`.
     pub fn detached(&self) -> Self {
         Self::new(self.platform.clone(), self.isolate.clone())
     }

@@ -16,9 +16,9 @@ pub struct Representation<P: Platform> {
     pub prepared: [RefCell<Option<Prepared<P>>>; 2],
 }
 
-/// A head, and everything beside the representation that went into it.
+/// A response's status and headers as the platform sends them, with the inputs that must be the same to reuse them.
 pub struct Prepared<P: Platform> {
-    /// The index's revision and edition.
+    /// The index's revision, and how many scheduled releases had been applied to it.
     pub index: (Revision, u32),
     pub host: String,
     pub path: String,
@@ -33,6 +33,7 @@ impl<P: Platform> Representation<P> {
     }
 }
 
+/// The content that answers a request, and where it came from.
 pub struct Found<P: Platform> {
     pub representation: Rc<Representation<P>>,
     pub body: Body<P>,

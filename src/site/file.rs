@@ -35,8 +35,8 @@ impl Accepts<'_> {
     pub const EXACT: Self = Self { gzip: &|| false, range: None, fallback: false };
 }
 
-/// What the isolate has worked out for the file that it last served at a path. It holds no body, so that a pack is
-/// freed when it is evicted.
+/// The cached key and headers of the file that was last served at a path. It holds no body, so that evicting a pack
+/// frees its memory.
 pub struct Served<P: Platform> {
     file: File,
     key: String,
@@ -150,6 +150,7 @@ impl<P: Platform> Site<P> {
         served
     }
 
+    /// A packed file's own bytes, decompressed once and then kept in memory under its hash.
     async fn inflated(&self, file: &File, gzip: P::Blob) -> Option<P::Blob> {
         let key = file.sha256.to_string();
         if let Some(held) = self.bodies.held(&key) {

@@ -11,7 +11,7 @@ use crate::ports::Platform;
 use kv_patterns::versioned::Load;
 use std::rc::Rc;
 
-/// A body that was read on the chance that its key is still the live one.
+/// A body that was read speculatively while the index was refreshed, with its key.
 pub struct Guess<P: Platform>(pub(super) Option<(String, Loaded<P>)>);
 
 impl<P: Platform> Guess<P> {

@@ -59,6 +59,7 @@ fn with_version(mut headers: Headers, version: Version, sha256: Option<Digest>, 
     if has_size { headers.with("accept-ranges", "bytes") } else { headers }
 }
 
+/// An earlier version that is served because the live one cannot be read yet.
 fn previous<P: Platform>(representation: Rc<Representation<P>>, body: Body<P>, status: u16) -> Found<P> {
     Found { representation, body, provenance: Provenance::Previous { status } }
 }

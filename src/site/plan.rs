@@ -84,7 +84,8 @@ impl<R: Incoming> Visit<'_, R> {
 }
 
 impl<P: Platform> Site<P> {
-    /// `versioned` is false once such a route has turned out to have no value.
+    /// Routes a request, reading any segments that it needs. `versioned` is false once the path's versioned route has
+    /// turned out to have no value, and that route is then skipped.
     pub async fn plan<'a>(
         &self,
         cx: &Context<P>,
@@ -117,6 +118,7 @@ fn plan<'a>(
         Some(ResolvedFile { path, listed, status })
     };
     let missing_status = if let Answer::NotFound(status, None) = answer { status } else { 404 };
+    // Each kind of answer has the worst certainty that it may rest on. A 404 needs every live segment that was asked.
     let (destination, tolerated) = match answer {
         Answer::File(path) => (Destination::File(resolve(path, 200)?), Certainty::Unknown),
         Answer::Versioned(name) => (Destination::Versioned(name), Certainty::Earlier),

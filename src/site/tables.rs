@@ -92,7 +92,8 @@ impl Files<'_> {
         Some(Listed { file, modified: file.since.max(layer.modified), layer: Some(position), is_fallback })
     }
 
-    /// A path's file in an earlier table, unless it was private and has not been released.
+    /// A path's file in an earlier table. It is an error if the file was replaced while it was private, and its route
+    /// has been lifted since.
     pub fn in_fallback(&self, layer: &Layer, fallback: &Fallback, path: &str) -> Result<Option<File>> {
         let file = lookup(&fallback.inline, fallback.segments.as_ref().unwrap_or(&layer.table.segments), path, self)?;
         let is_withheld = || self.is_withheld(path, |lifted| lifted.release >= fallback.replaced_by);
@@ -102,6 +103,7 @@ impl Files<'_> {
         }
     }
 
+    /// An asset that a release removed, if it is still served.
     fn dropped(&self, path: &str) -> Option<Listed> {
         if self.index.dropped.is_empty() || !media::is_asset(path) {
             return None;

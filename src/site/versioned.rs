@@ -26,7 +26,8 @@ pub enum Lookup<P: Platform> {
 }
 
 impl<P: Platform> Site<P> {
-    /// `checked` says that the Writer has been asked already, so a dispute must be settled without it.
+    /// The live version of a name, or an earlier one if that cannot be read. `checked` says that the Writer has been
+    /// asked already, so the answer is never `Disputed`.
     pub async fn versioned(
         &self,
         cx: &Context<P>,

@@ -139,7 +139,7 @@ impl<P: Platform> Api<'_, P> {
         self.relay(&call::Reconcile { request: self.optional_document::<Repair>().await? }, Body::Empty).await
     }
 
-    /// A request's document, where an empty body stands for the defaults.
+    /// Parses a request's JSON. An empty body means the defaults.
     async fn optional_document<T: DeserializeOwned + Default>(&self) -> Result<T> {
         let body = self.body(DOCUMENT_BYTES).await?.to_vec();
         if body.is_empty() { Ok(T::default()) } else { crate::json::document(&body) }

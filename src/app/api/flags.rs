@@ -22,7 +22,7 @@ impl Record for Config {
     }
 }
 
-/// Any origin may read the answer, because none is given on a cookie's strength: `*` admits no credentials.
+/// Lets any origin read the answer. That exposes no session, because `*` does not cover a request with credentials.
 fn cross_origin<P: Platform>(response: Response<P>) -> Response<P> {
     response.with("access-control-allow-origin", "*").with("access-control-expose-headers", "ETag")
 }

@@ -1,4 +1,4 @@
-//! The routes that purge: an editor's, a CMS's webhook, and the Writer's way to Workers Cache.
+//! The routes that purge: an editor's, a CMS's webhook, and the one that the Writer calls to purge Workers Cache.
 
 mod scopes;
 
@@ -73,6 +73,7 @@ impl<P: Platform> Api<'_, P> {
         index.settings.edge.site_url.as_deref().and_then(Url::split).unwrap_or(self.url)
     }
 
+    /// Has the Writer record a purge in the index.
     async fn mark(&self, purge: Purge) -> Result<Response<P>> {
         self.relay(&call::Purge {}, Body::text(&json::write(&purge))).await
     }

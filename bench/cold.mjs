@@ -40,7 +40,6 @@ export async function cold({ scope, effort: { rounds } }) {
     [
       ["Worker", "wasm, gzipped", "First response"],
       ...rivals.map(({ label }, n) => [label, `${whole(gzipped[n] / 1000)} kB`, `${median(times[n]).toFixed(1)} ms`]),
-      ["Target", "at most 550 kB", ""],
     ],
   );
 }

@@ -40,7 +40,7 @@ export async function memory({ effort: { seconds, files, soak }, siteOf }) {
   await Promise.all(replies.map(async (reply) => assert.equal((await reply.arrayBuffer()).byteLength, FILM_BYTES)));
   await sample("They have ended");
 
-  table(`Megabytes held by one isolate of a site of ${whole(count)} files. The target is a level total under 64.`, [
+  table(`Megabytes held by one isolate of a site of ${whole(count)} files.`, [
     ["After", "wasm", "Bodies", "Origin pages", "Total"],
     ...rows,
   ]);

@@ -1,59 +1,99 @@
-// Times the command-line tool against the built Worker on local workerd, and takes its peak memory with GNU time.
-// The tool is the debug build that the tests use, unless NEWSSTAND_CLI names another: most of the time is the Worker's.
+// What publishing costs, through the command-line tool: KV writes and bytes, the Durable Objects' rows, time, and memory.
+// `node bench/publish.mjs [size or folder ...] [--no-export]`. A size is a number of made-up pages of 2 kB. A folder is
+// a real site, which is copied first. It needs GNU time. The tool is the debug build, unless NEWSSTAND_CLI names another.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { appendFileSync, cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { promisify } from "node:util";
+import { basename, join } from "node:path";
+import { parseArgs, promisify } from "node:util";
 import { run } from "../scripts/setup.mjs";
 import { CLI, SECRETS, startWorker } from "../tests/miniflare/harness.mjs";
+import { table, whole } from "./measure.mjs";
 
-const SITES = [
-  { name: "2,500 files of 2 kB", files: 2_500, bytes: 2_000 },
-  { name: "25,000 files of 2 kB", files: 25_000, bytes: 2_000 },
-  { name: "40 files of 25 MiB (1 GB)", files: 40, bytes: 25 * 2 ** 20 },
-];
-
-if (!process.env.NEWSSTAND_CLI) run("cargo", "build", "--locked", "--bin", "newsstand");
+const SIZES = ["335", "10000", "100000", "1000000"];
+const HEAD = ["Step", "KV writes", "MB stored", "Rows written", "Rows read", "Seconds", "Tool, MB", "Writer's wasm, MB"];
 
 /**
- * Runs the tool, and gives its JSON and a table cell of its time and memory.
- * @param {URL} url
- * @param {string[]} args
+ * Writes pages that gzip shrinks about five times, as it does real documentation.
+ * @param {string} dir
+ * @param {number} count
  */
-async function measure(url, ...args) {
-  const env = { PATH: process.env.PATH, NEWSSTAND_URL: url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
-  const { stdout, stderr } = await promisify(execFile)("time", ["-f", "%e %M", CLI, ...args, "--json"], { env, maxBuffer: 2 ** 26 });
-  const [seconds, kibibytes] = stderr.trim().split(/\s+/).slice(-2).map(Number);
-  return { result: JSON.parse(stdout), cell: `${seconds.toFixed(1)} s, ${Math.round((kibibytes * 1024) / 1e6)} MB` };
+function makeSite(dir, count) {
+  for (let n = 0; n < count; n++) {
+    const section = join(dir, `section-${Math.floor(n / 500)}`);
+    if (n % 500 === 0) mkdirSync(section, { recursive: true });
+    const words = createHash("shake128", { outputLength: 150 }).update(`${n}`).digest("hex").match(/.{6}/g) ?? [];
+    writeFileSync(join(section, `page-${n}.html`), words.map((word) => `<li class="item"><a href="/">${word}</a>`).join("\n"));
+  }
 }
 
-console.log("| Site | First publish | Unchanged | One file changed | Export |\n|---|---|---|---|---|");
-for (const { name, files, bytes } of SITES) {
+/**
+ * Runs the tool, and gives its JSON and a row of what it cost.
+ * @param {import("../tests/miniflare/harness.mjs").Site} site
+ * @param {string} step
+ * @param {string[]} args
+ */
+async function measure(site, step, ...args) {
+  const env = { PATH: process.env.PATH, NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
+  const before = await site.must("GET", "usage");
+  const command = ["-f", "%e %M", CLI, ...args, "--json"];
+  const { stdout, stderr } = await promisify(execFile)("time", command, { env, maxBuffer: 2 ** 28 });
+  const [seconds, kibibytes] = stderr.trim().split(/\s+/).slice(-2).map(Number);
+  const [after, { memory }] = [await site.must("GET", "usage"), await site.must("GET", "status")];
+  const rows = ["rows_written", "rows_read"].map(
+    (name) => after.today.durable_objects[name] - before.today.durable_objects[name],
+  );
+  const row = [
+    step,
+    whole(after.today.writes - before.today.writes),
+    ((after.storage_bytes - before.storage_bytes) / 1e6).toFixed(1),
+    ...rows.map(whole),
+    seconds.toFixed(1),
+    whole((kibibytes * 1024) / 1e6),
+    whole(memory.writer / 1e6),
+  ];
+  return { result: JSON.parse(stdout), row };
+}
+
+/**
+ * @param {string} subject A size or a folder.
+ * @param {boolean} withExport
+ */
+async function benchmark(subject, withExport) {
   const scratch = mkdtempSync(join(tmpdir(), "newsstand-bench-"));
   /** @type {(() => unknown)[]} */
   const cleanups = [() => rmSync(scratch, { recursive: true })];
   try {
     const dir = join(scratch, "site");
-    for (let n = 0; n < files; n++) {
-      mkdirSync(join(dir, `part-${n % 100}`), { recursive: true });
-      writeFileSync(join(dir, `part-${n % 100}`, `page-${n}.html`), Buffer.alloc(bytes, `page ${n} `));
-    }
+    if (Number(subject)) makeSite(dir, Number(subject));
+    else cpSync(subject, dir, { recursive: true });
+    const pages = readdirSync(dir, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".html"));
+    const edit = (/** @type {string} */ page) => appendFileSync(join(dir, page), "<!-- edited -->");
     const site = await startWorker({ after: (cleanup) => cleanups.unshift(cleanup) });
     await site.must("PUT", "settings", { plan: "paid" });
 
-    const first = await measure(site.url, "publish", dir);
-    const unchanged = await measure(site.url, "publish", dir);
-    writeFileSync(join(dir, "part-0/page-0.html"), "edited");
-    const edited = await measure(site.url, "publish", dir);
-    const exported = await measure(site.url, "export", join(scratch, "export"));
+    const first = await measure(site, "First publish", "publish", dir);
+    const unchanged = await measure(site, "Nothing changed", "publish", dir);
+    edit(pages[pages.length >> 1]);
+    const one = await measure(site, "One page changed", "publish", dir);
+    pages.forEach(edit);
+    const all = await measure(site, "Every page changed", "publish", dir);
+    const steps = [first, unchanged, one, all, await measure(site, "Rollback", "rollback", `${first.result.release}`)];
+    if (withExport) steps.push(await measure(site, "Export", "export", join(scratch, "export")));
 
-    assert.deepEqual([first, unchanged, edited].map(({ result }) => result.uploaded), [files, 0, 1]);
-    assert.equal(exported.result.files, files);
-    assert.equal((await site.get("/part-0/page-0")).text, "edited");
-    console.log(`| ${name} | ${[first, unchanged, edited, exported].map(({ cell }) => cell).join(" | ")} |`);
+    assert.deepEqual(
+      [unchanged, one, all].map(({ result }) => result.changed.length),
+      [0, 1, pages.length],
+    );
+    const name = Number(subject) ? "Made-up pages" : basename(subject);
+    table(`${name}: ${whole(first.result.added.length)} files.`, [HEAD, ...steps.map(({ row }) => row)]);
   } finally {
     for (const cleanup of cleanups) await cleanup();
   }
 }
+
+const { values, positionals } = parseArgs({ options: { "no-export": { type: "boolean" } }, allowPositionals: true });
+if (!process.env.NEWSSTAND_CLI) run("cargo", "build", "--locked", "--bin", "newsstand");
+for (const subject of positionals.length ? positionals : SIZES) await benchmark(subject, !values["no-export"]);

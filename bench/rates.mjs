@@ -4,13 +4,13 @@ import { SECRETS, startOrigin, startWorker } from "../tests/miniflare/harness.mj
 import { CONNECTIONS, alternate, load, median, ratio, table, timeOf, whole } from "./measure.mjs";
 import { PAGE, clientOf, peer, seedPeers, staticAssets } from "./peers.mjs";
 
-/** The worker's name, its label, and the target for newsstand's rate over its own. */
+/** Each peer's name and label. */
 const PEERS = [
-  ["kv-asset-handler", "`@cloudflare/kv-asset-handler`", "at least 2.2"],
-  ["pointer-then-value", "Pointer then value, on every request", "at least 3.8"],
-  ["static-assets", "Miniflare's Static Assets", "over 1"],
+  ["kv-asset-handler", "`@cloudflare/kv-asset-handler`"],
+  ["pointer-then-value", "Pointer then value, on every request"],
+  ["static-assets", "Miniflare's Static Assets"],
   // The closest rival runs next to newsstand, so that the machine has the least time to drift.
-  ["bare", "Bare JavaScript, from memory", "at least 0.70"],
+  ["bare", "Bare JavaScript, from memory"],
 ];
 
 const CHECKOUT = {
@@ -59,9 +59,9 @@ export async function rates({ scope, effort: { rounds, seconds } }) {
   assert.notEqual((await visitor.must("POST", flag, context)).reason, "DEFAULT");
 
   const kinds = [
-    { label: "Origin-cache hit", path: "/post", target: "at least 0.8" },
-    { label: "Versioned homepage", path: "/", target: "at least 0.8" },
-    { label: "304", path: "/page", headers: unchanged, target: "at least 0.8" },
+    { label: "Origin-cache hit", path: "/post" },
+    { label: "Versioned homepage", path: "/" },
+    { label: "304", path: "/page", headers: unchanged },
     {
       label: "Flag evaluation, with targeting and a split",
       path: `/_newsstand/${flag}`,
@@ -79,12 +79,12 @@ export async function rates({ scope, effort: { rounds, seconds } }) {
   assert.equal(requests.length, 1, "every request for the origin's page but the first was a hit");
 
   table(`A warm 30 kB page: medians of ${rounds} alternating rounds of ${seconds} s, on ${CONNECTIONS} connections.`, [
-    ["Served by", "Requests a second", "newsstand's rate over it", "Target"],
-    ["newsstand, a file", whole(median(file)), "", ""],
-    ...PEERS.map(([, label, target], n) => [label, whole(median(figures[n])), ratio(file, figures[n]), target]),
+    ["Served by", "Requests a second", "newsstand's rate over it"],
+    ["newsstand, a file", whole(median(file)), ""],
+    ...PEERS.map(([, label], n) => [label, whole(median(figures[n])), ratio(file, figures[n])]),
   ]);
   table("newsstand's other answers, in the same rounds.", [
-    ["Answer", "Requests a second", "Over a warm file", "Target"],
-    ...kinds.map(({ label, target = "" }, n) => [label, whole(median(others[n])), ratio(others[n], file), target]),
+    ["Answer", "Requests a second", "Over a warm file"],
+    ...kinds.map(({ label }, n) => [label, whole(median(others[n])), ratio(others[n], file)]),
   ]);
 }

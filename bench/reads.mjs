@@ -52,6 +52,5 @@ export async function reads({ scope, effort: { rounds } }) {
       `Reads for ${whole(WARM_REQUESTS)} warm requests over a minute`,
     ],
     ...rows,
-    ["Target for a file", "2 in 2", "", "", "at most 5"],
   ]);
 }

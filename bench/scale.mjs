@@ -47,6 +47,5 @@ export async function scale({ effort: { rounds, seconds, files }, siteOf }) {
       `${(median(first[n]) - median(first[0])).toFixed(1)} ms`,
       `${refresh[n].toFixed(1)} ms`,
     ]),
-    ["Target", "", "", "at least 0.9", "", "well under 10 ms at 2,500, and linear", "parses nothing"],
   ]);
 }

@@ -122,15 +122,16 @@ impl<P: Platform> Api<'_, P> {
             (Some(release), None, None, None) => {
                 self.relay(&call::Restore { release }, Body::text(&crate::json::write(&request))).await
             }
-            (None, Some(name), Some(version), None) if is_plain => {
+            (None, Some(name), Some(version), None) if is_plain && note == Note::default() => {
                 self.relay(&call::RestoreVersioned { name, version, force: request.force }, Body::Empty).await
             }
-            (None, None, None, Some(revision)) if is_plain => {
+            (None, None, None, Some(revision)) if is_plain && !request.force => {
                 role.allows(Scope::Admin)?;
                 self.relay(&call::RestoreConfig { revision, note }, Body::Empty).await
             }
             _ => Err(Problem::invalid(
-                "Send one of {release}, {versioned, version} or {config}. Only a release takes paths, if_release and keep_assets.",
+                "Send one of {release}, {versioned, version} or {config}. Only a release takes paths, if_release and \
+                 keep_assets, a versioned value takes no message or author, and a config takes no force.",
             )),
         }
     }

@@ -17,15 +17,16 @@ const textsOf = (site, path) => Promise.all(Array.from({ length: 10 }, async () 
 
 test("a visitor leaves during a read that others are waiting for", async (t) => {
   const site = await startWorker(t, { entry: PROBE, others: 2 });
-  await site.must("PUT", "files/a.txt", "a");
-  for (const [n, key] of [/^index$/, /^file:/].entries()) {
+  // Each isolate has a file of its own, because they share the location's cache.
+  for (const n of [0, 1]) await site.must("PUT", `files/${n}.txt`, `${n}`);
+  for (const [n, key] of [/^index$/, /^blob:/].entries()) {
     const visitor = site.others[n];
     await probe(visitor, { delayMs: 700 });
-    const leaver = open(visitor, "/a.txt").end();
+    const leaver = open(visitor, `/${n}.txt`).end();
     await until(async () => (await probe(visitor)).reads.some((read) => key.test(read)));
-    const waiting = textsOf(visitor, "/a.txt");
+    const waiting = textsOf(visitor, `/${n}.txt`);
     leaver.destroy();
-    assert.deepEqual(await waiting, Array(10).fill("a"));
+    assert.deepEqual(await waiting, Array(10).fill(`${n}`));
   }
 });
 
@@ -64,13 +65,15 @@ test("an editor leaves halfway through an upload, and nothing is published", asy
 });
 
 test("an editor leaves while the index waits to be written, and it is written all the same", async (t) => {
-  const site = await startWorker(t);
+  const site = await startWorker(t, { others: 1 });
+  const kv = await site.kv();
   await site.must("PUT", "files/a.txt", "a");
+  const before = await kv.get("index");
   const leaver = open(site, "/_newsstand/files/b.txt", { method: "PUT", headers: ADMIN }).end("b");
   await until(async () => (await site.must("GET", "files")).files.length === 2);
   leaver.destroy();
-  const kv = await site.kv();
-  await until(async () => (await kv.get("index")).includes("/b.txt"));
+  await until(async () => (await kv.get("index")) !== before);
+  assert.equal((await site.others[0].get("/b.txt")).text, "b");
   await site.must("PUT", "files/c.txt", "c");
 });
 

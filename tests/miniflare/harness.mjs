@@ -109,7 +109,11 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
     modulesRoot: BUILD,
     bindings: { ...Object(workerOptions.bindings), ...bindings },
     durableObjects: Object.fromEntries(
-      objects.map(([binding, object]) => [binding, { ...Object(object), scriptName: "newsstand" }]),
+      // The rig follows each object's alarm, and would wait for ever on that of one that had been evicted.
+      objects.map(([binding, object]) => [
+        binding,
+        { ...Object(object), scriptName: "newsstand", unsafePreventEviction: true },
+      ]),
     ),
     outboundService: outbound ?? LOOPBACK.name,
     // A socket of its own, because Miniflare's front door rewrites requests and compresses responses.

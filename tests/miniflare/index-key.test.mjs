@@ -35,7 +35,7 @@ test("a cold isolate reads the index and the body; a warm one reads nothing, eve
   const [visitor] = site.others;
   await site.must("PUT", "files/a.txt", "a");
   assert.equal((await visitor.get("/a.txt")).text, "a");
-  assert.deepEqual((await probe(visitor)).reads, ["index", `file:/a.txt-v1-${sha256("a").slice(0, 8)}`]);
+  assert.match((await probe(visitor)).reads.join(" "), new RegExp(`^index blob:${sha256("a").slice(0, 32)}-v\\d+$`));
 
   await eachOf(Array(40).keys(), async (n) => {
     assert.equal((await visitor.get("/a.txt")).text, "a");

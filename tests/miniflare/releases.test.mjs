@@ -133,7 +133,7 @@ test("an isolate with an old index finds a new asset that one of the site's page
   assert.equal((await lagging.get("/app-2.js", { "sec-fetch-site": "same-origin" })).text, "two");
 });
 
-test("25,000 files fit in a draft, and 25,001 are refused", async (t) => {
+test("25,000 files fit in one request of a draft, and 25,001 are refused", async (t) => {
   const site = await startWorker(t);
   await site.must("PUT", "settings", { plan: "paid" });
   const entry = { sha256: sha256("x"), size: 1 };

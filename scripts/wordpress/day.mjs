@@ -40,10 +40,6 @@ async function replay(scope) {
   const settings = JSON.parse(readFileSync(join(ROOT, "examples/wordpress.json"), "utf8"));
   await site.must("PUT", "settings", { ...settings, origin: wordpress.origin });
 
-  // The moved clock loses track of an alarm if its Durable Object is evicted, which 10 s without a call would do.
-  const keepAwake = setInterval(() => site.api("GET", "usage").catch(() => {}), 3000);
-  scope.after(() => clearInterval(keepAwake));
-
   const [locked, withdrawn, ...posts] = wordpress.posts;
   const [editor, insider] = [new Browser({ wordpress_test_cookie: "1" }), new Browser()];
   await editor.submit(site, "/wp-login.php", { log: "editor", pwd: password });

@@ -82,6 +82,11 @@ pub struct BodyRow {
     pub touched: Millis,
 }
 
+/// A body's name, number, SHA-256 and stamp.
+type StoredBody = (String, u64, Option<String>, String);
+/// A body's number, size, SHA-256 and detail.
+type KeptBody = (u64, Option<u64>, Option<String>, Json<Detail>);
+
 impl Tx<'_> {
     /// The rows that meet an SQL condition. To use the index of states, it must include `state != 'stored'`.
     pub fn bodies_where(&self, condition: &str, arguments: &[Value]) -> Result<Vec<BodyRow>> {
@@ -119,8 +124,8 @@ impl Tx<'_> {
         Ok(self.db.one(sql, args![name, sha256.to_string(), stamp])?.flatten())
     }
 
-    /// The name, number, SHA-256 and stamp of every stored body that has one of these names, lowest number first.
-    pub fn stored_bodies(&self, names: &[String]) -> Result<Vec<(String, u64, Option<String>, String)>> {
+    /// Every stored body that has one of these names, lowest number first.
+    pub fn stored_bodies(&self, names: &[String]) -> Result<Vec<StoredBody>> {
         let sql = "SELECT name, version, sha256, stamp FROM bodies
                    WHERE name IN (SELECT value FROM json_each(?)) AND state = 'stored' ORDER BY name, version";
         self.db.all(sql, args![json::write(&names)])
@@ -149,8 +154,8 @@ impl Tx<'_> {
         Ok(detail.map(|Json(detail)| detail).unwrap_or_default())
     }
 
-    /// The number, size, SHA-256 and detail of each body of a name that may be named, newest first.
-    pub fn kept_bodies(&self, name: &str) -> Result<Vec<(u64, Option<u64>, Option<String>, Json<Detail>)>> {
+    /// Each body of a name that may be named, newest first.
+    pub fn kept_bodies(&self, name: &str) -> Result<Vec<KeptBody>> {
         let sql = "SELECT version, size, sha256, detail FROM bodies
                    WHERE name = ? AND state IN ('stored', 'foreign') ORDER BY version DESC";
         self.db.all(sql, args![name])

@@ -67,7 +67,7 @@ impl<'a> NewRelease<'a> {
     }
 }
 
-pub fn clash(path: &str, owner: &str) -> Problem {
+pub fn conflict(path: &str, owner: &str) -> Problem {
     Code::Conflict.because(format!("{path:?} belongs to the source {owner:?}. Delete it there, or leave it out."))
 }
 
@@ -97,16 +97,16 @@ impl Tx<'_> {
     }
 
     /// The other sources' tables, live and scheduled, each with the name of its source.
-    pub fn rival_tables(&self, source: &str) -> Result<Vec<(String, Table)>> {
+    pub fn other_sources_tables(&self, source: &str) -> Result<Vec<(String, Table)>> {
         let live = self.sources()?.into_iter().map(|source| (source.name, source.table));
         let scheduled = self.scheduled_tables()?.into_iter().map(|scheduled| (scheduled.source, scheduled.table));
         Ok(live.chain(scheduled).filter(|(name, _)| name != source).collect())
     }
 
-    pub fn refuse_clash(&self, path: &str, rivals: &[(String, Table)]) -> Result<()> {
-        for (owner, table) in rivals {
+    pub fn refuse_conflict(&self, path: &str, others: &[(String, Table)]) -> Result<()> {
+        for (owner, table) in others {
             if table.get(path, self)?.is_some_and(|file| file.is_served(self.now)) {
-                return Err(clash(path, owner));
+                return Err(conflict(path, owner));
             }
         }
         Ok(())
@@ -115,8 +115,11 @@ impl Tx<'_> {
     /// Checks a release against the rest of the site, and works out what it would do.
     pub fn effects(&self, new: &NewRelease) -> Result<Effects> {
         let (source, old_dropped) = (new.source, self.dropped()?);
-        let (rivals, lost) =
-            if new.is_live { Default::default() } else { (self.rival_tables(&source.name)?, self.lost_keys()?) };
+        let (others, lost) = if new.is_live {
+            Default::default()
+        } else {
+            (self.other_sources_tables(&source.name)?, self.lost_keys()?)
+        };
         let mut dropped = TableBuilder::unexpired(self, &old_dropped, self.now)?;
         let (mut counts, mut changes) = (Counts::default(), Vec::new());
         let (mut files, mut highest_replaced) = (source.state.files, Version(0));
@@ -142,7 +145,7 @@ impl Tx<'_> {
             list(path, change);
             match (change, before) {
                 (ChangeKind::Added, _) => {
-                    self.refuse_clash(path, &rivals)?;
+                    self.refuse_conflict(path, &others)?;
                     dropped.set(path.clone(), None)?;
                 }
                 // A page that is open somewhere, or is still served where KV lags, may yet ask for its assets.

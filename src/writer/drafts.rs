@@ -17,7 +17,7 @@ use crate::db::{Json, args};
 use crate::error::{Code, Problem, Result};
 use crate::format::file::File;
 use crate::format::index::SITE;
-use crate::format::keys;
+use crate::format::keys::{self, Digest};
 use crate::format::table::Table;
 use crate::json;
 use crate::limits::{DAY, FILES};
@@ -43,6 +43,8 @@ pub struct Draft {
     /// The number of its files so far, and the last one's path.
     pub files: u64,
     pub last: String,
+    /// A digest of the latest part, by which a repeat of it is known.
+    pub last_part: String,
     /// The id in its preview link. It is random, and passes to a draft that replaces this one.
     pub link: String,
     pub is_previewed: bool,
@@ -164,6 +166,7 @@ impl Tx<'_> {
                 self.forget_draft(&other_id)?;
             }
         }
+        self.db.run("DELETE FROM drafts WHERE id = ?", args![draft.name.as_deref()])?;
         self.save_draft(id, draft)?;
         inherited.into_iter().try_for_each(|staged| self.save_staged(id, &Staged { base: None, ..staged }))?;
         self.sweep_soon()
@@ -173,7 +176,8 @@ impl Tx<'_> {
     pub fn add_part(&self, id: &str, mut draft: Draft, files: DraftFiles, more: bool) -> Result<DraftPlan> {
         draft_files::check(&files, self.now)?;
         let [first, last] = [files.keys().next(), files.keys().next_back()].map(|path| path.cloned());
-        let is_repeat = draft.files > 0 && last.as_ref() == Some(&draft.last) && more != draft.is_complete;
+        let digest = Digest::of(json::write(&files) + if more { "+" } else { "" }).short(16);
+        let is_repeat = std::mem::replace(&mut draft.last_part, digest) == draft.last_part;
         let after = self.path_before(id, first.as_deref())?;
         if !is_repeat {
             if draft.is_complete || first.is_some_and(|first| first <= draft.last) {
@@ -258,7 +262,7 @@ impl Tx<'_> {
         self.close_draft(&id, &draft, made).map(Reply::ok)
     }
 
-    /// Ends a draft that has become a release, and keeps the answer for a repeat of its commit.
+    /// Ends a draft that has become a release, and keeps the answer for a repeat of its commit, by id or by name.
     pub fn close_draft(&self, id: &str, draft: &Draft, (release, counts): (ReleaseId, Counts)) -> Result<Committed> {
         if counts.total() > 0 && !draft.merge {
             let mut source = self.source(&draft.source)?;
@@ -267,7 +271,10 @@ impl Tx<'_> {
         }
         let Counts { added, changed, removed } = counts;
         let answer = Committed { release, added, changed, removed, at: None, everywhere_by: None };
-        self.db.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", args![id, self.now, json::write(&answer)])?;
+        for key in [id].into_iter().chain(draft.name.as_deref()) {
+            self.db
+                .run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", args![key, self.now, json::write(&answer)])?;
+        }
         self.forget_draft(id).map(|()| answer)
     }
 

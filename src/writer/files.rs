@@ -39,7 +39,8 @@ impl Content {
         (self.sha256, self.headers) == (file.sha256, file.headers)
     }
 
-    /// The entry of a new version, which replaces `before`. `floor` is the Writer's version floor.
+    /// The entry of a new version, which replaces `before`. `floor` is the highest version of any file that is no
+    /// longer live, so that a path never repeats a number.
     pub fn next_entry(self, before: Option<&File>, floor: Version, since: Seconds, location: Location) -> File {
         let Self { sha256, size, headers, expires } = self;
         let version = before.map_or(floor, |before| before.version.max(floor)).next();
@@ -67,7 +68,7 @@ impl<P: Platform> Writer<P> {
         tx.refuse_foreign_index()?;
         let (source, before) = tx.destination(path, &upload.options)?;
         let unchanged = before.filter(|before| content.is_in(before) && tx.is_usable(path, before).unwrap_or(false));
-        tx.refuse_clash(path, &tx.rival_tables(&source.name)?)?;
+        tx.refuse_conflict(path, &tx.other_sources_tables(&source.name)?)?;
 
         let (location, urgency) = match unchanged {
             Some(file) => (file.location, Urgency::Ordinary),

@@ -17,6 +17,9 @@ use crate::web::{header_rules::HeaderRules, redirects::Redirects};
 /// How long the index goes on listing earlier versions. KV needs a minute, and this is for a bad day.
 pub const FALLBACK_LIFE: Millis = HOUR;
 
+/// A list of earlier releases that is this long may have had some taken from its middle, by `Previous::followed_by`.
+const FULL_PREVIOUS: usize = 8;
+
 /// The name and number of the bodies of `_redirects` and `_headers`.
 type RuleBodies = [Option<(String, u64)>; 2];
 
@@ -78,7 +81,7 @@ impl Tx<'_> {
         let successors: Vec<_> = [state.release].into_iter().chain(state.previous.iter().map(|old| old.id)).collect();
         for (old, successor) in recent.zip(&successors).collect::<Vec<_>>().into_iter().rev() {
             // Some releases may be left out of the list, so the one after it may be earlier than its successor there.
-            let replaced_by = if successors.len() < 9 { *successor } else { old.id.next() };
+            let replaced_by = if state.previous.len() < FULL_PREVIOUS { *successor } else { old.id.next() };
             let Some(fallback) = self.table(old.id)?.map(|old| self.fallback(old, &table, replaced_by)).transpose()?
             else {
                 continue;

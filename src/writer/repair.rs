@@ -27,6 +27,11 @@ const MOST_LISTED: usize = 25_000;
 
 impl<P: Platform> Writer<P> {
     pub(super) async fn repair(&self, request: &Repair) -> Result<Reply<Findings>> {
+        if request.cursor.is_some() && !request.verify {
+            return Err(Problem::invalid(
+                "A cursor continues a verification. Set verify too, or leave the cursor out.",
+            ));
+        }
         let adopted = request.adopt && self.look_at_index(true).await?;
         self.check_index().await?;
         self.view().refuse_foreign_index()?;

@@ -18,7 +18,7 @@ use crate::limits::PART_FILES;
 use crate::units::Version;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A pack is mostly dead when its live files are less than this part of it.
+/// A pack is sparse when its live files fill less than one in this many of its bytes.
 const SPARSE: u64 = 4;
 const MOST_SPARSE_PACKS: usize = 1_000;
 /// Stands for the location of a file that has not been uploaded.
@@ -157,7 +157,7 @@ impl<'a> Comparison<'a> {
     /// What the draft's files after the path `after` would change. The bodies that they rely on are held for the draft.
     pub fn plan(&self, id: &str, draft: &Draft, after: &str) -> Result<DraftPlan> {
         let (mut plan, mut removed, mut removed_count) = (DraftPlan::default(), Vec::new(), 0);
-        let (rivals, mut blobs) = (self.tx.rival_tables(&draft.source)?, BTreeSet::new());
+        let (others, mut blobs) = (self.tx.other_sources_tables(&draft.source)?, BTreeSet::new());
         let mut visit = |compared: Vec<Compared>| {
             let (mut held, mut last_pack) = (BTreeSet::new(), None);
             for file in compared {
@@ -173,7 +173,7 @@ impl<'a> Comparison<'a> {
                 file.change.into_iter().for_each(|change| plan.counts.count(change));
                 match file.change {
                     Some(ChangeKind::Added) => {
-                        self.tx.refuse_clash(&file.path, &rivals).map(|()| plan.added.push(file.path))?
+                        self.tx.refuse_conflict(&file.path, &others).map(|()| plan.added.push(file.path))?
                     }
                     Some(_) => plan.changed.push(file.path),
                     None => {}

@@ -1,8 +1,8 @@
 //! Garbage collection, by mark and sweep. A body that nothing needs is first doomed, in a transaction, after which
 //! nothing may name it. It is deleted later, when no copy of the index or of a pointer anywhere can still do so.
 //!
-//! Marking takes a window of the bodies, and strikes out each that a kept table, a draft or a versioned name needs. It
-//! reads one segment's list of keys at a time, so its memory does not grow with the site.
+//! Marking takes a batch of the bodies, and removes from it each that a kept table, a draft or a versioned name needs.
+//! It reads one segment's list of keys at a time, so its memory does not grow with the site.
 
 use super::Writer;
 use super::bodies::{BodyRow, BodyState};
@@ -24,14 +24,14 @@ use std::collections::{BTreeMap, BTreeSet};
 /// From dooming to deleting: the window, several times over.
 pub const GRACE: Millis = 10 * MINUTE;
 /// An upload that nothing names yet is left alone this long.
-const YOUTH: Millis = HOUR;
+const MIN_AGE: Millis = HOUR;
 /// How many bodies are considered in one round of marking.
-const MARK_WINDOW: u64 = 20_000;
+const MARK_BATCH: u64 = 20_000;
 /// How many keys are deleted at once, and in one alarm, which may make 1,000 KV operations.
 const DELETE_BATCH: usize = 6;
 const MOST_DELETES: u64 = 400;
-/// There is one alarm, and a retry or a purge may be waiting for it.
-const TURN: Millis = 3_000;
+/// How long one alarm may spend deleting. There is one alarm, and a retry or a purge may be waiting for it.
+const TIME_SLICE: Millis = 3_000;
 
 // The names of documents: when marking is next due, the body that it continues after, and when deleting may resume.
 const MARK_AT: &str = "sweep";
@@ -46,7 +46,7 @@ impl<P: Platform> Writer<P> {
             let deleted = join_all(batch.iter().map(|body| self.delete(body))).await;
             if deleted.into_iter().collect::<Result<Vec<_>>>()?.contains(&false) {
                 return self.db.save(DELETE_AT, &(began + HOUR));
-            } else if self.platform.now() >= began + TURN {
+            } else if self.platform.now() >= began + TIME_SLICE {
                 break;
             }
         }
@@ -113,18 +113,18 @@ impl Tx<'_> {
             return self.db.save(MARK_AT, &(self.now + GRACE));
         }
         self.forget_old_records()?;
-        let window = self.bodies_after(&self.db.document(MARK_CURSOR)?, MARK_WINDOW)?;
+        let batch = self.bodies_after(&self.db.document(MARK_CURSOR)?, MARK_BATCH)?;
         let last =
-            window.last().filter(|_| window.len() as u64 == MARK_WINDOW).map(|last| (last.name.clone(), last.number));
+            batch.last().filter(|_| batch.len() as u64 == MARK_BATCH).map(|last| (last.name.clone(), last.number));
         self.db.save(MARK_AT, &(self.now + if last.is_some() { MINUTE } else { DAY }))?;
         self.db.save(MARK_CURSOR, &last.unwrap_or_default())?;
 
         let is_candidate = |body: &BodyRow| {
             !matches!(body.state, BodyState::Doomed | BodyState::Foreign | BodyState::Queued)
-                && body.touched + YOUTH <= self.now
+                && body.touched + MIN_AGE <= self.now
         };
         let mut unneeded: BTreeMap<_, _> =
-            window.into_iter().filter(is_candidate).map(|body| (body.key.clone(), body)).collect();
+            batch.into_iter().filter(is_candidate).map(|body| (body.key.clone(), body)).collect();
         if !unneeded.is_empty() {
             self.visit_needed_keys(&mut |key| drop(unneeded.remove(key)))?;
         }

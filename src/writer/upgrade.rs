@@ -117,7 +117,7 @@ impl Tx<'_> {
                 Draft { source, merge, opened, is_complete: true, files: count, last, link, ..Draft::default() };
             self.save_draft(&id, &draft)?;
             self.save_draft_files(&id, files)?;
-            // This holds the draft's uploads. It stops at a clash, which the draft's commit reports.
+            // This holds the draft's uploads. It stops at a conflict, which the draft's commit reports.
             drop(Comparison::new(self, &self.source(&draft.source)?)?.plan(&id, &draft, ""));
         }
         Ok(())

@@ -1,14 +1,16 @@
 //! Requests, as visitors and editors make them.
 
-use crate::node::{Bytes, Node, Request};
+use crate::bytes::Bytes;
+use crate::node::{Node, Request};
 use crate::plain;
 use crate::world::{ISOLATES, World};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use futures::channel::oneshot;
 use newsstand::format::keys::Digest;
 use newsstand::ports::{Blob, Millis};
 use newsstand::web::headers::Headers;
 use serde_json::{Value, json};
-use std::rc::Rc;
+use std::{io::Write, rc::Rc};
 
 pub const SITE: &str = "https://site.test";
 
@@ -64,6 +66,22 @@ pub fn manifest(files: &[(String, String)], source: &str) -> Value {
     json!({ "source": source, "files": files.iter().map(entry).collect::<Value>() })
 }
 
+/// The request that uploads these files, which are in path order, as one pack. `gzip` chooses for each.
+pub fn pack(draft: &str, files: &[(String, String)], gzip: impl Fn() -> bool) -> Request {
+    let (mut list, mut bytes) = (Vec::new(), Vec::new());
+    for (path, text) in files {
+        let (start, gzip) = (bytes.len(), gzip());
+        if gzip {
+            GzEncoder::new(&mut bytes, Compression::fast()).write_all(text.as_bytes()).unwrap();
+        } else {
+            bytes.extend(text.as_bytes());
+        }
+        list.push(json!({ "path": path, "length": bytes.len() - start, "gzip": gzip }));
+    }
+    let body = Some(Bytes([json!(list).to_string().as_bytes(), b"\n", &bytes].concat().into()));
+    Request { body, ..Request::api("POST", &format!("drafts/{draft}/packs"), "") }
+}
+
 impl World {
     pub fn any_isolate(&self) -> usize {
         self.pick(0..=ISOLATES as u64 - 1) as usize
@@ -87,7 +105,13 @@ impl World {
                 let reply = app.fetch(node, &request).await;
                 (reply.head.0, reply.head.1.clone(), Bytes::of(reply.body))
             };
-            let text = body.map(|body| body.text()).unwrap_or_default();
+            let text = match body {
+                Some(body) if headers.get("content-encoding") == Some("gzip") => {
+                    assert_eq!(request.headers.get("accept-encoding"), Some("gzip"), "{}", request.url);
+                    std::io::read_to_string(GzDecoder::new(&*body.0)).unwrap()
+                }
+                body => body.map(|body| body.text()).unwrap_or_default(),
+            };
             world.trace(|| {
                 let (took, path) = (world.now() - began, &request.url[SITE.len()..]);
                 format!(
@@ -106,7 +130,7 @@ impl World {
             let world = self.clone();
             self.executor.spawn(crate::world::WORLD, async move {
                 world.sleep(world.pick(0..=100)).await;
-                world.executor.kill(background);
+                world.executor.freeze(background);
             });
         }
     }
@@ -114,6 +138,7 @@ impl World {
     pub async fn send_to(self: &Rc<Self>, slot: usize, request: Request) -> Seen {
         let ([_, background], response) = self.begin(slot, request);
         let seen = response.await.unwrap();
+        assert!(self.now() - seen.began < crate::weather::NEVER, "a request waited out a hang: {seen:?}");
         self.abandon(background);
         seen
     }
@@ -121,10 +146,11 @@ impl World {
     /// Sends a request to any isolate, perhaps just behind a twin whose visitor hangs up.
     pub async fn send(self: &Rc<Self>, request: Request) -> Seen {
         let slot = self.any_isolate();
+        let request = if self.chance(0.5) { request.with("accept-encoding", "gzip") } else { request };
         if request.method == "GET" && !request.url.contains("/login") && self.chance(self.odds().hang_up) {
             let ([own, background], _) = self.begin(slot, request.clone());
             self.sleep(self.pick(0..=10)).await;
-            self.executor.kill(own);
+            self.executor.freeze(own);
             self.abandon(background);
         }
         self.send_to(slot, request).await
@@ -137,7 +163,29 @@ impl World {
         seen.json()
     }
 
-    /// Likewise: publishes these paths and texts as one release.
+    /// Likewise: opens a draft, and uploads what it lacks in one pack. Gives its id.
+    pub async fn must_draft(self: &Rc<Self>, files: &[(&str, &str)], options: Value) -> String {
+        let mut files: Vec<_> = files.iter().map(|&(path, text)| (path.to_owned(), text.to_owned())).collect();
+        let mut request = manifest(&files, "site");
+        request.as_object_mut().unwrap().extend(options.as_object().unwrap().clone());
+        let opened = self.must("POST", "drafts", request).await;
+        files.retain(|(path, _)| opened["missing"].as_array().unwrap().contains(&json!(path)));
+        files.sort();
+        let draft = opened["draft"].as_str().unwrap();
+        if !files.is_empty() {
+            let seen = self.send_to(0, pack(draft, &files, || true)).await;
+            assert!(seen.is_success(), "{seen:?}");
+        }
+        draft.into()
+    }
+
+    /// A visitor's text, or the status if that is not 200.
+    pub async fn text(self: &Rc<Self>, slot: usize, request: Request) -> String {
+        let seen = self.send_to(slot, request).await;
+        if seen.status == 200 { seen.text } else { seen.status.to_string() }
+    }
+
+    /// For stories without faults: publishes these paths and texts as one release.
     pub async fn must_publish(self: &Rc<Self>, files: &[(&str, &str)]) -> Value {
         let files: Vec<_> = files.iter().map(|&(path, text)| (path.to_owned(), text.to_owned())).collect();
         let draft = self.must("POST", "drafts", manifest(&files, "site")).await["draft"].as_str().unwrap().to_owned();

@@ -1,9 +1,10 @@
 //! Holds the fake KV and SQL to the cases that `tests/miniflare/conformance.test.mjs` runs on workerd's.
 
-use crate::node::{Bytes, Node};
+use crate::bytes::Bytes;
+use crate::node::Node;
 use crate::sql::{Disk, Handle};
 use crate::world::World;
-use newsstand::ports::{Blob, Fault, Namespace, Storage};
+use newsstand::ports::{Blob, Body, Fault, Namespace, Storage};
 use serde_json::{Value, json};
 use std::rc::Rc;
 
@@ -14,7 +15,10 @@ async fn run(node: &Node, storage: &Handle, case: &Value) -> Result<Value, Fault
     Ok(match case["op"].as_str().unwrap() {
         "get" => {
             let stored = node.kv_get(&key, number("cache_ttl").unwrap_or(30) as u32).await?;
-            json!(stored.map(|stored| (stored.value.size(), stored.metadata.unwrap().len())))
+            json!(stored.map(|stored| (
+                Bytes::of(Body::Streamed(stored.value)).unwrap().size(),
+                stored.metadata.unwrap().len()
+            )))
         }
         "put" => {
             let value = Bytes::copy_of(&vec![0; number("bytes").unwrap() as usize]);

@@ -1,12 +1,13 @@
 //! The editors. Each owns some subjects and changes them one at a time, while all the others change theirs.
 
-use crate::client::{Seen, manifest};
+use crate::client::{Seen, manifest, pack};
 use crate::node::Request;
 use crate::oracle::{Oracle, Promise};
 use crate::outside::{ORIGIN, tag_of};
 use crate::weather::Spell;
 use crate::world::World;
 use futures::future::join_all;
+use newsstand::format::index::is_rules_file;
 use newsstand::limits::KEPT;
 use serde_json::{Value, json};
 use std::cell::RefCell;
@@ -15,6 +16,8 @@ use std::rc::Rc;
 pub const CACHE_BUDGET: usize = 30;
 pub const SESSIONS_BUDGET: usize = 5;
 const TRIES: usize = 8;
+/// Pages that every release of the site has, each with its path for its text.
+pub const DOCS: [&str; 3] = ["/docs/a.txt", "/docs/m.txt", "/docs/z.txt"];
 
 pub struct Editors {
     pub oracle: Oracle,
@@ -24,6 +27,8 @@ pub struct Editors {
     releases: RefCell<Vec<Option<(u64, String)>>>,
     /// Each version of the report, with its text.
     reports: RefCell<Vec<(String, String)>>,
+    /// The lines that were added to the shared file, each with whether it was acknowledged or refused.
+    pub lines: RefCell<Vec<(String, bool)>>,
 }
 
 /// A body's `Content-Language` is made from its text, so that a visitor can tell if they belong together.
@@ -43,6 +48,7 @@ impl Editors {
             with_origin,
             releases: RefCell::default(),
             reports: RefCell::default(),
+            lines: RefCell::default(),
         }
     }
 
@@ -55,6 +61,7 @@ impl Editors {
             "origin": self.with_origin.then_some(ORIGIN),
             "budget": { "cache": CACHE_BUDGET, "sessions": SESSIONS_BUDGET },
             "edge": { "site_url": crate::client::SITE, "zone_id": "ab" },
+            "hooks": { "cms": { "scheme": "bearer", "secret": "HOOK_SECRET" } },
             "routes": [
                 { "path": "/*", "ttl": 20, "stale": 86_400 },
                 { "path": "/blog/*", "ttl": 400_000 },
@@ -134,21 +141,30 @@ impl Editors {
         }
     }
 
-    /// Opens a draft and uploads what it lacks. Gives the request that would commit it.
-    pub async fn draft(&self, files: &[(String, String)], source: &str) -> Option<Request> {
-        let (opened, _) = self.insist(Request::api("POST", "drafts", manifest(files, source))).await;
+    /// Opens a draft and uploads what it asks for, singly or in packs. Gives its id.
+    pub async fn open_draft(&self, files: &[(String, String)], source: &str, merge: bool) -> Option<String> {
+        let mut request = manifest(files, source);
+        request["merge"] = merge.into();
+        let (opened, _) = self.insist(Request::api("POST", "drafts", request)).await;
         let opened = opened.is_success().then(|| opened.json())?;
-        let draft = format!("drafts/{}", opened["draft"].as_str().unwrap());
-        for (path, text) in
-            files.iter().filter(|(path, _)| opened["missing"].as_array().unwrap().contains(&json!(path)))
-        {
-            self.insist(Request::api("PUT", &format!("{draft}/files{path}"), text))
-                .await
-                .0
-                .is_success()
-                .then_some(())?;
-        }
-        Some(Request::api("POST", &format!("{draft}/commit"), ""))
+        let (draft, packed) = (opened["draft"].as_str().unwrap(), self.world.one_of(&[0.0, 0.7, 1.0]));
+        let is_in = |list: &str, path: &String| opened[list].as_array().unwrap().contains(&json!(path));
+        let wanted = files.iter().filter(|(path, _)| is_in("missing", path) || is_in("movable", path)).cloned();
+        let (mut in_packs, single): (Vec<_>, Vec<_>) =
+            wanted.partition(|(path, _)| !is_rules_file(path) && self.world.chance(packed));
+        in_packs.sort();
+        let packs =
+            in_packs.chunks(self.world.one_of(&[2, 10])).map(|files| pack(draft, files, || self.world.chance(0.5)));
+        let single =
+            single.iter().map(|(path, text)| Request::api("PUT", &format!("drafts/{draft}/files{path}"), text));
+        let uploads = join_all(packs.chain(single).map(|request| self.insist(request))).await;
+        uploads.iter().all(|(seen, _)| seen.is_success()).then(|| draft.into())
+    }
+
+    /// The same, but gives the request that would commit it.
+    pub async fn draft(&self, files: &[(String, String)], source: &str) -> Option<Request> {
+        let draft = self.open_draft(files, source, false).await?;
+        Some(Request::api("POST", &format!("drafts/{draft}/commit"), ""))
     }
 
     /// A draft of a new homepage and the script that it needs.
@@ -159,6 +175,10 @@ impl Editors {
             (script_of(&page), "script".into()),
             ("/_redirects".into(), "/peek /members/m.txt 200".into()),
         ];
+        let others =
+            (0..self.world.pick(0..=4)).map(|n| (format!("/docs/n{n}.txt"), self.world.pick(0..=2).to_string()));
+        let files: Vec<_> =
+            files.into_iter().chain(DOCS.map(|path| (path.into(), path.into()))).chain(others).collect();
         Some((page, self.draft(&files, "site").await?))
     }
 
@@ -185,7 +205,9 @@ impl Editors {
         if !kept.is_empty() && self.world.chance(0.3) {
             let (release, page) = self.world.one_of(&[kept.last().unwrap(), &kept[kept.len() / 2]]).clone();
             self.release(page, Request::api("POST", "rollback", json!({ "release": release }))).await;
-        } else if let Some((page, commit)) = self.draft_site().await.filter(|_| self.world.chance(0.9)) {
+        } else if let Some((page, commit)) =
+            self.draft_site().await.filter(|_| kept.is_empty() || self.world.chance(0.9))
+        {
             self.release(page, commit).await;
         }
     }
@@ -229,7 +251,11 @@ impl Editors {
             3 | 4 => json!({ "tags": [tag_of(path)], "soft": soft }),
             _ => json!({ "paths": [path], "soft": soft }),
         };
-        let (seen, _) = self.insist(Request::api("POST", "purge", purge)).await;
+        let request = match self.world.chance(0.3) {
+            true => Request::api("POST", "hooks/cms", json!({ "newsstand": purge })).bearer("HOOK_SECRET"),
+            false => Request::api("POST", "purge", purge),
+        };
+        let (seen, _) = self.insist(request).await;
         if seen.is_success() {
             self.oracle.acknowledged(path, "index", &seen, !soft);
         }

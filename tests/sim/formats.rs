@@ -1,95 +1,45 @@
 //! What each format stored must open whole in every later build. `tests/fixtures/format-<N>/` is never edited:
-//! a new format gets a new folder, from `cargo test --test sim -- --ignored record`.
+//! a new format gets a new folder, from `record.rs`.
 
-use crate::client::manifest;
+use crate::client::SITE;
 use crate::kv::HOME;
 use crate::node::Request;
-use crate::outside::ORIGIN;
 use crate::weather::Spell;
 use crate::world::{EPOCH, World};
+use base64::{Engine, prelude::BASE64_STANDARD};
 use kv_patterns::testing::Write;
-use newsstand::format::{FORMAT, keys};
-use newsstand::limits::{DAY, MINUTE};
+use newsstand::format::{FORMAT, keys, table::TableSizes};
+use newsstand::limits::{DAY, MINUTE, WINDOW};
 use newsstand::web::path;
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf, rc::Rc};
 
-fn fixture(format: u32, name: &str) -> PathBuf {
+/// Sizes at which a site of a few files has segments.
+pub const SMALL_TABLES: TableSizes = TableSizes { inline: 200, segment: 400 };
+/// When the fixtures' scheduled release goes live.
+pub const LAUNCH_S: u64 = (EPOCH + DAY) / 1000;
+
+pub fn fixture(format: u32, name: &str) -> PathBuf {
     PathBuf::from(format!("{}/tests/fixtures/format-{format}/{name}", env!("CARGO_MANIFEST_DIR")))
 }
 
-fn read(name: &str) -> Value {
-    serde_json::from_slice(&fs::read(fixture(1, name)).unwrap()).unwrap()
+fn read(format: u32, name: &str) -> Value {
+    serde_json::from_slice(&fs::read(fixture(format, name)).unwrap()).unwrap()
 }
 
-fn long_path() -> String {
+pub fn long_path() -> String {
     format!("/{}.txt", "ü".repeat(300))
 }
 
-fn long_header() -> String {
+pub fn long_header() -> String {
     format!("attachment; filename=\"{}\"", "n".repeat(1100))
 }
 
-#[test]
-#[ignore = "writes the fixtures of a new format"]
-fn record() {
-    assert!(!fixture(FORMAT, "kv.json").exists(), "format {FORMAT} has its fixtures");
-    World::run(1, async |world| {
-        let settings = json!({
-            "origin": ORIGIN,
-            "edge": { "zone_id": "ab" },
-            "hooks": { "cms": { "scheme": "github", "secret": "HOOK_SECRET" } },
-            "routes": [
-                { "path": "/*", "ttl": 3600 },
-                { "path": "/report", "versioned": "report" },
-                { "path": "/members/brief", "versioned": "brief" },
-                { "path": "/members/*", "private": true, "require": { "tier": "gold" } },
-            ],
-        });
-        world.must("PUT", "settings", settings).await;
-        world.must_publish(&[("/index.html", "first"), ("/old.js", "old")]).await;
-        let rules = [("/_headers", "/*\n  X-Site: yes\n"), ("/_redirects", "/a /b 301\n/docs/* /d/:splat\n")];
-        world.must_publish(&[("/index.html", "second"), (&long_path(), "long"), rules[0], rules[1]]).await;
-        let download = Request::api("PUT", "files/download?ttl=86400", "bytes");
-        world.send(download.with("content-disposition", &long_header())).await;
-        for (name, text) in [("report", "report 1"), ("report", "report 2"), ("brief", "secret"), ("gone", "gone")] {
-            world.must("PUT", &format!("versioned/{name}"), text).await;
-        }
-        world.must("DELETE", "versioned/gone", "").await;
-        for banner in ["earlier", "later"] {
-            world.must("PUT", "config", json!({ "banner": banner })).await;
-        }
-        let login =
-            async || world.must("POST", "sessions", json!({ "subject": "u1", "claims": { "tier": "gold" } })).await;
-        let (member, former) = (login().await, login().await);
-        world.must("DELETE", &format!("sessions/{}", former["id"].as_str().unwrap()), "").await;
-        world.outside.posts.borrow_mut().insert("/blog/1".into(), "purged".into());
-        for (path, user) in [("/still", "a"), ("/blog/1", "a"), ("/me/vary", "a"), ("/me/vary", "b")] {
-            world.send_to(0, Request::get(path).with("x-user", user)).await;
-            world.sleep(5_000).await;
-        }
-        world.must("POST", "purge", json!({ "tags": ["-blog-1"], "paths": ["/x"], "prefixes": ["/y/"] })).await;
-        let draft = world.must("POST", "drafts", manifest(&[("/blog.txt".into(), "drafted".into())], "blog")).await;
-        world.must("PUT", &format!("drafts/{}/files/blog.txt", draft["draft"].as_str().unwrap()), "drafted").await;
-
-        let record = |(key, write): (&String, &Write)| {
-            let value = String::from_utf8(write.value.as_deref().unwrap().into()).unwrap();
-            (key.clone(), json!({ "value": value, "metadata": write.metadata, "expires": write.expires_s }))
-        };
-        let save = |name, text: String| fs::write(fixture(FORMAT, name), text).unwrap();
-        fs::create_dir_all(fixture(FORMAT, "")).unwrap();
-        save("kv.json", format!("{:#}\n", world.kv.borrow().live(world.now()).map(record).collect::<Value>()));
-        let held = json!({ "member": member["token"], "former": former["token"], "draft": draft["draft"] });
-        save("held.json", format!("{held:#}\n"));
-        save("writer.sql", world.writer_disk.borrow().dump());
-        save("ledger.sql", world.ledger_disk.dump());
-    });
-}
-
-/// Loads format 1's namespace, a few minutes after it was written.
-async fn load_kv(world: &Rc<World>) {
-    for (key, record) in read("kv.json").as_object().unwrap() {
-        let (value, metadata) = (record["value"].as_str().unwrap().as_bytes(), record["metadata"].as_str());
+/// Loads a format's namespace, a few minutes after it was written.
+async fn load_kv(world: &Rc<World>, format: u32) {
+    for (key, record) in read(format, "kv.json").as_object().unwrap() {
+        let binary = || BASE64_STANDARD.decode(record["base64"].as_str().unwrap()).unwrap();
+        let (value, metadata) = (record["value"].as_str().map_or_else(binary, Vec::from), record["metadata"].as_str());
         let (value, metadata, expires_s) = (Some(value.into()), metadata.map(String::from), record["expires"].as_u64());
         world.kv.borrow_mut().apply(
             HOME,
@@ -100,13 +50,22 @@ async fn load_kv(world: &Rc<World>) {
     world.sleep(5 * MINUTE).await;
 }
 
-async fn text(world: &Rc<World>, request: Request) -> String {
-    let seen = world.send_to(0, request).await;
-    if seen.status == 200 { seen.text } else { seen.status.to_string() }
+fn load_databases(world: &World, format: u32) {
+    for (disk, name) in [(world.writer_disk.borrow().clone(), "writer.sql"), (world.ledger_disk.clone(), "ledger.sql")]
+    {
+        disk.connection.execute_batch(&fs::read_to_string(fixture(format, name)).unwrap()).unwrap();
+    }
 }
 
-async fn everything_is_served(world: &Rc<World>) {
-    let held = read("held.json");
+fn on_each_format(story: impl AsyncFn(Rc<World>, u32) + Copy + 'static) {
+    for format in 1..=FORMAT {
+        println!("format {format}");
+        World::run(1, async move |world| story(world, format).await);
+    }
+}
+
+async fn everything_is_served(world: &Rc<World>, format: u32) {
+    let held = read(format, "held.json");
     let brief = |who: &str| Request::get("/members/brief").bearer(held[who].as_str().unwrap());
     for (request, expected) in [
         (Request::get("/"), "second"),
@@ -121,7 +80,10 @@ async fn everything_is_served(world: &Rc<World>) {
         (brief("member"), "secret"),
         (brief("former"), "401"),
     ] {
-        assert_eq!(text(world, request.clone()).await, expected, "{}", request.url);
+        assert_eq!(world.text(0, request.clone()).await, expected, "{}", request.url);
+    }
+    for page in (0..8).filter(|_| format > 1).map(|n| format!("/docs-{n}.txt")) {
+        assert_eq!(world.text(0, Request::get(&page)).await, page);
     }
     assert_eq!(world.outside.fetches.get(), 0, "the origin's pages came from KV");
     for (path, name, value) in [
@@ -136,48 +98,49 @@ async fn everything_is_served(world: &Rc<World>) {
 }
 
 #[test]
-fn format_1_is_served_from_kv_alone() {
-    World::run(1, async |world| {
-        load_kv(&world).await;
+fn each_format_is_served_from_kv_alone() {
+    on_each_format(async |world, format| {
+        load_kv(&world, format).await;
         world.weather.borrow_mut().add(Spell::WriterUnreachable, 0, u64::MAX);
-        everything_is_served(&world).await;
-        assert_eq!(text(&world, Request::get("/blog/1")).await, "404", "the purged copy is not used");
+        everything_is_served(&world, format).await;
+        assert_eq!(world.text(0, Request::get("/blog/1")).await, "404", "the purged copy is not used");
         world.sleep(2 * DAY).await;
         assert_eq!(
-            [text(&world, Request::get("/old.js")).await, text(&world, Request::get("/download")).await],
+            [world.text(0, Request::get("/old.js")).await, world.text(0, Request::get("/download")).await],
             ["404"; 2]
         );
+        assert_eq!(world.text(0, Request::get("/launch.txt")).await, if format > 1 { "launched" } else { "404" });
     });
 }
 
 #[test]
-fn format_1_is_adopted_by_a_new_writer() {
-    World::run(1, async |world| {
-        load_kv(&world).await;
+fn each_format_is_adopted_by_a_new_writer() {
+    on_each_format(async |world, format| {
+        load_kv(&world, format).await;
         assert_eq!(
             world.must("GET", "versioned", "").await["versioned"][1],
             json!({ "name": "report", "version": "v2" })
         );
         world.must("PUT", "files/new.txt", "new").await;
-        everything_is_served(&world).await;
+        everything_is_served(&world, format).await;
         assert_eq!(world.must("PUT", "versioned/report", "report 3").await["version"], "v3");
         assert_eq!(world.must("GET", "config", "").await, json!({ "banner": "later" }));
+        world.sleep(2 * DAY).await;
+        assert_eq!(world.text(0, Request::get("/launch.txt")).await, if format > 1 { "launched" } else { "404" });
     });
 }
 
 #[test]
-fn format_1_databases_open_with_their_history() {
-    World::run(1, async |world| {
-        for (disk, name) in
-            [(world.writer_disk.borrow().clone(), "writer.sql"), (world.ledger_disk.clone(), "ledger.sql")]
-        {
-            disk.connection.execute_batch(&fs::read_to_string(fixture(1, name)).unwrap()).unwrap();
-        }
-        load_kv(&world).await;
+fn each_format_opens_with_its_history() {
+    on_each_format(async |world, format| {
+        load_databases(&world, format);
+        load_kv(&world, format).await;
         let by_cause = world.must("GET", "usage", "").await["today"]["writes_by_cause"].clone();
         assert_eq!((&by_cause["cache"], &by_cause["sessions"], &by_cause["config"]), (&json!(4), &json!(3), &json!(3)));
-        world.must("POST", &format!("drafts/{}/commit", read("held.json")["draft"].as_str().unwrap()), "").await;
-        everything_is_served(&world).await;
+        world
+            .must("POST", &format!("drafts/{}/commit", read(format, "held.json")["draft"].as_str().unwrap()), "")
+            .await;
+        everything_is_served(&world, format).await;
         assert!(!world.outside.purges.borrow().is_empty(), "the purges that were waiting are made");
 
         let earlier = world.must("GET", "config/history", "").await["configs"][1]["revision"].clone();
@@ -187,7 +150,7 @@ fn format_1_databases_open_with_their_history() {
             world.must("POST", "rollback", rollback).await;
         }
         for (path, expected) in [("/", "first"), ("/report", "report 1"), ("/blog.txt", "drafted")] {
-            assert_eq!(text(&world, Request::get(path)).await, expected);
+            assert_eq!(world.text(0, Request::get(path)).await, expected);
         }
         assert_eq!(world.must("GET", "config", "").await, json!({ "banner": "earlier" }));
         assert_eq!(world.must("DELETE", "sessions?subject=u1", "").await["revoked"], 1);
@@ -195,14 +158,70 @@ fn format_1_databases_open_with_their_history() {
 }
 
 #[test]
+fn format_2_keeps_its_messages_previews_and_schedule() {
+    World::run(1, async |world| {
+        load_databases(&world, 2);
+        load_kv(&world, 2).await;
+        let newest = world.must("GET", "releases", "").await["releases"][0].clone();
+        assert_eq!([&newest["message"], &newest["author"]], ["Add docs", "Ada"]);
+        assert_eq!(world.must("GET", "status", "").await["scheduled"][0]["at"], LAUNCH_S);
+
+        let link = read(2, "held.json")["preview"].as_str().unwrap()[SITE.len()..].to_owned();
+        let entered = world.send_to(0, Request::get(&link)).await;
+        let cookie = entered.headers.get("set-cookie").unwrap().split(';').next().unwrap();
+        assert_eq!(world.text(0, Request::get("/review.txt").with("cookie", cookie)).await, "in review");
+        for path in ["/review.txt", "/launch.txt"] {
+            assert_eq!(world.text(0, Request::get(path)).await, "404");
+        }
+        world.must("POST", "drafts/pr-1/commit", "").await;
+        world.sleep(DAY).await;
+        assert_eq!(world.text(0, Request::get("/review.txt")).await, "in review");
+        assert_eq!(world.text(0, Request::get("/launch.txt")).await, "launched");
+        assert_eq!(world.must("GET", "releases", "").await["releases"][0]["source"], "launch");
+    });
+}
+
+/// The Writer dies after some number of SQL statements, anywhere from the migration to the first write of format 2.
+/// `STRIDE=1` tries every number.
+#[test]
+fn the_upgrade_from_format_1_survives_a_restart_at_any_point() {
+    let outlives = |statements: u64| {
+        World::run(1, async move |world| {
+            world.table_sizes.set(SMALL_TABLES);
+            load_databases(&world, 1);
+            load_kv(&world, 1).await;
+            let commit = format!("drafts/{}/commit", read(1, "held.json")["draft"].as_str().unwrap());
+            world.writer_disk.borrow().statements_left.set(Some(statements));
+            world.send_to(0, Request::api("POST", &commit, "")).await;
+            let has_outlived = world.writer_disk.borrow().statements_left.take() > Some(0);
+            world.restart_writer();
+
+            assert_eq!(world.must("POST", &commit, "").await["added"], 1, "after {statements} statements");
+            world.sleep(WINDOW).await;
+            world.isolates.take();
+            world.weather.borrow_mut().add(Spell::WriterUnreachable, world.now(), world.now() + MINUTE);
+            everything_is_served(&world, 1).await;
+            assert_eq!(world.text(0, Request::get("/blog.txt")).await, "drafted");
+            world.sleep(WINDOW).await;
+            world.must("POST", "rollback", json!({ "release": 1 })).await;
+            assert_eq!(world.text(0, Request::get("/")).await, "first", "after {statements} statements");
+            has_outlived
+        })
+    };
+    let all = (0..).step_by(crate::setting("STRIDE").unwrap_or(9) as usize).find(|statements| outlives(*statements));
+    println!("the upgrade and a commit take under {all:?} statements");
+    assert!(all > Some(100));
+}
+
+#[test]
 fn unknown_fields_are_ignored_and_min_reader_is_refused() {
     for (added, served) in [(r#""later":[1],"#, "second"), (r#""min_reader":999,"#, "503")] {
-        World::run(1, async move |world| {
-            load_kv(&world).await;
+        on_each_format(async move |world, format| {
+            load_kv(&world, format).await;
             let mut index = world.kv.borrow().history()["index"][0].clone();
             index.value = Some([b"{", added.as_bytes(), &index.value.unwrap()[1..]].concat().into());
             world.kv.borrow_mut().apply(HOME, "index", index);
-            assert_eq!(text(&world, Request::get("/")).await, served);
+            assert_eq!(world.text(0, Request::get("/")).await, served);
             let put = world.send(Request::api("PUT", "files/a.txt", "a")).await;
             assert_eq!(put.is_success(), served != "503", "{put:?}");
         });
@@ -211,7 +230,7 @@ fn unknown_fields_are_ignored_and_min_reader_is_refused() {
 
 #[test]
 fn format_1_paths_and_keys_are_derived_as_they_were() {
-    let names = read("names.json");
+    let names = read(1, "names.json");
     for (spelt, normal) in names["paths"].as_object().unwrap() {
         assert_eq!(path::normalise(spelt), normal.as_str().unwrap());
     }

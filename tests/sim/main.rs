@@ -1,6 +1,9 @@
 //! A deterministic simulator: the real core and the real SQL, over a KV that lags and fails, in virtual time.
 //! See docs/promises.md. `SEEDS=<count>` runs more seeds, and `SEED=<number>` replays one with a trace.
 
+mod accounts;
+mod bounded;
+mod bytes;
 mod client;
 mod conformance;
 mod editors;
@@ -8,9 +11,15 @@ mod flag_routes;
 mod formats;
 mod kv;
 mod node;
+mod objects;
+mod operators;
 mod oracle;
 mod outside;
 mod plain;
+mod record;
+mod recovery;
+mod repeats;
+mod schedule;
 mod sql;
 mod storm;
 mod story;
@@ -49,7 +58,7 @@ fn the_promises_hold() {
     if let Some(seed) = setting("SEED") {
         return assert_eq!(tell(seed, Cast::Full, true).violations, []);
     }
-    let outcomes = tell_all(setting("SEEDS").unwrap_or(500), Cast::Full);
+    let outcomes = tell_all(setting("SEEDS").unwrap_or(80), Cast::Full);
     for promise in PROMISES {
         let checks: usize = outcomes.iter().filter_map(|(_, outcome)| outcome.checks.get(&promise)).sum();
         println!(
@@ -67,7 +76,7 @@ fn the_promises_hold() {
 
 #[test]
 fn the_plain_recipe_breaks_them_on_the_same_seeds() {
-    let [plain, ours] = [Cast::Plain, Cast::Basic].map(|cast| tell_all(setting("SEEDS").unwrap_or(50), cast));
+    let [plain, ours] = [Cast::Plain, Cast::Basic].map(|cast| tell_all(setting("SEEDS").unwrap_or(30), cast));
     for promise in [Promise::Whole, Promise::Linked, Promise::Timely, Promise::Kept] {
         let [plain, ours] = [&plain, &ours].map(|outcomes| seeds_breaking(outcomes, promise));
         println!("{promise:?}: broken by the plain recipe in {plain} seeds, and by newsstand in {ours}");

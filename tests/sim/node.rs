@@ -1,91 +1,14 @@
 //! The ports, on the simulated world.
 
+use crate::bytes::{Bytes, Stream};
+use crate::weather::NEVER;
 use crate::world::World;
 use kv_patterns::testing::Group;
-use newsstand::format::keys::Digest;
 use newsstand::ports::{
     self, Body, ByteRange, Fault, Fetched, Incoming, Listing, Millis, Object, Outgoing, Platform, Stored,
 };
 use newsstand::web::headers::Headers;
-use std::{io::Read, rc::Rc};
-
-/// Stands for both a buffer and a stream.
-#[derive(Clone)]
-pub struct Bytes(pub Rc<[u8]>);
-
-impl Bytes {
-    pub fn of(body: Body<Node>) -> Option<Self> {
-        match body {
-            Body::Empty => None,
-            Body::Whole(bytes) | Body::Streamed(bytes) => Some(bytes),
-        }
-    }
-
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0).into()
-    }
-}
-
-impl ports::Blob for Bytes {
-    fn copy_of(bytes: &[u8]) -> Self {
-        Self(bytes.into())
-    }
-
-    fn size(&self) -> u64 {
-        self.0.len() as u64
-    }
-
-    fn to_vec(&self) -> Vec<u8> {
-        self.0.to_vec()
-    }
-
-    fn slice(&self, start: u64, length: u64) -> Self {
-        Self(self.0[start as usize..][..length as usize].into())
-    }
-
-    fn concat(parts: &[Self]) -> Self {
-        Self(parts.iter().flat_map(|part| part.0.iter().copied()).collect())
-    }
-
-    async fn gunzip(&self, size: u64) -> Result<Self, Fault> {
-        let mut bytes = Vec::new();
-        let read = flate2::read::GzDecoder::new(&*self.0).take(size + 1).read_to_end(&mut bytes);
-        read.is_ok_and(|read| read as u64 == size).then(|| Self(bytes.into())).ok_or(Fault("bad gzip".into()))
-    }
-
-    async fn sha256(&self) -> Result<[u8; 32], Fault> {
-        Ok(Digest::of(&self.0).0)
-    }
-}
-
-impl ports::Stream for Bytes {
-    type Blob = Self;
-
-    async fn gather(self, limit: u64, _: Millis) -> Result<Result<Self, Self>, Fault> {
-        Ok(if self.0.len() as u64 <= limit { Ok(self) } else { Err(self) })
-    }
-
-    async fn collect(self) -> Result<Self, Fault> {
-        Ok(self)
-    }
-
-    fn exactly(self, _: u64) -> Self {
-        self
-    }
-
-    async fn split(self, length: u64) -> Result<(Self, Self), Fault> {
-        let (front, rest) = self.0.split_at_checked(length as usize).ok_or(Fault("too short".into()))?;
-        Ok((Self(front.into()), Self(rest.into())))
-    }
-
-    fn window(self, start: u64, length: u64) -> Self {
-        ports::Blob::slice(&self, start, length)
-    }
-
-    fn tee(self, _: u64) -> (Self, Self) {
-        (self.clone(), self)
-    }
-}
+use std::rc::Rc;
 
 #[derive(Clone)]
 pub struct Request {
@@ -96,7 +19,7 @@ pub struct Request {
 }
 
 impl Incoming for Request {
-    type Stream = Bytes;
+    type Stream = Stream;
 
     fn method(&self) -> &str {
         self.method
@@ -114,8 +37,8 @@ impl Incoming for Request {
         self.headers.clone()
     }
 
-    fn body(&self) -> Option<Bytes> {
-        self.body.clone()
+    fn body(&self) -> Option<Stream> {
+        self.body.clone().map(Bytes::stream)
     }
 
     fn country(&self) -> Option<String> {
@@ -148,12 +71,12 @@ impl Platform for Node {
 
 impl ports::Bytes for Node {
     type Blob = Bytes;
-    type Stream = Bytes;
+    type Stream = Stream;
 }
 
 impl ports::LocationCache for Node {
-    async fn cache_get(&self, name: &str, range: Option<ByteRange>) -> Option<Stored<Bytes>> {
-        self.world.sleep(1).await;
+    async fn cache_get(&self, name: &str, range: Option<ByteRange>) -> Option<Stored<Stream>> {
+        self.world.sleep(if self.world.chance(self.world.odds().hang / 20.0) { NEVER } else { 1 }).await;
         let (mut caches, place) = (self.world.location_caches.borrow_mut(), (self.location, name.to_owned()));
         if self.world.chance(self.world.odds().eviction) {
             caches.remove(&place);
@@ -161,7 +84,7 @@ impl ports::LocationCache for Node {
         let CachedValue { value, metadata, .. } =
             caches.get(&place).filter(|cached| self.world.now() < cached.until)?;
         let ByteRange { start, length } = range.unwrap_or(ByteRange { start: 0, length: value.0.len() as u64 });
-        Some(Stored { metadata: Some(metadata.clone()), value: ports::Blob::slice(value, start, length) })
+        Some(Stored { metadata: Some(metadata.clone()), value: ports::Blob::slice(value, start, length).stream() })
     }
 
     async fn cache_put(&self, name: &str, value: Body<Self>, metadata: &str, life_s: u32) -> Result<(), Fault> {
@@ -214,9 +137,13 @@ impl ports::Host for Node {
 }
 
 impl ports::Namespace for Node {
-    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Bytes>>, Fault> {
-        let write = self.world.read(self.location, key, cache_ttl_s).await?;
-        Ok(write.and_then(|write| Some(Stored { metadata: write.metadata, value: Bytes(write.value?) })))
+    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Stream>>, Fault> {
+        let (write, is_stalled) = self.world.read(self.location, key, cache_ttl_s).await?;
+        let stream = |value| match is_stalled {
+            true => Bytes(value).stream().delayed(&self.world, NEVER),
+            false => Bytes(value).stream(),
+        };
+        Ok(write.and_then(|write| Some(Stored { metadata: write.metadata, value: stream(write.value?) })))
     }
 
     async fn kv_put(&self, key: &str, value: Bytes, metadata: &str, expires_s: Option<u64>) -> Result<(), Fault> {
@@ -252,7 +179,7 @@ impl ports::Network for Node {
         object: Object,
         message: &str,
         attachment: Body<Self>,
-    ) -> Result<(String, Option<Bytes>), Fault> {
+    ) -> Result<(String, Option<Stream>), Fault> {
         match object {
             Object::Writer => self.world.call_writer(message, Bytes::of(attachment)).await,
             Object::Ledger => self.world.call_ledger(message).await,

@@ -91,17 +91,33 @@ impl Oracle {
         self.history.borrow_mut().get_mut(subject).unwrap().pop();
     }
 
-    pub fn acknowledged(&self, subject: &str, key: &str, seen: &Seen, at_once: bool) {
+    /// A revision of `key` that has the change which `seen` has just acknowledged.
+    pub fn revision_of(&self, key: &str, seen: &Seen) -> u64 {
         let landed = || self.world.kv.borrow().history().get(key).into_iter().flatten().map(crate::kv::revision).max();
         let committed = || {
             let sql = "SELECT json_extract(progress, '$.revision') FROM outbox WHERE key = ?";
             self.world.writer_disk.borrow().exec(sql, &[key.into()]).unwrap().concat().first()?.as_u64()
         };
-        let revision = match seen.status {
+        match seen.status {
             202 if key.starts_with("session:") => newsstand::format::session::LOGOUT_REVISION,
             202 => committed().unwrap(),
             _ => landed().unwrap_or(0),
-        };
+        }
+    }
+
+    /// Whether KV had held this revision of `key` for a window when the request began, and could be read.
+    pub fn is_due(&self, key: &str, revision: u64, seen: &Seen) -> bool {
+        self.could_read(seen)
+            && crate::kv::has_held(&self.world.kv.borrow(), key, revision, seen.began - self.world.window.get())
+    }
+
+    /// Whether a published file may be a 503. A fallback is sure to have arrived only while KV keeps to its minute.
+    pub fn may_be_unavailable(&self, seen: &Seen) -> bool {
+        !self.could_read(seen) || (self.world.window.get() > WINDOW && !self.had_writer(seen))
+    }
+
+    pub fn acknowledged(&self, subject: &str, key: &str, seen: &Seen, at_once: bool) {
+        let revision = self.revision_of(key, seen);
         let (at, turn) = (self.world.now(), self.world.executor.last_serial());
         let ack = Ack { at, turn, isolate: at_once.then_some(seen.isolate), key: key.into(), revision };
         self.history.borrow_mut().get_mut(subject).unwrap().last_mut().unwrap().ack = Some(ack);
@@ -116,10 +132,10 @@ impl Oracle {
     pub fn had_writer(&self, seen: &Seen) -> bool {
         !self.world.had(Spell::WriterUnreachable, seen.began - 500)
             && !self.world.had(Spell::ReadsFail(HOME), seen.began - 500)
-            && !self.world.had(Spell::HomeLags, seen.began - WINDOW)
+            && !self.world.had(Spell::HomeLags, seen.began - self.world.window.get())
     }
 
-    /// Whether a stored page was served because the origin had failed, and it had.
+    /// Whether a stored page was served because the origin had failed or hung, and it had.
     pub fn stood_in_for_origin(&self, seen: &Seen) -> bool {
         seen.headers.get("cache-status").is_some_and(|status| status.contains("origin-failed"))
             && self.world.had(Spell::OriginDown, seen.began - WINDOW)
@@ -128,18 +144,13 @@ impl Oracle {
     /// The values that a request may show: the last that it is owed, and any later.
     fn allowed(&self, subject: &str, seen: &Seen, at_once: bool, strict: bool) -> Vec<Option<String>> {
         let owed = |ack: &Ack| {
-            let window_over = || {
-                ack.at + WINDOW <= seen.began
-                    && crate::kv::has_held(&self.world.kv.borrow(), &ack.key, ack.revision, seen.began - WINDOW)
-            };
+            let window_over =
+                || ack.at + self.world.window.get() <= seen.began && self.is_due(&ack.key, ack.revision, seen);
             // Of the origin's pages, those that need not change at once are the ones that were purged softly.
             let may_stand_in = ack.isolate.is_none() && self.stood_in_for_origin(seen);
             ack.turn < seen.turn
                 && !may_stand_in
-                && (self.calm.get()
-                    || strict
-                    || (at_once && ack.isolate == Some(seen.isolate))
-                    || (self.could_read(seen) && window_over()))
+                && (self.calm.get() || strict || (at_once && ack.isolate == Some(seen.isolate)) || window_over())
         };
         let history = self.history.borrow();
         let Some(changes) = history.get(subject) else { return vec![None] };

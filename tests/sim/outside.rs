@@ -1,14 +1,15 @@
 //! What lies beyond the Worker: an origin, and a cache in front with its purge API.
 
-use crate::node::{Bytes, Node};
-use crate::weather::Spell;
+use crate::bytes::Bytes;
+use crate::node::Node;
+use crate::weather::{NEVER, Spell};
 use crate::world::World;
 use newsstand::limits::MINUTE;
 use newsstand::ports::{Blob, Fault, Fetched, Millis, Outgoing};
 use newsstand::web::{headers::Headers, url::Url};
 use serde_json::Value;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
 
 pub const ORIGIN: &str = "https://origin.test";
 
@@ -29,15 +30,29 @@ pub fn tag_of(path: &str) -> String {
 }
 
 fn answer(status: u16, headers: Headers, text: &str) -> Fetched<Node> {
-    Fetched { status, headers: headers.with("content-type", "text/html"), body: Some(Bytes::copy_of(text.as_bytes())) }
+    Fetched {
+        status,
+        headers: headers.with("content-type", "text/html"),
+        body: Some(Bytes::copy_of(text.as_bytes()).stream()),
+    }
 }
 
 impl Outside {
-    pub async fn fetch(&self, world: &World, request: Outgoing<Node>) -> Result<Fetched<Node>, Fault> {
+    pub async fn fetch(&self, world: &Rc<World>, request: Outgoing<Node>) -> Result<Fetched<Node>, Fault> {
         world.latency().await;
         let url = Url::split(&request.url).unwrap();
         if url.origin != ORIGIN {
+            if world.hangs(Spell::PurgeApiDown, 0) {
+                world.sleep(NEVER).await;
+                return Err(Fault("timed out".into()));
+            }
             return Ok(self.purge(world, serde_json::from_str(&Bytes::of(request.body).unwrap().text()).unwrap()));
+        }
+        if world.hangs(Spell::OriginDown, MINUTE) {
+            let rendered = self.render(world, url.path, &request.headers);
+            world.sleep(world.one_of(&[0, NEVER])).await;
+            let delay = world.one_of(&[3_000, 45_000]);
+            return Ok(Fetched { body: rendered.body.map(|body| body.delayed(world, delay)), ..rendered });
         }
         if world.has(Spell::OriginDown) {
             return if world.chance(0.5) {

@@ -1,9 +1,10 @@
 //! The plain recipe, as a baseline: write the value, write the pointer, update the index. It has to break the
 //! invariants, or they would prove nothing.
 
+use crate::bytes::Bytes;
 use crate::client::SITE;
-use crate::node::{Bytes, Node, Request};
-use newsstand::ports::{Blob, Clock, Fault, Namespace};
+use crate::node::{Node, Request};
+use newsstand::ports::{Blob, Body, Clock, Fault, Namespace};
 use newsstand::web::headers::Headers;
 use serde_json::json;
 use std::collections::BTreeSet;
@@ -23,7 +24,7 @@ pub async fn fetch(node: &Node, request: &Request) -> (u16, Headers, Option<Byte
 }
 
 async fn text(node: &Node, key: &str) -> Result<Option<String>, Fault> {
-    Ok(node.kv_get(key, 30).await?.map(|stored| stored.value.text()))
+    Ok(node.kv_get(key, 30).await?.map(|stored| Bytes::of(Body::Streamed(stored.value)).unwrap().text()))
 }
 
 async fn index(node: &Node) -> Result<BTreeSet<String>, Fault> {
@@ -51,6 +52,9 @@ async fn serve(node: &Node, path: &str) -> Result<Option<(Headers, Bytes)>, Faul
     let Some(version) = text(node, &format!("{path}-version")).await? else { return Ok(None) };
     Ok(node.kv_get(&format!("{path}-{version}"), 30).await?.map(|stored| {
         let metadata: serde_json::Value = serde_json::from_str(&stored.metadata.unwrap()).unwrap();
-        (Headers::default().with("content-language", metadata["language"].as_str().unwrap_or_default()), stored.value)
+        (
+            Headers::default().with("content-language", metadata["language"].as_str().unwrap_or_default()),
+            Bytes::of(Body::Streamed(stored.value)).unwrap(),
+        )
     }))
 }

@@ -2,7 +2,7 @@
 
 use newsstand::ports::{Executed, Fault, Millis, Storage};
 use rusqlite::types::{Value as Sql, ValueRef};
-use rusqlite::{Connection, ffi, params_from_iter};
+use rusqlite::{Connection, StatementStatus, ffi, params_from_iter};
 use serde_json::Value;
 use std::cell::Cell;
 use std::{rc::Rc, sync::Once};
@@ -10,6 +10,10 @@ use std::{rc::Rc, sync::Once};
 pub struct Disk {
     pub connection: Connection,
     pub alarm: Cell<Option<Millis>>,
+    /// How many more statements the object runs before it dies, if it is to die.
+    pub statements_left: Cell<Option<u64>>,
+    /// The rows that statements have returned or passed over in a full scan.
+    pub rows_read: Cell<u64>,
 }
 
 /// The disk, and what to do when its alarm is set.
@@ -24,7 +28,7 @@ impl Disk {
             .call_once(|| assert_eq!(unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) }, ffi::SQLITE_OK));
         let connection = Connection::open_in_memory().unwrap();
         connection.set_prepared_statement_cache_capacity(200);
-        Rc::new(Self { connection, alarm: Cell::new(None) })
+        Rc::new(Self { connection, alarm: Cell::new(None), statements_left: Cell::new(None), rows_read: Cell::new(0) })
     }
 
     pub fn exec(&self, sql: &str, arguments: &[Value]) -> rusqlite::Result<Vec<Vec<Value>>> {
@@ -47,7 +51,10 @@ impl Disk {
         let rows = statement.query_map(params_from_iter(arguments.iter().map(bind)), |row| {
             (0..columns).map(|column| row.get_ref(column).map(read)).collect()
         })?;
-        rows.collect()
+        let rows: Vec<_> = rows.collect::<Result<_, _>>()?;
+        let scanned = statement.reset_status(StatementStatus::FullscanStep) as u64;
+        self.rows_read.update(|read| read + scanned.max(rows.len() as u64));
+        Ok(rows)
     }
 
     /// Statements that would make this database again.
@@ -67,19 +74,24 @@ impl Disk {
 
 impl Storage for Handle {
     fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Executed, Fault> {
-        // No fault is injected here, so an error is a bug in a statement, and must not pass for a 503.
-        let before = self.0.connection.total_changes();
+        if let Some(left) = self.0.statements_left.get() {
+            self.0.statements_left.set(Some(left.checked_sub(1).ok_or(Fault("Durable Object reset.".into()))?));
+        }
+        let (read, written) = (self.0.rows_read.get(), self.0.connection.total_changes());
+        // Any other error is a bug in a statement, and must not pass for a 503.
         let rows = self.0.exec(sql, arguments).unwrap_or_else(|error| panic!("{error}: {sql}"));
-        // workerd also counts the rows that a statement passes over, and writes to indexes.
-        Ok(Executed { rows_read: rows.len() as u64, rows_written: self.0.connection.total_changes() - before, rows })
+        // workerd also counts the rows that a statement passes over in a range, and writes to indexes.
+        let (rows_read, rows_written) = (self.0.rows_read.get() - read, self.0.connection.total_changes() - written);
+        Ok(Executed { rows_read, rows_written, rows })
     }
 
     fn transaction(&self, work: &mut dyn FnMut() -> bool) -> Result<(), Fault> {
-        self.exec("SAVEPOINT work", &[])?;
+        self.0.exec("SAVEPOINT work", &[]).unwrap();
         if !work() {
-            self.exec("ROLLBACK TO work", &[])?;
+            self.0.exec("ROLLBACK TO work", &[]).unwrap();
         }
-        self.exec("RELEASE work", &[]).map(drop)
+        self.0.exec("RELEASE work", &[]).unwrap();
+        Ok(())
     }
 
     fn set_alarm(&self, at: Millis) {

@@ -25,6 +25,11 @@ pub enum Troupe {
     Posts,
     /// Personal pages, and a crawler.
     Traffic,
+    /// Scheduled releases.
+    Launch,
+    /// Three editors on one path.
+    Shared,
+    Repair,
 }
 
 impl Story {
@@ -121,6 +126,7 @@ impl Story {
                     vec![
                         self.repeat(4, edit, async || e.site().await),
                         self.repeat(20, visit, async || e.browse().await),
+                        self.repeat(12, visit, async || e.read_docs().await),
                     ]
                 }
                 Troupe::Prices => vec![
@@ -141,6 +147,9 @@ impl Story {
                     self.repeat(25, visit, async || e.look_from_afar(world.one_of(&POSTS)).await),
                     self.repeat(2, visit, async || e.crowd(POSTS[0]).await),
                 ],
+                Troupe::Launch => vec![self.repeat(1, edit / 4, async || e.launch().await)],
+                Troupe::Shared => (0..3).map(|_| self.repeat(3, 3_000, async || e.append().await)).collect(),
+                Troupe::Repair => vec![self.repeat(2, edit, async || e.repair().await)],
                 Troupe::Traffic => {
                     vec![
                         self.repeat(12, visit, async || e.be_someone().await),

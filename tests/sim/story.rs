@@ -1,17 +1,15 @@
 //! One seed's story: storms in which everyone acts at once under faults, each followed by a calm in which
 //! nothing may be found missing, and by hours or days for clean-up to work in.
 
-use crate::editors::{CACHE_BUDGET, Editors, SESSIONS_BUDGET};
+use crate::editors::Editors;
 use crate::kv::LONGEST_LAG;
 use crate::oracle::Promise;
-use crate::outside::ORIGIN;
 use crate::sql::Disk;
 use crate::storm::{STORM, Troupe};
 use crate::weather::{Odds, Spell};
 use crate::world::World;
 use futures::future::join_all;
-use newsstand::format::keys;
-use newsstand::limits::{DAY, HOUR, MINUTE};
+use newsstand::limits::{DAY, HOUR, MINUTE, WINDOW};
 use newsstand::ports::Millis;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -40,13 +38,14 @@ pub fn tell(seed: u64, cast: Cast, tracing: bool) -> Outcome {
     World::run(seed, async move |world| {
         world.plain.set(cast == Cast::Plain);
         world.tracing.set(tracing);
+        world.draw_table_sizes();
         world.sleep(world.pick(0..=DAY)).await;
         use Troupe::*;
         let mut troupes = vec![Files, Burst, Versioned, Site];
         if cast == Cast::Full {
-            troupes.extend([Prices, Vault, Members, Posts, Traffic]);
+            troupes.extend([Prices, Vault, Members, Posts, Traffic, Launch, Shared, Repair]);
             world.random.borrow_mut().shuffle(&mut troupes);
-            troupes.truncate(3);
+            troupes.truncate(4);
         }
         let with_origin = troupes.contains(&Posts) || troupes.contains(&Traffic);
         let story = Story { editors: Editors::new(world.clone(), with_origin), world, cast, troupes };
@@ -66,9 +65,14 @@ pub struct Story {
 impl Story {
     async fn run(&self) {
         let (world, editors, full) = (&self.world, &self.editors, self.cast == Cast::Full);
-        let odds = Odds::draw(&mut world.random.borrow_mut());
-        world.trace(|| format!("{odds:?}"));
+        let mut odds = Odds::draw(&mut world.random.borrow_mut());
+        if !full {
+            // The plain recipe has no timeouts, and is compared only on a KV that keeps to its minute.
+            (odds.hang, odds.longest_lag) = (0.0, LONGEST_LAG);
+        }
+        world.trace(|| format!("{odds:?} {:?}", world.table_sizes.get()));
         self.set_up().await;
+        world.window.set(WINDOW + odds.longest_lag - LONGEST_LAG);
         for _ in 0..STORMS {
             // A draft that stays open through the clean-up to come.
             let open_draft =
@@ -88,10 +92,10 @@ impl Story {
             self.audit().await;
         }
         if full {
+            self.audit_garbage().await;
             self.audit_writes(odds);
             // The object is lost, and a new one must carry on from KV.
-            world.restart_writer();
-            world.writer_disk.replace(Disk::new());
+            world.replace_writer(Disk::new());
             editors.put("/a.txt").await;
             world.sleep(CALM).await;
             self.audit().await;
@@ -118,50 +122,12 @@ impl Story {
             |subject: &String| !["session ", "/members/", "/prices/"].iter().any(|start| subject.starts_with(start));
         let subjects: Vec<_> = editors.oracle.subjects().into_iter().filter(open).collect();
         join_all(subjects.iter().map(|subject| editors.look(subject))).await;
+        editors.audit_lines().await;
         let in_front = world.outside.front.borrow().clone();
         for path in in_front.keys() {
             editors.look_from_afar(path).await;
         }
         world.sleep(MINUTE + 1_000).await;
         editors.oracle.calm.set(false);
-    }
-
-    /// *Frugal*, and the rules for keys, over everything that KV was asked to do.
-    fn audit_writes(&self, odds: Odds) {
-        let (kv, oracle) = (self.world.kv.borrow(), &self.editors.oracle);
-        let at_most = |most: usize, what: &str, wanted: &dyn Fn(&str, u64) -> bool| {
-            let mut days = BTreeMap::<u64, usize>::new();
-            for (key, write) in
-                kv.history().iter().flat_map(|(key, writes)| writes.iter().map(move |write| (key, write)))
-            {
-                // Clocks differ and writes land late, so one near midnight may count toward either day.
-                if wanted(key, crate::kv::revision(write)) && (2 * MINUTE..DAY - MINUTE).contains(&(write.at % DAY)) {
-                    *days.entry(write.at / DAY).or_default() += 1;
-                }
-            }
-            oracle.require(Promise::Frugal, days.values().all(|count| *count <= most), || {
-                format!("{what}, by day: {days:?}")
-            });
-        };
-        let page_key = |path: &str| keys::cache(&format!("{ORIGIN} {}{path}", crate::client::SITE), "");
-        let is_one_off = |key: &str| kv.history()[key][0].value.as_ref().is_some_and(|body| body.starts_with(b"/tag/"));
-        at_most(CACHE_BUDGET, "the cache's writes", &|key, _| key.starts_with("cache:"));
-        at_most(CACHE_BUDGET / 10, "one page's writes", &|key, _| key == page_key("/clock"));
-        at_most(SESSIONS_BUDGET, "logins", &|key, revision| key.starts_with("session:") && revision == 1);
-        // A visitor who hangs up and asks again has asked twice.
-        if odds.hang_up == 0.0 {
-            at_most(CACHE_BUDGET / 2, "a crawl's writes", &|key, _| key.starts_with("cache:") && is_one_off(key));
-        }
-        let over = self.world.outside.purges_over_limit.get();
-        oracle.require(Promise::Frugal, kv.lists() == 0 && over == 0, || {
-            format!("{} lists, {over} purges over the limit", kv.lists())
-        });
-
-        for (key, writes) in
-            kv.history().iter().filter(|(key, _)| key.starts_with("file:") || key.starts_with("report-v"))
-        {
-            let once = key == "report-version" || writes.iter().skip(1).all(|write| write.value.is_none());
-            oracle.require(Promise::Whole, once, || format!("{key} was written again"));
-        }
     }
 }

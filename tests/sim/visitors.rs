@@ -1,7 +1,7 @@
 //! The visitors, and what each has a right to expect.
 
 use crate::client::Seen;
-use crate::editors::{Editors, language_of, script_of};
+use crate::editors::{DOCS, Editors, language_of, script_of};
 use crate::node::Request;
 use crate::oracle::Promise;
 use crate::weather::Spell;
@@ -45,7 +45,7 @@ impl Editors {
             200 => Some(seen.text.clone()),
             404 => None,
             _ => {
-                let excused = !oracle.could_read(seen)
+                let excused = oracle.may_be_unavailable(seen)
                     || (strict && !oracle.had_writer(seen))
                     || (!oracle.must_exist(subject, seen) && !oracle.calm.get())
                     || (from_origin && self.world.had(Spell::OriginDown, seen.began - 5_000));
@@ -95,6 +95,14 @@ impl Editors {
             .require(Promise::Linked, seen.status == 200 || excused, || format!("{page} lost its script: {seen:?}"));
     }
 
+    /// Asks for a page that every release has, in a table whose segments and packs keep changing.
+    pub async fn read_docs(&self) {
+        let path = self.world.one_of(&DOCS);
+        let seen = self.world.send(Request::get(path)).await;
+        let is_whole = seen.text == path || (seen.status == 503 && self.oracle.may_be_unavailable(&seen));
+        self.oracle.require(Promise::Whole, is_whole, || format!("{path} was not served: {seen:?}"));
+    }
+
     pub async fn browse(&self) {
         // A last good copy can be of any age, and its page's assets are only kept for a day.
         let seen = self.world.send(Request::get("/")).await;
@@ -112,7 +120,9 @@ impl Editors {
         if let Some(text) = cached.filter(|_| self.oracle.calm.get()) {
             self.oracle.shown(path, Some(&text), &seen, false);
         }
-        let keepable = seen.headers.get("cache-control") != Some("no-store") && self.oracle.could_read(&seen);
+        // The last purge comes a window after the change, which is too soon if KV takes longer than a minute.
+        let is_on_time = self.oracle.could_read(&seen) && self.world.window.get() == WINDOW;
+        let keepable = seen.headers.get("cache-control") != Some("no-store") && is_on_time;
         if let Some(text) = self.judge(path, &seen).filter(|_| keepable && purges == outside.purges.borrow().len()) {
             outside.front.borrow_mut().entry(path.into()).or_insert(text);
         }

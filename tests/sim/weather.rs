@@ -4,6 +4,9 @@ use crate::kv::LONGEST_LAG;
 use fastrand::Rng;
 use newsstand::ports::Millis;
 
+/// How long an operation hangs: far longer than any timeout.
+pub const NEVER: Millis = 3_600_000;
+
 /// A fault that lasts for a while. The invariants excuse only what the documented limits do, by these.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Spell {
@@ -14,6 +17,8 @@ pub enum Spell {
     /// The Writer's location does not see its own writes at once.
     HomeLags,
     WriterUnreachable,
+    /// The Writer's alarm does not run.
+    AlarmLate,
     LedgerUnreachable,
     OriginDown,
     PurgeApiDown,
@@ -33,6 +38,10 @@ pub struct Odds {
     pub hang_up: f64,
     /// An isolate is evicted before a request.
     pub eviction: f64,
+    /// An operation that an outage fails hangs instead, or its body does.
+    pub hang: f64,
+    /// A call is cancelled inside the Writer, which lives on.
+    pub cancel: f64,
     pub longest_lag: Millis,
 }
 
@@ -47,7 +56,9 @@ impl Odds {
             work_dropped: up_to(0.3),
             hang_up: up_to(0.1),
             eviction: up_to(0.2),
-            longest_lag: LONGEST_LAG,
+            hang: up_to(1.0),
+            cancel: up_to(0.05),
+            longest_lag: if random.u8(..6) == 0 { 5 * LONGEST_LAG } else { LONGEST_LAG },
         }
     }
 }
@@ -56,6 +67,8 @@ impl Odds {
 pub struct Weather {
     pub odds: Odds,
     spells: Vec<(Spell, Millis, Millis)>,
+    /// Times in which something that hung may still be waited for. They excuse a failure, and cause none.
+    hangs: Vec<(Spell, Millis, Millis)>,
 }
 
 impl Weather {
@@ -63,8 +76,17 @@ impl Weather {
         self.spells.push((spell, from, until));
     }
 
-    /// Whether the spell held at any time between these.
+    pub fn add_hang(&mut self, spell: Spell, from: Millis, until: Millis) {
+        self.hangs.push((spell, from, until));
+    }
+
+    pub fn has(&self, spell: Spell, now: Millis) -> bool {
+        self.spells.iter().any(|&(known, began, ended)| known == spell && (began..=ended).contains(&now))
+    }
+
+    /// Whether the outage, or a hang that it caused, held at any time between these.
     pub fn had(&self, spell: Spell, from: Millis, until: Millis) -> bool {
-        self.spells.iter().any(|&(known, began, ended)| known == spell && began <= until && from <= ended)
+        let mut all = self.spells.iter().chain(&self.hangs);
+        all.any(|&(known, began, ended)| known == spell && began <= until && from <= ended)
     }
 }

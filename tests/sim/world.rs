@@ -1,18 +1,18 @@
-//! Locations, isolates and Durable Objects around one KV, and the places where faults strike.
+//! Locations and isolates around one KV, and the faults of its reads and writes.
 
 use crate::kv::{self, HOME, LOCATIONS};
-use crate::node::{Bytes, CachedValue, Node};
+use crate::node::{CachedValue, Node};
 use crate::outside::Outside;
-use crate::sql::{Disk, Handle};
-use crate::weather::{Odds, Spell, Weather};
+use crate::sql::Disk;
+use crate::weather::{NEVER, Odds, Spell, Weather};
 use fastrand::Rng;
-use futures::channel::oneshot;
 use kv_patterns::testing::{Executor, Group, LaggingKv, Write};
 use newsstand::app::App;
+use newsstand::format::table::TableSizes;
 use newsstand::ledger::Ledger;
-use newsstand::limits::CLOCK_SKEW;
+use newsstand::limits::{CLOCK_SKEW, KV_TIMEOUT, WINDOW};
 use newsstand::ports::{Fault, Millis};
-use newsstand::writer::{Attachment, Writer};
+use newsstand::writer::Writer;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -42,8 +42,11 @@ pub struct World {
     /// Whether requests go to the plain recipe instead of newsstand.
     pub plain: Cell<bool>,
     pub tracing: Cell<bool>,
-    writer: RefCell<Option<(Group, Rc<Writer<Node>>)>>,
-    ledger: RefCell<Option<Rc<Ledger<Node>>>>,
+    pub table_sizes: Cell<TableSizes>,
+    /// The promises' window, which is longer if KV takes longer than a minute.
+    pub window: Cell<Millis>,
+    pub writer: RefCell<Option<(Group, Rc<Writer<Node>>)>>,
+    pub ledger: RefCell<Option<Rc<Ledger<Node>>>>,
     ahead: [Millis; LOCATIONS],
 }
 
@@ -64,6 +67,8 @@ impl World {
             ledger_disk: Disk::new(),
             plain: Cell::new(false),
             tracing: Cell::new(false),
+            table_sizes: Cell::default(),
+            window: Cell::new(WINDOW),
             writer: RefCell::default(),
             ledger: RefCell::default(),
         });
@@ -110,7 +115,24 @@ impl World {
     }
 
     pub fn has(&self, spell: Spell) -> bool {
-        self.had(spell, self.now())
+        self.weather.borrow().has(spell, self.now())
+    }
+
+    /// Whether an operation that meets this outage hangs. If so, whoever waits for it may take `timeout` to give up.
+    pub fn hangs(&self, spell: Spell, timeout: Millis) -> bool {
+        let hangs = self.has(spell) && self.chance(self.odds().hang);
+        if hangs {
+            self.trace(|| format!("  a hang, for {spell:?}"));
+            self.weather.borrow_mut().add_hang(spell, self.now(), self.now() + timeout);
+        }
+        hangs
+    }
+
+    /// Usually makes tables so small that a site of a few files has segments.
+    pub fn draw_table_sizes(&self) {
+        let small =
+            [(0, 160), (200, 300), (400, 400), (1100, 600)].map(|(inline, segment)| TableSizes { inline, segment });
+        self.table_sizes.set(if self.chance(0.2) { TableSizes::default() } else { self.one_of(&small) });
     }
 
     pub fn trace(&self, event: impl FnOnce() -> String) {
@@ -131,9 +153,14 @@ impl World {
         self.latency().await;
     }
 
-    pub async fn read(self: &Rc<Self>, location: usize, key: &str, ttl_s: u32) -> Result<Option<Write>, Fault> {
+    /// Also says whether the value's body stalls.
+    pub async fn read(self: &Rc<Self>, location: usize, key: &str, ttl_s: u32) -> Result<(Option<Write>, bool), Fault> {
         self.latency().await;
-        let read = match self.has(Spell::ReadsFail(location)) {
+        let hangs = self.hangs(Spell::ReadsFail(location), 2 * KV_TIMEOUT);
+        if hangs && self.chance(0.5) {
+            self.sleep(NEVER).await;
+        }
+        let read = match self.has(Spell::ReadsFail(location)) && !hangs {
             true => Err(kv::server_error("GET")),
             false => self.kv.borrow_mut().get(location, key, ttl_s, self.now()).map_err(Fault::from),
         };
@@ -141,7 +168,7 @@ impl World {
             format!("  read {key:.48} at {location}: {:?}", read.as_ref().map(|found| found.as_ref().map(kv::revision)))
         });
         self.way_back(location).await;
-        read
+        Ok((read?, hangs))
     }
 
     pub async fn write(
@@ -182,106 +209,10 @@ impl World {
                 world.kv.borrow_mut().apply(location, &key, Write { at: world.now(), ..write });
             }),
         }
+        if self.hangs(Spell::WritesFail, 0) {
+            self.sleep(NEVER).await;
+        }
         self.way_back(location).await;
         admitted.and(if failed { Err(kv::server_error("PUT")) } else { Ok(()) })
-    }
-
-    fn writer(self: &Rc<Self>) -> (Group, Rc<Writer<Node>>) {
-        let start = || {
-            let (life, world) = (self.executor.serial(), Rc::downgrade(self));
-            let storage =
-                Handle(self.writer_disk.borrow().clone(), Rc::new(move |at| world.upgrade().unwrap().ring(at)));
-            (
-                life,
-                Rc::new(Writer::new(Node { world: self.clone(), location: HOME, background: life }, Box::new(storage))),
-            )
-        };
-        self.writer.borrow_mut().get_or_insert_with(start).clone()
-    }
-
-    pub fn restart_writer(&self) {
-        if let Some((life, _)) = self.writer.take() {
-            self.trace(|| "the Writer restarts".into());
-            self.weather.borrow_mut().add(Spell::WriterUnreachable, self.now(), self.now());
-            self.executor.kill(life);
-        }
-    }
-
-    /// Runs something in the Writer, and gives `None` if it restarts first.
-    async fn in_writer<T: 'static>(
-        self: &Rc<Self>,
-        work: impl AsyncFnOnce(Rc<Writer<Node>>) -> T + 'static,
-    ) -> Option<T> {
-        let ((life, writer), (sender, receiver)) = (self.writer(), oneshot::channel());
-        self.executor.spawn(life, async { drop(sender.send(work(writer).await)) });
-        receiver.await.ok()
-    }
-
-    /// Rings the alarm at `at` unless it has been moved. It runs at least once, to its end.
-    fn ring(self: Rc<Self>, at: Millis) {
-        let world = self.clone();
-        self.executor.spawn(WORLD, async move {
-            world.sleep(at.saturating_sub(world.clock(HOME)) + world.pick(1..=20)).await;
-            let disk = world.writer_disk.borrow().clone();
-            if disk.alarm.get() == Some(at) {
-                disk.alarm.set(None);
-                while world.in_writer(async |writer| writer.alarm().await).await.is_none() {
-                    world.sleep(2_000).await;
-                }
-            }
-        });
-    }
-
-    pub async fn call_writer(
-        self: &Rc<Self>,
-        message: &str,
-        attachment: Option<Bytes>,
-    ) -> Result<(String, Option<Bytes>), Fault> {
-        let unreachable = || Fault("Durable Object is overloaded.".into());
-        self.latency().await;
-        if self.has(Spell::WriterUnreachable) {
-            return Err(unreachable());
-        }
-        let message = message.to_owned();
-        let attachment = attachment.map(|stream| Attachment { length: Some(stream.0.len() as u64), stream });
-        let answer = self.in_writer(async move |writer| writer.handle(&message, attachment).await).await;
-        self.latency().await;
-        if self.chance(self.odds().answer_lost) {
-            self.weather.borrow_mut().add(Spell::WriterUnreachable, self.now(), self.now());
-            return Err(unreachable());
-        }
-        answer.map(|(message, body)| (message, Bytes::of(body))).ok_or_else(unreachable)
-    }
-
-    fn ledger(self: &Rc<Self>) -> Rc<Ledger<Node>> {
-        let start = || {
-            let world = Rc::downgrade(self);
-            let storage = Handle(self.ledger_disk.clone(), Rc::new(move |at| world.upgrade().unwrap().ring_ledger(at)));
-            Rc::new(Ledger::new(Node { world: self.clone(), location: HOME, background: WORLD }, Box::new(storage)))
-        };
-        self.ledger.borrow_mut().get_or_insert_with(start).clone()
-    }
-
-    /// Rings the Ledger's alarm at `at` unless it has been moved.
-    fn ring_ledger(self: Rc<Self>, at: Millis) {
-        let world = self.clone();
-        self.executor.spawn(WORLD, async move {
-            world.sleep(at.saturating_sub(world.clock(HOME)) + world.pick(1..=20)).await;
-            if world.ledger_disk.alarm.get() == Some(at) {
-                world.ledger_disk.alarm.set(None);
-                world.ledger().alarm().await;
-            }
-        });
-    }
-
-    pub async fn call_ledger(self: &Rc<Self>, message: &str) -> Result<(String, Option<Bytes>), Fault> {
-        self.latency().await;
-        if self.has(Spell::LedgerUnreachable) {
-            self.ledger.take();
-            return Err(Fault("Durable Object reset.".into()));
-        }
-        let (answer, attachment) = self.ledger().handle(message);
-        self.latency().await;
-        Ok((answer, Bytes::of(attachment)))
     }
 }

@@ -30,6 +30,7 @@ pub struct Executor {
     serial: Cell<u64>,
     tasks: RefCell<BTreeMap<u64, Task>>,
     dead: RefCell<BTreeSet<Group>>,
+    frozen: RefCell<Vec<Task>>,
     timers: RefCell<BTreeMap<(Millis, u64), Waker>>,
     ready: Queue,
 }
@@ -63,11 +64,18 @@ impl Executor {
         self.ready.lock().unwrap().push_back(id);
     }
 
-    /// Stops a group's tasks at whatever they are awaiting.
+    /// Stops a group's tasks at whatever they are awaiting, and drops them.
     pub fn kill(&self, group: Group) {
         self.dead.borrow_mut().insert(group);
         let killed: Vec<_> = self.tasks.borrow_mut().extract_if(.., |_, (own, _)| *own == group).collect();
         drop(killed);
+    }
+
+    /// Stops a group's tasks and runs none of their destructors, as workerd does when it cancels a request.
+    pub fn freeze(&self, group: Group) {
+        self.dead.borrow_mut().insert(group);
+        let mut tasks = self.tasks.borrow_mut();
+        self.frozen.borrow_mut().extend(tasks.extract_if(.., |_, (own, _)| *own == group).map(|(_, task)| task));
     }
 
     /// Waits in virtual time.
@@ -108,6 +116,6 @@ impl Executor {
 
     /// Drops every task. Tasks usually hold the executor, so without this neither would be freed.
     pub fn clear(&self) {
-        drop(self.tasks.take());
+        drop((self.tasks.take(), self.frozen.take()));
     }
 }

@@ -23,8 +23,9 @@ test("a sound deployment passes every check, and is left with the files that it 
   await site.must("PUT", "settings", { origin });
   await site.must("PUT", "files/a.txt", "a");
   const text = await tool(site).ok("doctor");
-  const names = ["Writer", "Ledger", "secrets", "origin", "put", "read", "range", "gzip", "clean-up"];
+  const names = ["Writer", "Ledger", "secrets", "origin", "put", "read", "range", "location", "gzip", "clean-up"];
   assert.deepEqual(text.match(/(?<=^ok +)\S+/gm), names);
+  assert.match(text, /gzip +.*compressed once/);
   assert.match(text, /\nNo check failed\.\n$/);
   assert.deepEqual((await site.must("GET", "files")).files.map(({ path }) => path), ["/a.txt"]);
 });
@@ -47,6 +48,16 @@ test("a missing binding is named", { concurrency: true }, async (t) => {
       assert.match(found[check], new RegExp(`^failed: Check that the wrangler config binds ${binding}.*has no ${binding}`));
     });
   await Promise.all([named("Writer", "WRITER"), named("Ledger", "LEDGER")]);
+});
+
+test("a Cache API that stores nothing is named", async (t) => {
+  const entry = `
+    export { default, Ledger, Writer } from "./index.js";
+    const cache = { match: async () => undefined, put: async () => undefined };
+    Object.defineProperty(globalThis, "caches", { value: { open: async () => cache } });`;
+  const found = await findings(await startWorker(t, { entry }), 3);
+  assert.deepEqual(Object.keys(found), ["origin", "location cache"]);
+  assert.match(found["location cache"], /^failed: No read came from the Cache API.*Cloudflare Access/);
 });
 
 test("a proxy that spoils ranges and encodings is noticed, and no visit carries the token", async (t) => {

@@ -1,20 +1,25 @@
-//! The checks that publish a file, read it as a visitor would, and delete it. The file has an expiry, so it also goes
-//! if the tool is interrupted.
+//! The checks that store two files, read them as a visitor would, and delete them. One is too large for an isolate's
+//! memory, so it is streamed and kept in the location's cache. The other is published in a pack, and so is gzipped.
 
 use super::{Checklist, check_binding};
 use crate::client::api::{Api, Body, Headers};
+use crate::commands::publish::Publish;
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, FromArgMatches};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
-use std::thread::sleep;
 use std::time::{Duration, Instant};
+use std::{fs, thread::sleep};
 use ureq::http::{Response, StatusCode};
 
 const LIFETIME_S: u64 = 600;
 /// A change reaches every isolate within the window, so a read is tried for that long, once a second.
 const READ_ATTEMPTS: u64 = newsstand::limits::WINDOW / 1000 + 5;
-const VISITOR_CHECKS: [&str; 3] = ["read", "range", "gzip"];
+const CACHE_ATTEMPTS: u32 = 5;
+const VISITOR_CHECKS: [&str; 4] = ["read", "range", "location cache", "gzip"];
+/// The source of the packed file. Each run replaces what an interrupted one left there.
+const SOURCE: &str = "newsstand-doctor";
 const IN_FRONT: &str = "Look for a Cloudflare rule, a proxy or a wrapping Worker that changes responses.";
 
 /// A path that no site uses, and that no cache has seen.
@@ -29,24 +34,29 @@ struct Probe<'a> {
 }
 
 pub fn check(api: &Api, folder: &str, checklist: &mut Checklist) {
-    let body = (0..200).flat_map(|line| format!("{folder}, line {line}\n").into_bytes()).collect();
-    let probe = Probe { api, path: format!("{folder}/probe.txt"), body };
-    if !checklist.record("put", probe.put()) {
+    let probe = |name, lines| Probe {
+        api,
+        path: format!("{folder}/{name}"),
+        body: (0..lines).flat_map(|line| format!("{folder}, line {line}\n").into_bytes()).collect(),
+    };
+    let (large, packed) = (probe("large.txt", 30_000), probe("packed.txt", 200));
+    if !checklist.record("put", large.put()) {
         checklist.skip(&VISITOR_CHECKS, "There is no file to read.");
     } else {
-        match probe.read().transpose() {
+        match large.read().transpose() {
             None => checklist.skip(&VISITOR_CHECKS, "Every path is private, so a visitor cannot read the file."),
             Some(read) => {
                 if checklist.record("read", read) {
-                    checklist.record("range", probe.range());
-                    checklist.record("gzip", probe.gzip());
+                    checklist.record("range", large.range());
+                    checklist.record("location cache", large.location_cache());
+                    checklist.record("gzip", packed.publish().and_then(|()| packed.gzip()));
                 } else {
                     checklist.skip(&VISITOR_CHECKS[1..], "The file could not be read.");
                 }
             }
         }
     }
-    checklist.record("clean-up", probe.delete());
+    checklist.record("clean-up", large.delete().and(packed.delete()).map(|()| "No file is left.".into()));
 }
 
 fn header<'a>(response: &'a Response<Vec<u8>>, name: &str) -> &'a str {
@@ -54,14 +64,28 @@ fn header<'a>(response: &'a Response<Vec<u8>>, name: &str) -> &'a str {
 }
 
 impl Probe<'_> {
+    /// Stores the file with an expiry, so that it goes even if the tool is interrupted.
     fn put(&self) -> Result<String> {
+        let size = indicatif::HumanBytes(self.body.len() as u64);
         let route = format!("files{}?ttl={LIFETIME_S}", self.path);
         #[expect(clippy::disallowed_methods, reason = "the tool never runs in wasm")]
         let began = Instant::now();
         match self.api.put(&route, &Headers::new(), Body::Bytes(&self.body)) {
             Err(error) if Problem::code_of(&error) == Some("unavailable") => Err(error.context(check_binding("KV"))),
-            put => put.map(|_| format!("The Writer stored a file in {} ms.", began.elapsed().as_millis())),
+            put => put.map(|_| format!("The Writer stored {size} in {} ms.", began.elapsed().as_millis())),
         }
+    }
+
+    /// Publishes the file as `newsstand publish` would.
+    fn publish(&self) -> Result<()> {
+        let root = tempfile::tempdir()?;
+        let file = root.path().join(self.path.trim_start_matches('/'));
+        fs::create_dir_all(file.with_file_name(""))?;
+        fs::write(file, &self.body)?;
+        let defaults = Publish::augment_args(clap::Command::new("publish")).try_get_matches_from(["publish"])?;
+        let mut publish = Publish::from_arg_matches(&defaults)?;
+        (publish.dir, publish.source) = (Some(root.path().into()), Some(SOURCE.into()));
+        publish.run(self.api).map(drop)
     }
 
     /// Waits for the file to be served. Gives `None` if a visitor may not see it.
@@ -113,6 +137,20 @@ impl Probe<'_> {
         Ok("A request for 100 bytes gave the right ones.".into())
     }
 
+    /// The first read copies the file to the location's cache in the background, so this allows a few seconds.
+    fn location_cache(&self) -> Result<String> {
+        for _ in 0..CACHE_ATTEMPTS {
+            if header(&self.visit(&[("range", "bytes=-100")])?, "server-timing").contains("location") {
+                return Ok("A later read came from the Cache API, and not from KV.".into());
+            }
+            sleep(Duration::from_secs(1));
+        }
+        bail!(
+            "No read came from the Cache API, so the site works but spends more KV reads. The Cache API is off behind \
+             Cloudflare Access: use a private route instead."
+        )
+    }
+
     fn gzip(&self) -> Result<String> {
         let response = self.visit(&[("accept-encoding", "gzip")])?;
         let is_compressed = header(&response, "content-encoding") == "gzip";
@@ -129,11 +167,12 @@ impl Probe<'_> {
         Ok(format!("A client that accepts gzip got the right bytes, {sent}."))
     }
 
-    fn delete(&self) -> Result<String> {
+    fn delete(&self) -> Result<()> {
         match self.api.delete(&format!("files{}", self.path)) {
-            Ok(_) => Ok("The file is deleted.".into()),
-            Err(error) if Problem::code_of(&error) == Some("not-found") => Ok("There was nothing to delete.".into()),
-            Err(error) => Err(error.context(format!("{} expires by itself within {LIFETIME_S} s", self.path))),
+            Err(error) if Problem::code_of(&error) != Some("not-found") => {
+                Err(error.context(format!("Run `newsstand rm {}` later", self.path)))
+            }
+            _ => Ok(()),
         }
     }
 }

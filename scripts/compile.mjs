@@ -7,6 +7,8 @@ import { local, output, run } from "./setup.mjs";
 const FEATURES = ["bulk-memory", "exception-handling", "multivalue", "nontrapping-float-to-int", "reference-types"];
 // Sorting by name puts similar functions within gzip's reach of each other.
 const PASSES = ["-Os", "--reorder-functions-by-name", "--strip-debug"];
+// The glue looks these up in its instance's `globals`, so that the start-up rehearsal can replace them for itself alone.
+const GLOBALS = ["Date", "Response", "caches", "clearTimeout", "console", "crypto", "fetch", "setTimeout"];
 const WASM = "index_bg.wasm";
 const GLUE = "./index_bg.js";
 
@@ -35,10 +37,12 @@ function writeBindings(folder) {
   const specifiers = [...new Set(imports.map(({ module }) => module))].map((name) => JSON.stringify(name));
   const members = specifiers.map((specifier) => `${specifier}: require(${specifier})`);
   writeFileSync(join(folder, "imports.cjs"), `module.exports = { ${members.join(", ")} };`);
-  const glue = output(local("esbuild"), join(folder, "imports.cjs"), "--bundle", "--minify", "--global-name=imports");
+  const redirects = [...GLOBALS.map((name) => `${name}=globals.${name}`), "globalThis=globals", "self=globals"];
+  const options = ["--bundle", "--minify", "--global-name=imports", ...redirects.map((pair) => `--define:${pair}`)];
+  const glue = output(local("esbuild"), join(folder, "imports.cjs"), ...options);
   const source = `
     import module from "./${WASM}";
-    export function instantiate(wrap) {
+    export function instantiate(globals, wrap) {
       ${glue}
       const wasm = { ...new WebAssembly.Instance(module, imports).exports };
       for (const name in wasm) if (wrap && typeof wasm[name] === "function") wasm[name] = wrap(wasm[name]);

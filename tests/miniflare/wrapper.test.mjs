@@ -3,6 +3,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
+import { gunzipSync } from "node:zlib";
+import { folder, tool } from "./cli.mjs";
 import { ROOT, startWorker } from "./harness.mjs";
 
 const EXAMPLE = readFileSync(join(ROOT, "examples/wrapper/worker.js"), "utf8").replaceAll('"newsstand";', '"./index.js";');
@@ -90,4 +92,23 @@ test("a forged token is no session, and what cannot be known is an error", async
   const unknown = await read(site.others[0], ["session"], { authorization: `Bearer ${token}`, "kv-is-down": "1" });
   assert.match(unknown.error, /KV GET failed/);
   assert.match((await read(site, ["versioned", "../index"])).error, /1 to 100 letters/);
+});
+
+test("a wrapper can add a header to a response that is compressed already", async (t) => {
+  const entry = `
+    import newsstand from "./index.js";
+    export { Ledger, Writer } from "./index.js";
+    export default {
+      async fetch(request, env, ctx) {
+        const response = await newsstand.fetch(request, env, ctx);
+        const copy = new Response(response.body, { status: response.status, headers: response.headers, encodeBody: "manual" });
+        copy.headers.set("x-wrapped", "yes");
+        return copy;
+      },
+    };`;
+  const site = await startWorker(t, { entry });
+  const text = "Some text. ".repeat(200);
+  await tool(site).ok("publish", folder(t, { "a.txt": text }));
+  const { headers, bytes } = await site.get("/a.txt", { "accept-encoding": "gzip" });
+  assert.deepEqual([headers["x-wrapped"], headers["content-encoding"], String(gunzipSync(bytes))], ["yes", "gzip", text]);
 });

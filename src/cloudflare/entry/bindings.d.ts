@@ -23,5 +23,5 @@ declare module "wasm-bindings" {
   }
 
   /** Makes a new instance with glue of its own. The glue calls each wasm function through `wrap`'s result. */
-  export function instantiate(wrap?: (exported: Export) => Export): Exports;
+  export function instantiate(globals: object, wrap?: (exported: Export) => Export): Exports;
 }

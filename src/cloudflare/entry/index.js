@@ -1,7 +1,11 @@
 // The Worker's module: its fetch handler and its two Durable Objects. scripts/compile.mjs bundles it as build/index.js.
 import { Instance, InstanceLost, shared } from "./instance.js";
+import { rehearse } from "./rehearsal.js";
 
 export { reader } from "./reader.js";
+
+// It awaits only microtasks, which workerd runs to their end before it counts the isolate as started.
+rehearse();
 
 /** @param {unknown} error */
 function unavailable(error) {

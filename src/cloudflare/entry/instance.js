@@ -21,9 +21,10 @@ export class Instance {
   /** @type {Set<(value?: undefined) => void>} The function that wakes each waiting task. */
   #waiting = new Set();
 
-  constructor() {
+  /** @param {object} globals Where the instance finds its clock, timers, `fetch` and the like. */
+  constructor(globals = globalThis) {
     /** The crate's exports. Check `isUsable()` before each call. */
-    this.rust = instantiate((exported) => this.#guard(exported));
+    this.rust = instantiate(globals, (exported) => this.#guard(exported));
     this.rust.start((task) => this.#run(task));
   }
 

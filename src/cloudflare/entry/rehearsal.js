@@ -1,0 +1,96 @@
+// Serves a few recorded requests while the isolate starts. V8 compiles each wasm function on its first call, and charges
+// the request that made the call: without this, a first request would exceed the free plan's CPU limit.
+//
+// It runs on throwaway instances with globals and bindings of their own, so it leaves nothing behind but compiled code,
+// which all instances share. Start-up may use no timer, I/O or random number, so each of those has a stand-in here.
+import { Instance } from "./instance.js";
+import recording from "./rehearsal.json" with { type: "json" };
+
+const ignore = () => {};
+const refuse = () => Promise.reject(new Error("the rehearsal has no network"));
+
+/** @param {Uint8Array<ArrayBuffer>} bytes */
+const streamOf = (bytes) =>
+  new ReadableStream({
+    type: "bytes",
+    start(controller) {
+      controller.enqueue(bytes);
+      controller.close();
+    },
+  });
+
+/** The runtime's own `Response` cannot hold or read bytes during start-up. */
+class ResponseStandIn {
+  /**
+   * @param {any} body
+   * @param {ResponseInit} init
+   */
+  constructor(body, { status = 200, headers } = {}) {
+    this.body = body instanceof Uint8Array ? streamOf(body.slice()) : body;
+    this.headers = new Headers(headers);
+    this.status = status;
+  }
+
+  async arrayBuffer() {
+    const reader = this.body.getReader();
+    // Every body here comes from `streamOf`, and so is one chunk.
+    return (await reader.read()).value.slice().buffer;
+  }
+}
+
+function locationCacheStandIn() {
+  /** @type {Map<string, { bytes: Uint8Array, headers: Headers }>} */
+  const entries = new Map();
+  return {
+    async match(/** @type {Request} */ { url }) {
+      const entry = entries.get(url);
+      return entry && new ResponseStandIn(entry.bytes, { headers: entry.headers });
+    },
+    async put(/** @type {string} */ url, /** @type {ResponseStandIn} */ response) {
+      entries.set(url, { headers: response.headers, bytes: new Uint8Array(await response.arrayBuffer()) });
+    },
+  };
+}
+
+/** @param {() => number} now */
+const globalsAt = (now, cache = locationCacheStandIn()) => ({
+  __proto__: globalThis,
+  Date: { now },
+  Response: ResponseStandIn,
+  FixedLengthStream: TransformStream,
+  // No timeout is ever reached, because every read is answered at once.
+  setTimeout: ignore,
+  clearTimeout: ignore,
+  fetch: refuse,
+  caches: { open: async () => cache },
+  crypto: { subtle: crypto.subtle, getRandomValues: ignore },
+  console: { warn: ignore, error: ignore },
+});
+
+/** @param {string} key */
+async function getWithMetadata(key) {
+  const stored = recording.kv.find((stored) => stored.key === key);
+  if (!stored) return { value: null, metadata: null };
+  return { value: streamOf(Uint8Array.fromBase64(stored.base64)), metadata: stored.metadata };
+}
+
+/** Never rejects. A failure costs the first request some time, and is logged. */
+export async function rehearse() {
+  try {
+    let now = 0;
+    const globals = globalsAt(() => now);
+    let instance = new Instance(globals);
+    const objects = { getByName: () => ({ fetch: refuse }) };
+    const env = { ...recording.secrets, KV: { getWithMetadata }, WRITER: objects, LEDGER: objects };
+    const ctx = { waitUntil: (/** @type {Promise<unknown>} */ work) => work.catch(ignore) };
+    for (const { at, method, url, headers, body, status, isCold } of recording.requests) {
+      now = at;
+      if (isCold) instance = new Instance(globals);
+      const stream = body ? streamOf(new TextEncoder().encode(body)) : null;
+      const response = await instance.rust.fetch(new Request(url, { method, headers: Object(headers), body: stream }), env, ctx);
+      if (response.status !== status) throw new Error(`${method} ${url} gave ${response.status}, and not ${status}`);
+    }
+  } catch (error) {
+    console.warn(`newsstand: the start-up rehearsal failed, so the first request will be slower: ${error}`);
+  }
+}

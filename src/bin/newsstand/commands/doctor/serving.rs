@@ -82,7 +82,9 @@ impl Probe<'_> {
         let file = root.path().join(self.path.trim_start_matches('/'));
         fs::create_dir_all(file.with_file_name(""))?;
         fs::write(file, &self.body)?;
-        let defaults = Publish::augment_args(clap::Command::new("publish")).try_get_matches_from(["publish"])?;
+        // `--at` names `--watch` as a conflict, so that argument must exist.
+        let command = clap::Command::new("publish").arg(clap::Arg::new("watch").long("watch"));
+        let defaults = Publish::augment_args(command).try_get_matches_from(["publish"])?;
         let mut publish = Publish::from_arg_matches(&defaults)?;
         (publish.dir, publish.source) = (Some(root.path().into()), Some(SOURCE.into()));
         publish.run(self.api).map(drop)

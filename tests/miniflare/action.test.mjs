@@ -44,3 +44,13 @@ test("the action fails if the publish does, or if its ref is not a release", asy
   await assert.rejects(runAction(t, site, {}, { INPUT_FOLDER: "dist", INPUT_TOOL: CLI }), { code: 1, stderr: /Cannot open/ });
   await assert.rejects(runAction(t, site, {}, { ACTION_REF: "main" }), { code: 1, stdout: /::error::No release main/ });
 });
+
+test("for a pull request, the action makes a preview and keeps its link out of the log", async (t) => {
+  const site = await startWorker(t);
+  const inputs = { INPUT_FOLDER: "dist", INPUT_PREVIEW: "pr-12", INPUT_TOOL: CLI };
+  const { stdout, outputs } = await runAction(t, site, { "dist/a.txt": "a" }, inputs);
+  assert.equal(stdout, "The preview is ready.\n");
+  const link = new URL(outputs.match(/^preview-url=(.+)\n$/)[1]);
+  const [cookie] = (await site.get(link.pathname + link.search)).headers["set-cookie"][0].split(";");
+  assert.deepEqual([(await site.get("/a.txt", { cookie })).text, (await site.get("/a.txt")).status], ["a", 404]);
+});

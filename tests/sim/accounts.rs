@@ -5,7 +5,7 @@ use crate::editors::{CACHE_BUDGET, SESSIONS_BUDGET};
 use crate::oracle::Promise;
 use crate::outside::ORIGIN;
 use crate::sql::Disk;
-use crate::storm::Troupe;
+use crate::storm::Workload;
 use crate::story::Story;
 use crate::weather::Odds;
 use newsstand::format::keys::{self, ObjectKind};
@@ -96,7 +96,7 @@ impl Story {
         let over = self.world.outside.purges_over_limit.get();
         oracle.require(
             Promise::Frugal,
-            (kv.lists() == 0 || self.troupes.contains(&Troupe::Repair)) && over == 0,
+            (kv.lists() == 0 || self.workloads.contains(&Workload::Repair)) && over == 0,
             || format!("{} lists, {over} purges over the limit", kv.lists()),
         );
 

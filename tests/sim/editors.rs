@@ -4,7 +4,7 @@ use crate::client::{Seen, manifest, pack};
 use crate::node::Request;
 use crate::oracle::{Oracle, Promise};
 use crate::outside::{ORIGIN, tag_of};
-use crate::weather::Spell;
+use crate::weather::Outage;
 use crate::world::World;
 use futures::future::join_all;
 use newsstand::format::index::is_rules_file;
@@ -80,7 +80,7 @@ impl Editors {
         for attempt in 1.. {
             let seen = self.world.send(request.clone()).await;
             if seen.status == 429 && !seen.text.contains("session writes") {
-                let excused = self.world.had(Spell::QuotaSpent, seen.began);
+                let excused = self.world.had(Outage::QuotaSpent, seen.began);
                 self.oracle.require(Promise::Frugal, excused, || format!("an editor was refused a write: {seen:?}"));
             }
             if seen.status < 500 || attempt == TRIES {

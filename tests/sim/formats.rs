@@ -4,7 +4,7 @@
 use crate::client::SITE;
 use crate::kv::HOME;
 use crate::node::Request;
-use crate::weather::Spell;
+use crate::weather::Outage;
 use crate::world::{EPOCH, World};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kv_patterns::testing::Write;
@@ -101,7 +101,7 @@ async fn everything_is_served(world: &Rc<World>, format: u32) {
 fn each_format_is_served_from_kv_alone() {
     on_each_format(async |world, format| {
         load_kv(&world, format).await;
-        world.weather.borrow_mut().add(Spell::WriterUnreachable, 0, u64::MAX);
+        world.weather.borrow_mut().add(Outage::WriterUnreachable, 0, u64::MAX);
         everything_is_served(&world, format).await;
         assert_eq!(world.text(0, Request::get("/blog/1")).await, "404", "the purged copy is not used");
         world.sleep(2 * DAY).await;
@@ -199,7 +199,7 @@ fn the_upgrade_from_format_1_survives_a_restart_at_any_point() {
             assert_eq!(world.must("POST", &commit, "").await["added"], 1, "after {statements} statements");
             world.sleep(WINDOW).await;
             world.isolates.take();
-            world.weather.borrow_mut().add(Spell::WriterUnreachable, world.now(), world.now() + MINUTE);
+            world.weather.borrow_mut().add(Outage::WriterUnreachable, world.now(), world.now() + MINUTE);
             everything_is_served(&world, 1).await;
             assert_eq!(world.text(0, Request::get("/blog.txt")).await, "drafted");
             world.sleep(WINDOW).await;

@@ -1,5 +1,6 @@
 //! A deterministic simulator: the real core and the real SQL, over a KV that lags and fails, in virtual time.
-//! See docs/promises.md. `SEEDS=<count>` runs more seeds, and `SEED=<number>` replays one with a trace.
+//! See docs/promises.md. `SEEDS=<count>` runs more seeds, `FROM=<number>` sets the first, and `SEED=<number>` replays
+//! one with a trace.
 
 mod accounts;
 mod bounded;
@@ -16,6 +17,7 @@ mod operators;
 mod oracle;
 mod outside;
 mod plain;
+mod previews;
 mod record;
 mod recovery;
 mod repeats;
@@ -40,8 +42,11 @@ fn tell_all(seeds: u64, cast: Cast) -> Vec<(u64, Outcome)> {
     let one = move |seed| {
         std::panic::catch_unwind(|| tell(seed, cast, false)).unwrap_or_else(|_| panic!("seed {seed} panicked"))
     };
+    let from = setting("FROM").unwrap_or(0);
     let share = |first| {
-        std::thread::spawn(move || (first..seeds).step_by(threads).map(|seed| (seed, one(seed))).collect::<Vec<_>>())
+        std::thread::spawn(move || {
+            (from + first..from + seeds).step_by(threads).map(|seed| (seed, one(seed))).collect::<Vec<_>>()
+        })
     };
     let shares: Vec<_> = (0..threads as u64).map(share).collect();
     let mut outcomes: Vec<_> = shares.into_iter().flat_map(|share| share.join().unwrap()).collect();

@@ -4,7 +4,7 @@ use crate::bytes::{Bytes, Stream};
 use crate::kv::HOME;
 use crate::node::Node;
 use crate::sql::{Disk, Handle};
-use crate::weather::{NEVER, Spell};
+use crate::weather::{NEVER, Outage};
 use crate::world::{WORLD, World};
 use futures::channel::oneshot;
 use futures::future::{Either, pending, select};
@@ -34,7 +34,7 @@ impl World {
     pub fn restart_writer(&self) {
         if let Some((life, _)) = self.writer.take() {
             self.trace(|| "the Writer restarts".into());
-            self.weather.borrow_mut().add(Spell::WriterUnreachable, self.now(), self.now());
+            self.weather.borrow_mut().add(Outage::WriterUnreachable, self.now(), self.now());
             self.executor.kill(life);
         }
     }
@@ -61,7 +61,7 @@ impl World {
                 Either::Left((answer, _)) => drop(sender.send(answer)),
                 Either::Right(_abandoned) => {
                     world.trace(|| "a call to the Writer is cancelled".into());
-                    world.weather.borrow_mut().add_hang(Spell::WriterUnreachable, world.now(), world.now());
+                    world.weather.borrow_mut().add_hang(Outage::WriterUnreachable, world.now(), world.now());
                     drop(sender);
                     pending().await
                 }
@@ -75,7 +75,7 @@ impl World {
         let world = self.clone();
         self.executor.spawn(WORLD, async move {
             world.sleep(at.saturating_sub(world.clock(HOME)) + world.pick(1..=20)).await;
-            while world.has(Spell::AlarmLate) {
+            while world.has(Outage::AlarmLate) {
                 world.sleep(5_000).await;
             }
             let disk = world.writer_disk.borrow().clone();
@@ -95,8 +95,8 @@ impl World {
     ) -> Result<(String, Option<Stream>), Fault> {
         let unreachable = || Fault("Durable Object is overloaded.".into());
         self.latency().await;
-        if self.has(Spell::WriterUnreachable) {
-            self.sleep(if self.hangs(Spell::WriterUnreachable, PATIENCE) { CALL_HANG } else { 0 }).await;
+        if self.has(Outage::WriterUnreachable) {
+            self.sleep(if self.hangs(Outage::WriterUnreachable, PATIENCE) { CALL_HANG } else { 0 }).await;
             return Err(unreachable());
         }
         let message = message.to_owned();
@@ -106,7 +106,7 @@ impl World {
         let answer = self.in_writer(cancel_in, async move |writer| writer.handle(&message, attachment).await).await;
         self.latency().await;
         if self.chance(self.odds().answer_lost) {
-            self.weather.borrow_mut().add(Spell::WriterUnreachable, self.now(), self.now());
+            self.weather.borrow_mut().add(Outage::WriterUnreachable, self.now(), self.now());
             return Err(unreachable());
         }
         answer.map(|(message, body)| (message, Bytes::of(body).map(Bytes::stream))).ok_or_else(unreachable)
@@ -135,9 +135,9 @@ impl World {
 
     pub async fn call_ledger(self: &Rc<Self>, message: &str) -> Result<(String, Option<Stream>), Fault> {
         self.latency().await;
-        if self.has(Spell::LedgerUnreachable) {
+        if self.has(Outage::LedgerUnreachable) {
             self.ledger.take();
-            self.sleep(if self.hangs(Spell::LedgerUnreachable, PATIENCE) { NEVER } else { 0 }).await;
+            self.sleep(if self.hangs(Outage::LedgerUnreachable, PATIENCE) { NEVER } else { 0 }).await;
             return Err(Fault("Durable Object reset.".into()));
         }
         let (answer, attachment) = self.ledger().handle(message);

@@ -3,7 +3,7 @@
 use crate::editors::Editors;
 use crate::node::Request;
 use crate::oracle::Promise;
-use crate::weather::Spell;
+use crate::weather::Outage;
 use newsstand::limits::HOUR;
 use serde_json::json;
 
@@ -39,7 +39,7 @@ impl Editors {
     pub async fn repair(&self) {
         // A body that the Writer's own location cannot see yet is taken for lost, which is a documented limit.
         let now = self.world.now();
-        if self.world.weather.borrow().had(Spell::HomeLags, now - HOUR, now + HOUR) {
+        if self.world.weather.borrow().had(Outage::HomeLags, now - HOUR, now + HOUR) {
             return;
         }
         let request = json!({ "apply": true, "verify": self.world.chance(0.5) });

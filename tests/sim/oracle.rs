@@ -3,7 +3,7 @@
 
 use crate::client::Seen;
 use crate::kv::HOME;
-use crate::weather::Spell;
+use crate::weather::Outage;
 use crate::world::World;
 use newsstand::limits::WINDOW;
 use newsstand::ports::Millis;
@@ -125,20 +125,20 @@ impl Oracle {
 
     /// Whether KV could be read, at the response's location, for as long as that can matter.
     pub fn could_read(&self, seen: &Seen) -> bool {
-        !self.world.had(Spell::ReadsFail(seen.location), seen.began - RECOVERY)
+        !self.world.had(Outage::ReadsFail(seen.location), seen.began - RECOVERY)
     }
 
     /// Whether the Writer could have answered for KV, while this request ran.
     pub fn had_writer(&self, seen: &Seen) -> bool {
-        !self.world.had(Spell::WriterUnreachable, seen.began - 500)
-            && !self.world.had(Spell::ReadsFail(HOME), seen.began - 500)
-            && !self.world.had(Spell::HomeLags, seen.began - self.world.window.get())
+        !self.world.had(Outage::WriterUnreachable, seen.began - 500)
+            && !self.world.had(Outage::ReadsFail(HOME), seen.began - 500)
+            && !self.world.had(Outage::HomeLags, seen.began - self.world.window.get())
     }
 
     /// Whether a stored page was served because the origin had failed or hung, and it had.
     pub fn stood_in_for_origin(&self, seen: &Seen) -> bool {
         seen.headers.get("cache-status").is_some_and(|status| status.contains("origin-failed"))
-            && self.world.had(Spell::OriginDown, seen.began - WINDOW)
+            && self.world.had(Outage::OriginDown, seen.began - WINDOW)
     }
 
     /// The values that a request may show: the last that it is owed, and any later.

@@ -2,7 +2,7 @@
 
 use crate::bytes::Bytes;
 use crate::node::Node;
-use crate::weather::{NEVER, Spell};
+use crate::weather::{NEVER, Outage};
 use crate::world::World;
 use newsstand::limits::MINUTE;
 use newsstand::ports::{Blob, Fault, Fetched, Millis, Outgoing};
@@ -42,19 +42,19 @@ impl Outside {
         world.latency().await;
         let url = Url::split(&request.url).unwrap();
         if url.origin != ORIGIN {
-            if world.hangs(Spell::PurgeApiDown, 0) {
+            if world.hangs(Outage::PurgeApiDown, 0) {
                 world.sleep(NEVER).await;
                 return Err(Fault("timed out".into()));
             }
             return Ok(self.purge(world, serde_json::from_str(&Bytes::of(request.body).unwrap().text()).unwrap()));
         }
-        if world.hangs(Spell::OriginDown, MINUTE) {
+        if world.hangs(Outage::OriginDown, MINUTE) {
             let rendered = self.render(world, url.path, &request.headers);
             world.sleep(world.one_of(&[0, NEVER])).await;
             let delay = world.one_of(&[3_000, 45_000]);
             return Ok(Fetched { body: rendered.body.map(|body| body.delayed(world, delay)), ..rendered });
         }
-        if world.has(Spell::OriginDown) {
+        if world.has(Outage::OriginDown) {
             return if world.chance(0.5) {
                 Ok(answer(503, Headers::default(), "down"))
             } else {
@@ -92,7 +92,7 @@ impl Outside {
             self.purges_over_limit.update(|count| count + 1);
             return reply(429, false);
         }
-        if world.has(Spell::PurgeApiDown) {
+        if world.has(Outage::PurgeApiDown) {
             return reply(world.one_of(&[200, 500]), false);
         }
         world.trace(|| format!("the cache in front is purged of {what}"));

@@ -160,7 +160,7 @@ fn a_damaged_key_is_never_served_and_repair_and_a_publish_mend_it() {
         world.sleep(WINDOW).await;
         let found = world.must("POST", "repair", json!({ "verify": true })).await;
         assert_eq!([&found["missing"], &found["damaged"]], [&json!([]); 2], "{found}");
-        world.weather.borrow_mut().add(crate::weather::Spell::WriterUnreachable, world.now(), u64::MAX);
+        world.weather.borrow_mut().add(crate::weather::Outage::WriterUnreachable, world.now(), u64::MAX);
         for (path, expected) in [("/", "home"), ("/a.txt", "a"), ("/members/z.txt", "401")] {
             soon_everywhere(world, Request::get(path), expected).await;
         }

@@ -6,7 +6,7 @@ use crate::editors::{Editors, language_of};
 use crate::kv::HOME;
 use crate::node::Request;
 use crate::oracle::Promise;
-use crate::weather::Spell;
+use crate::weather::Outage;
 use crate::world::ISOLATES;
 use futures::future::{join, join_all};
 use newsstand::limits::{CLOCK_SKEW, MINUTE};
@@ -52,7 +52,7 @@ impl Editors {
             if seen.is_success() { State::Scheduled(self.oracle.revision_of("index", &seen)) } else { State::Unknown };
         let launch = Launch { editors: self, text, at: at_s * 1000, state: state.into() };
         if world.chance(0.6) {
-            for outage in [Spell::WriterUnreachable, Spell::AlarmLate] {
+            for outage in [Outage::WriterUnreachable, Outage::AlarmLate] {
                 world.weather.borrow_mut().add(outage, launch.at - 10_000, launch.at + MINUTE);
             }
         }
@@ -101,7 +101,7 @@ impl Launch<'_> {
         let (Editors { world, oracle, .. }, Self { text, at, .. }) = (self.editors, self);
         let is_shown = seen.text == *text;
         // Once the Writer's own clock has reached the time, it may tell a location whose clock is behind.
-        let is_time = clock >= *at || (world.clock(HOME) >= *at && !world.has(Spell::AlarmLate));
+        let is_time = clock >= *at || (world.clock(HOME) >= *at && !world.has(Outage::AlarmLate));
         oracle.require(Promise::Private, !is_shown || is_time, || format!("{text} was served before {at}: {seen:?}"));
         match self.state.get() {
             State::Scheduled(revision) if clock >= *at && oracle.is_due("index", revision, seen) => {

@@ -2,7 +2,7 @@
 
 use crate::kv::LOCATIONS;
 use crate::story::{Cast, Story};
-use crate::weather::Spell;
+use crate::weather::Outage;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
 use newsstand::limits::WINDOW;
@@ -13,7 +13,7 @@ const POSTS: [&str; 2] = ["/blog/1", "/blog/2"];
 
 /// Editors and visitors with one interest. A seed has only some, which meet more often for that.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Troupe {
+pub enum Workload {
     Files,
     Burst,
     Versioned,
@@ -30,27 +30,28 @@ pub enum Troupe {
     /// Three editors on one path.
     Shared,
     Repair,
+    Previews,
 }
 
 impl Story {
-    /// Publishes what the troupes expect to find.
+    /// Publishes what the workloads expect to find.
     pub async fn set_up(&self) {
         let editors = &self.editors;
         if self.cast != Cast::Plain {
             self.world.must("PUT", "settings", editors.settings(false)).await;
         }
-        for troupe in &self.troupes {
-            match troupe {
-                Troupe::Files => editors.put("/a.txt").await,
-                Troupe::Versioned => editors.report().await,
-                Troupe::Prices => editors.put("/prices/p.txt").await,
-                Troupe::Vault => editors.put("/members/m.txt").await,
-                Troupe::Members => {
+        for workload in &self.workloads {
+            match workload {
+                Workload::Files => editors.put("/a.txt").await,
+                Workload::Versioned => editors.report().await,
+                Workload::Prices => editors.put("/prices/p.txt").await,
+                Workload::Vault => editors.put("/members/m.txt").await,
+                Workload::Members => {
                     drop(join_all(["/members/m.txt", "/members/strict/s.txt"].map(|path| editors.put(path))).await)
                 }
-                Troupe::Posts => drop(join_all(POSTS.map(|path| editors.post(path))).await),
+                Workload::Posts => drop(join_all(POSTS.map(|path| editors.post(path))).await),
                 // Sometimes more releases than are kept.
-                Troupe::Site if self.cast == Cast::Full => {
+                Workload::Site if self.cast == Cast::Full => {
                     for _ in 0..self.world.one_of(&[1, 1, 1, 12]) {
                         editors.site().await;
                     }
@@ -61,11 +62,11 @@ impl Story {
         self.world.sleep(WINDOW).await;
     }
 
-    fn cast_spells(&self) {
+    fn schedule_outages(&self) {
         let world = &self.world;
-        let anywhere = Spell::ReadsFail(world.pick(0..=LOCATIONS as u64 - 1) as usize);
-        use Spell::*;
-        for spell in [
+        let anywhere = Outage::ReadsFail(world.pick(0..=LOCATIONS as u64 - 1) as usize);
+        use Outage::*;
+        for outage in [
             anywhere,
             WritesFail,
             QuotaSpent,
@@ -80,9 +81,9 @@ impl Story {
                 let from = world.now() + world.pick(0..=STORM);
                 let until = from + world.pick(1_000..=80_000);
                 world.trace(|| {
-                    format!("{spell:?} in {} s, for {} s", (from - world.now()) / 1000, (until - from) / 1000)
+                    format!("{outage:?} in {} s, for {} s", (from - world.now()) / 1000, (until - from) / 1000)
                 });
-                world.weather.borrow_mut().add(spell, from, until);
+                world.weather.borrow_mut().add(outage, from, until);
             }
         }
     }
@@ -99,58 +100,59 @@ impl Story {
     }
 
     pub async fn storm(&self) {
-        self.cast_spells();
+        self.schedule_outages();
         let (world, e) = (&self.world, &self.editors);
         // Visitors outlast editors, so that they see each window end.
         let (edit, visit) = (STORM / 2, STORM);
         let mut actors = Vec::new();
-        for troupe in &self.troupes {
-            actors.extend(match troupe {
-                Troupe::Files => vec![
+        for workload in &self.workloads {
+            actors.extend(match workload {
+                Workload::Files => vec![
                     self.repeat(4, edit, async || e.put("/a.txt").await),
                     self.repeat(2, edit, async || e.put_or_delete("/b.txt").await),
                     self.repeat(25, visit, async || e.look(world.one_of(&["/a.txt", "/a.txt", "/b.txt"])).await),
                     self.repeat(2, visit, async || e.crowd("/a.txt").await),
                     self.repeat(6, visit, async || e.look_from_afar("/a.txt").await),
                 ],
-                Troupe::Burst => vec![self.repeat(1, edit, async || e.burst().await)],
-                Troupe::Versioned => vec![
+                Workload::Burst => vec![self.repeat(1, edit, async || e.burst().await)],
+                Workload::Versioned => vec![
                     self.repeat(4, edit, async || e.report().await),
                     self.repeat(25, visit, async || e.look("/report").await),
                 ],
-                Troupe::Site if self.cast != Cast::Full => vec![
+                Workload::Site if self.cast != Cast::Full => vec![
                     self.repeat(4, edit, async || e.site_by_files().await),
                     self.repeat(20, visit, async || e.browse().await),
                 ],
-                Troupe::Site => {
+                Workload::Site => {
                     vec![
                         self.repeat(4, edit, async || e.site().await),
                         self.repeat(20, visit, async || e.browse().await),
                         self.repeat(12, visit, async || e.read_docs().await),
                     ]
                 }
-                Troupe::Prices => vec![
+                Workload::Prices => vec![
                     self.repeat(3, edit, async || e.reprice("/prices/p.txt").await),
                     self.repeat(2, edit, async || e.flag().await),
                     self.repeat(20, visit, async || e.look(world.one_of(&["/prices/p.txt", "flag"])).await),
                 ],
-                Troupe::Vault => {
+                Workload::Vault => {
                     vec![
                         self.repeat(1, edit / 2, async || e.vault().await),
                         self.repeat(50, edit, async || e.pry().await),
                     ]
                 }
-                Troupe::Members => (0..3).map(|_| self.repeat(1, edit / 2, async || e.member().await)).collect(),
-                Troupe::Posts => vec![
+                Workload::Members => (0..3).map(|_| self.repeat(1, edit / 2, async || e.member().await)).collect(),
+                Workload::Posts => vec![
                     self.repeat(2, edit, async || e.post(POSTS[0]).await),
                     self.repeat(1, edit, async || e.post(POSTS[1]).await),
                     self.repeat(25, visit, async || e.look_from_afar(world.one_of(&POSTS)).await),
                     self.repeat(2, visit, async || e.crowd(POSTS[0]).await),
                 ],
-                Troupe::Launch => vec![self.repeat(1, edit / 4, async || e.launch().await)],
-                Troupe::Shared => (0..3).map(|_| self.repeat(3, 3_000, async || e.append().await)).collect(),
-                Troupe::Repair => vec![self.repeat(2, edit, async || e.repair().await)],
-                Troupe::Traffic => {
+                Workload::Launch => vec![self.repeat(1, edit / 4, async || e.launch().await)],
+                Workload::Shared => (0..3).map(|_| self.repeat(3, 3_000, async || e.append().await)).collect(),
+                Workload::Repair => vec![self.repeat(2, edit, async || e.repair().await)],
+                Workload::Previews => vec![self.repeat(2, edit / 2, async || e.review().await)],
+                Workload::Traffic => {
                     vec![
                         self.repeat(12, visit, async || e.be_someone().await),
                         self.repeat(45, visit, async || e.crawl().await),

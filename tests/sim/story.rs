@@ -5,8 +5,8 @@ use crate::editors::Editors;
 use crate::kv::LONGEST_LAG;
 use crate::oracle::Promise;
 use crate::sql::Disk;
-use crate::storm::{STORM, Troupe};
-use crate::weather::{Odds, Spell};
+use crate::storm::{STORM, Workload};
+use crate::weather::{Odds, Outage};
 use crate::world::World;
 use futures::future::join_all;
 use newsstand::limits::{DAY, HOUR, MINUTE, WINDOW};
@@ -40,15 +40,15 @@ pub fn tell(seed: u64, cast: Cast, tracing: bool) -> Outcome {
         world.tracing.set(tracing);
         world.draw_table_sizes();
         world.sleep(world.pick(0..=DAY)).await;
-        use Troupe::*;
-        let mut troupes = vec![Files, Burst, Versioned, Site];
+        use Workload::*;
+        let mut workloads = vec![Files, Burst, Versioned, Site];
         if cast == Cast::Full {
-            troupes.extend([Prices, Vault, Members, Posts, Traffic, Launch, Shared, Repair]);
-            world.random.borrow_mut().shuffle(&mut troupes);
-            troupes.truncate(4);
+            workloads.extend([Prices, Vault, Members, Posts, Traffic, Launch, Shared, Repair, Previews]);
+            world.random.borrow_mut().shuffle(&mut workloads);
+            workloads.truncate(4);
         }
-        let with_origin = troupes.contains(&Posts) || troupes.contains(&Traffic);
-        let story = Story { editors: Editors::new(world.clone(), with_origin), world, cast, troupes };
+        let with_origin = workloads.contains(&Posts) || workloads.contains(&Traffic);
+        let story = Story { editors: Editors::new(world.clone(), with_origin), world, cast, workloads };
         story.run().await;
         let oracle = story.editors.oracle;
         Outcome { violations: oracle.violations.take(), checks: oracle.checks.take(), ended: story.world.now() }
@@ -59,7 +59,7 @@ pub struct Story {
     pub world: Rc<World>,
     pub editors: Editors,
     pub cast: Cast,
-    pub troupes: Vec<Troupe>,
+    pub workloads: Vec<Workload>,
 }
 
 impl Story {
@@ -76,7 +76,7 @@ impl Story {
         for _ in 0..STORMS {
             // A draft that stays open through the clean-up to come.
             let open_draft =
-                if full && self.troupes.contains(&Troupe::Site) { editors.draft_site().await } else { None };
+                if full && self.workloads.contains(&Workload::Site) { editors.draft_site().await } else { None };
             self.wait().await;
             let open_tab = editors.look("/").await;
             if let Some((page, commit)) = open_draft.filter(|_| world.chance(0.5)) {
@@ -117,7 +117,7 @@ impl Story {
         editors.oracle.calm.set(true);
         world.isolates.take();
         editors.look("/prices/p.txt").await;
-        world.weather.borrow_mut().add(Spell::WriterUnreachable, world.now(), world.now() + MINUTE);
+        world.weather.borrow_mut().add(Outage::WriterUnreachable, world.now(), world.now() + MINUTE);
         let open =
             |subject: &String| !["session ", "/members/", "/prices/"].iter().any(|start| subject.starts_with(start));
         let subjects: Vec<_> = editors.oracle.subjects().into_iter().filter(open).collect();

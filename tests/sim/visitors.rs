@@ -4,7 +4,7 @@ use crate::client::Seen;
 use crate::editors::{DOCS, Editors, language_of, script_of};
 use crate::node::Request;
 use crate::oracle::Promise;
-use crate::weather::Spell;
+use crate::weather::Outage;
 use futures::future::{join, join_all};
 use newsstand::limits::WINDOW;
 use serde_json::json;
@@ -48,7 +48,7 @@ impl Editors {
                 let excused = oracle.may_be_unavailable(seen)
                     || (strict && !oracle.had_writer(seen))
                     || (!oracle.must_exist(subject, seen) && !oracle.calm.get())
-                    || (from_origin && self.world.had(Spell::OriginDown, seen.began - 5_000));
+                    || (from_origin && self.world.had(Outage::OriginDown, seen.began - 5_000));
                 oracle.require(Promise::Whole, excused, || format!("{subject} was not served: {seen:?}"));
                 return None;
             }

@@ -1,4 +1,4 @@
-//! The fault model. Each seed has its own odds of the small faults, and its own spells of the lasting ones.
+//! The fault model. Each seed has its own odds of the small faults, and its own outages of the lasting ones.
 
 use crate::kv::LONGEST_LAG;
 use fastrand::Rng;
@@ -9,7 +9,7 @@ pub const NEVER: Millis = 3_600_000;
 
 /// A fault that lasts for a while. The invariants excuse only what the documented limits do, by these.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Spell {
+pub enum Outage {
     ReadsFail(usize),
     WritesFail,
     /// Something else in the account has spent the quota.
@@ -66,27 +66,27 @@ impl Odds {
 #[derive(Default)]
 pub struct Weather {
     pub odds: Odds,
-    spells: Vec<(Spell, Millis, Millis)>,
+    outages: Vec<(Outage, Millis, Millis)>,
     /// Times in which something that hung may still be waited for. They excuse a failure, and cause none.
-    hangs: Vec<(Spell, Millis, Millis)>,
+    hangs: Vec<(Outage, Millis, Millis)>,
 }
 
 impl Weather {
-    pub fn add(&mut self, spell: Spell, from: Millis, until: Millis) {
-        self.spells.push((spell, from, until));
+    pub fn add(&mut self, outage: Outage, from: Millis, until: Millis) {
+        self.outages.push((outage, from, until));
     }
 
-    pub fn add_hang(&mut self, spell: Spell, from: Millis, until: Millis) {
-        self.hangs.push((spell, from, until));
+    pub fn add_hang(&mut self, outage: Outage, from: Millis, until: Millis) {
+        self.hangs.push((outage, from, until));
     }
 
-    pub fn has(&self, spell: Spell, now: Millis) -> bool {
-        self.spells.iter().any(|&(known, began, ended)| known == spell && (began..=ended).contains(&now))
+    pub fn has(&self, outage: Outage, now: Millis) -> bool {
+        self.outages.iter().any(|&(known, began, ended)| known == outage && (began..=ended).contains(&now))
     }
 
     /// Whether the outage, or a hang that it caused, held at any time between these.
-    pub fn had(&self, spell: Spell, from: Millis, until: Millis) -> bool {
-        let mut all = self.spells.iter().chain(&self.hangs);
-        all.any(|&(known, began, ended)| known == spell && began <= until && from <= ended)
+    pub fn had(&self, outage: Outage, from: Millis, until: Millis) -> bool {
+        let mut all = self.outages.iter().chain(&self.hangs);
+        all.any(|&(known, began, ended)| known == outage && began <= until && from <= ended)
     }
 }

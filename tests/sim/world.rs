@@ -4,7 +4,7 @@ use crate::kv::{self, HOME, LOCATIONS};
 use crate::node::{CachedValue, Node};
 use crate::outside::Outside;
 use crate::sql::Disk;
-use crate::weather::{NEVER, Odds, Spell, Weather};
+use crate::weather::{NEVER, Odds, Outage, Weather};
 use fastrand::Rng;
 use kv_patterns::testing::{Executor, Group, LaggingKv, Write};
 use newsstand::app::App;
@@ -110,20 +110,20 @@ impl World {
         self.weather.borrow().odds
     }
 
-    pub fn had(&self, spell: Spell, since: Millis) -> bool {
-        self.weather.borrow().had(spell, since, self.now())
+    pub fn had(&self, outage: Outage, since: Millis) -> bool {
+        self.weather.borrow().had(outage, since, self.now())
     }
 
-    pub fn has(&self, spell: Spell) -> bool {
-        self.weather.borrow().has(spell, self.now())
+    pub fn has(&self, outage: Outage) -> bool {
+        self.weather.borrow().has(outage, self.now())
     }
 
     /// Whether an operation that meets this outage hangs. If so, whoever waits for it may take `timeout` to give up.
-    pub fn hangs(&self, spell: Spell, timeout: Millis) -> bool {
-        let hangs = self.has(spell) && self.chance(self.odds().hang);
+    pub fn hangs(&self, outage: Outage, timeout: Millis) -> bool {
+        let hangs = self.has(outage) && self.chance(self.odds().hang);
         if hangs {
-            self.trace(|| format!("  a hang, for {spell:?}"));
-            self.weather.borrow_mut().add_hang(spell, self.now(), self.now() + timeout);
+            self.trace(|| format!("  a hang, for {outage:?}"));
+            self.weather.borrow_mut().add_hang(outage, self.now(), self.now() + timeout);
         }
         hangs
     }
@@ -156,11 +156,11 @@ impl World {
     /// Also says whether the value's body stalls.
     pub async fn read(self: &Rc<Self>, location: usize, key: &str, ttl_s: u32) -> Result<(Option<Write>, bool), Fault> {
         self.latency().await;
-        let hangs = self.hangs(Spell::ReadsFail(location), 2 * KV_TIMEOUT);
+        let hangs = self.hangs(Outage::ReadsFail(location), 2 * KV_TIMEOUT);
         if hangs && self.chance(0.5) {
             self.sleep(NEVER).await;
         }
-        let read = match self.has(Spell::ReadsFail(location)) && !hangs {
+        let read = match self.has(Outage::ReadsFail(location)) && !hangs {
             true => Err(kv::server_error("GET")),
             false => self.kv.borrow_mut().get(location, key, ttl_s, self.now()).map_err(Fault::from),
         };
@@ -182,14 +182,14 @@ impl World {
         self.latency().await;
         let longest = self.odds().longest_lag;
         let lag: [_; LOCATIONS] =
-            std::array::from_fn(|to| match to == location && !(to == HOME && self.has(Spell::HomeLags)) {
+            std::array::from_fn(|to| match to == location && !(to == HOME && self.has(Outage::HomeLags)) {
                 true => 0,
                 false => self.one_of(&[0, longest, self.pick(0..=longest)]),
             });
         let write = Write { value, metadata, expires_s, at: self.now(), lag: lag.into() };
-        let failed = self.has(Spell::WritesFail) || self.chance(self.odds().write_fails);
+        let failed = self.has(Outage::WritesFail) || self.chance(self.odds().write_fails);
         let lands_in = if failed { self.one_of(&[None, Some(0), Some(self.pick(1..=60_000))]) } else { Some(0) };
-        let admitted = match self.has(Spell::QuotaSpent) {
+        let admitted = match self.has(Outage::QuotaSpent) {
             true => Err(kv::quota_spent()),
             false => self.kv.borrow_mut().admit(key, &write).map_err(Fault::from),
         };
@@ -209,7 +209,7 @@ impl World {
                 world.kv.borrow_mut().apply(location, &key, Write { at: world.now(), ..write });
             }),
         }
-        if self.hangs(Spell::WritesFail, 0) {
+        if self.hangs(Outage::WritesFail, 0) {
             self.sleep(NEVER).await;
         }
         self.way_back(location).await;

@@ -149,8 +149,8 @@ fn has_flag(index: &Index, visit: &Visit<impl Incoming>) -> bool {
 }
 
 impl<P: Platform> Search<'_, P> {
-    /// Reads what the plan leads to, or gives `None` if routing must start again. `is_unaltered` says that no flag route
-    /// applies, so that a range of the file may be read instead of all of it.
+    /// Reads what the plan leads to, or gives `None` if routing must start again. `is_unaltered` says that no flag
+    /// route applies, so that a range of the file may be read instead of all of it.
     async fn find(
         &mut self,
         plan: &RoutePlan<'_>,

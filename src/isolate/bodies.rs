@@ -149,7 +149,7 @@ impl<P: Platform> Bodies<P> {
         None
     }
 
-    /// Reads a value's metadata. A small value is also read whole, checked and cached, and a large one is left as a stream.
+    /// Reads a value's metadata. A small value is also read whole, checked and cached. A large one stays a stream.
     async fn open(
         &self,
         cx: &Context<P>,

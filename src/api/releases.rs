@@ -96,7 +96,7 @@ pub struct ChangeList {
 }
 
 /// Give one of `release`, `versioned` with `version`, or `config`. Only `release` takes `paths`, `if_release` and
-/// `keep_assets`. `force` has no effect on a config, and a versioned value keeps no `message` or `author`.
+/// `keep_assets`. A config takes no `force`, and a versioned value takes no `message` or `author`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(test, schemars(extend("oneOf" = [given("release"), given("versioned"), given("config")])))]

@@ -97,7 +97,7 @@ fn drafts() -> Vec<Operation> {
             .gives::<Empty>(200, "The pack is stored."),
         operation("commitDraft", "POST /drafts/{draft}/commit", Publish, "Make the whole draft live, now or later")
             .may_take::<Commit>()
-            .changes::<Committed>("The release. Repeating a commit by the draft's id gives its first answer.")
+            .changes::<Committed>("The release. Repeating a commit gives its first answer.")
             .refuses(409, "The list or an upload is incomplete, or a path belongs to another source."),
         operation("previewDraft", "POST /drafts/{draft}/preview", Publish, "Get a link that shows the draft")
             .gives::<Preview>(200, "The link. It is the same for a draft that replaces this one by name.")

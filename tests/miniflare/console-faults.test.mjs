@@ -23,7 +23,8 @@ browserTest("arrow keys in a flag's menu save nothing, and Save saves once and m
   await menu.focus();
   await press(page, "ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Tab", "Enter", "Enter");
   await notice(page, "success", "The default variant of theme is now c.");
-  assert.deepEqual((await site.must("GET", "config")).flags, { theme: { ...theme, defaultVariant: "c" }, other: theme });
+  const { flags } = await site.must("GET", "config");
+  assert.deepEqual(flags, { theme: { ...theme, defaultVariant: "c" }, other: theme });
   assert.equal((await site.must("GET", "config/history")).configs.length, 2);
   assert.deepEqual([await element.boundingBox(), await other.inputValue()], [box, "d"]);
   assert.equal(await page.evaluate("document.activeElement.ariaLabel"), "Save the default variant of theme");
@@ -77,8 +78,9 @@ browserTest("a switch acts on the flag as it is now, in a browser without JSON.r
 });
 
 browserTest("a purge takes a list as people type it, and shows refusals and warnings", async (t, open) => {
-  const { site, fetches } = await startShield(t, {}, () => ({ headers: { "cache-control": "max-age=9999" }, body: "x" }));
-  const paths = ["/a", "/b", "/c%20d", "/e,f", "/kept"];
+  const respond = () => ({ headers: { "cache-control": "max-age=9999" }, body: "x" });
+  const { site, fetches } = await startShield(t, {}, respond);
+  const paths = ["/a", "/b", "/c%20d", "/e,f", "/news/1", "/kept"];
   const visit = async () => {
     for (const path of paths) await site.get(path);
     await site.settle();
@@ -90,29 +92,34 @@ browserTest("a purge takes a list as people type it, and shows refusals and warn
     if (typed) await page.getByLabel("What to purge").fill(typed);
     await button(page, "Purge").click();
   };
-  await purge("paths", " /a, /b,\n\n/c d /e,f\n");
-  await notice(page, "success", "Purged /a, /b, /c d, /e,f.");
+  await purge("paths", " /a, /b,\n\n/c d /e,f\n/news/*\n");
+  await notice(page, "success", "Purged /a, /b, /c d, /e,f, /news/*.");
   await visit();
-  assert.deepEqual(paths.map(fetches), [2, 2, 2, 2, 1]);
+  assert.deepEqual(paths.map(fetches), [2, 2, 2, 2, 2, 1]);
 
   await purge("prefixes", "no-slash");
   const { detail } = (await site.api("POST", "purge", { prefixes: ["no-slash"] })).json();
   await notice(page, "error", `Purge no-slash: ${detail}`);
-  await purge("tags", "red blue");
-  await notice(page, "warning", "Purge red, blue: No stored page has tags");
-  assert.equal(await page.getByText("Purged red").count(), 0);
   await purge("everything");
   await answer(page, "Purge");
   await notice(page, "success", "Purged everything.");
   await visit();
   assert.equal(fetches("/kept"), 2);
+
+  await purge("tags", "red blue");
+  await notice(page, "warning", "Purge red, blue: No stored page has tags");
+  assert.equal(await page.getByText("Purged red").count(), 0);
+  await site.must("PUT", "settings", {});
+  await purge("paths", "/a");
+  await notice(page, "error", "Purge /a: There is nothing to purge");
 });
 
 browserTest("a notice has room of its own, takes its own taps, and a success leaves", async (t, open) => {
   const site = await withConfig(t, Object.fromEntries(Array.from({ length: 20 }, (_, n) => [`flag${n}`, false])));
   const page = await open(site, "flags", PHONE);
   const before = await toggle(page, "flag0").boundingBox();
-  await toggle(page, "flag0").click();
+  // A click on a locator may scroll, and the mouse does not.
+  await page.mouse.click(before.x + before.width / 2, before.y + before.height / 2);
   await notice(page, "success", "Switched flag0 on.");
   const [content, box] = await Promise.all(["#page", "#notices > div"].map((part) => page.locator(part).boundingBox()));
   assert.ok(content.y + content.height <= box.y);

@@ -59,7 +59,7 @@ async function exchange(site, id, { body, bearer = SECRETS.ADMIN_TOKEN, cookie, 
 
 test("every operation takes and gives what the document says", async (t) => {
   // One stand-in answers for Cloudflare's purge API and for an OpenID Connect provider.
-  let nonce;
+  let nonce = "";
   const outbound = ({ url }) => {
     if (!url.startsWith(ISSUER)) return Response.json({ success: true, errors: [] });
     const user = { sub: "1", email: "ada@example.com", email_verified: true };

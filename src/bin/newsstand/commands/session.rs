@@ -64,7 +64,6 @@ impl Session {
 }
 
 fn list(api: &Api, subject: Option<&str>) -> Result<Report> {
-    api.require_format_2("Lists of sessions")?;
     let filter = subject.map(|subject| format!("subject={}&", escape(subject))).unwrap_or_default();
     let (mut sessions, mut cursor) = (Vec::new(), Some(String::new()));
     while let Some(after) = cursor {

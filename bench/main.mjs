@@ -1,7 +1,7 @@
-// `npm run bench -- [section ...] [--quick]` prints Markdown tables. `--quick` only shows that a section runs.
+// `npm run bench -- [section ...] [--rounds N] [--quick]` prints Markdown tables. `--quick` only shows that a section runs.
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
-import { stop } from "../scripts/setup.mjs";
+import { run as execute, stop } from "../scripts/setup.mjs";
 import { cold } from "./cold.mjs";
 import { memory } from "./memory.mjs";
 import { rates } from "./rates.mjs";
@@ -28,10 +28,17 @@ async function within(job) {
   }
 }
 
-const { values, positionals } = parseArgs({ options: { quick: { type: "boolean" } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { quick: { type: "boolean" }, rounds: { type: "string" } },
+  allowPositionals: true,
+});
+const usual = values.quick ? QUICK : FULL;
+const effort = { ...usual, rounds: Number(values.rounds ?? usual.rounds) };
+if (!Number.isInteger(effort.rounds) || effort.rounds < 1) stop("--rounds takes a whole number from 1 up.");
 const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name));
 if (unknown) stop(`There is no section "${unknown}". Choose from: ${Object.keys(SECTIONS).join(", ")}.`);
 
+if (!process.env.NEWSSTAND_CLI) execute("cargo", "build", "--locked", "--bin", "newsstand");
 console.log(`${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB.`);
 console.log("Local KV is SQLite in the same process, so rates and times are not production's. Counts of reads are.");
 
@@ -40,6 +47,6 @@ await within(async (run) => {
   const sites = {};
   const siteOf = (/** @type {number} */ files) => (sites[files] ??= startSite(run, files));
   for (const name of positionals.length ? positionals : Object.keys(SECTIONS)) {
-    await within((scope) => SECTIONS[name]({ scope, effort: values.quick ? QUICK : FULL, siteOf }));
+    await within((scope) => SECTIONS[name]({ scope, effort, siteOf }));
   }
 });

@@ -10,13 +10,7 @@ const FILM_BYTES = 25 << 20;
 export async function memory({ effort: { seconds, files, soak }, siteOf }) {
   const count = Math.max(...files);
   const site = await siteOf(count);
-  // A versioned value, because the largest site has no room for another file.
-  await site.must("PUT", "versioned/film", Buffer.alloc(FILM_BYTES, "f"), { "content-type": "video/mp4" });
-  const settings = await site.must("GET", "settings");
-  await site.must("PUT", "settings", {
-    ...settings,
-    routes: [...settings.routes, { path: "/film", versioned: "film" }],
-  });
+  await site.must("PUT", "files/film", Buffer.alloc(FILM_BYTES, "f"), { "content-type": "video/mp4" });
   await site.restart();
   const [visitor] = site.others;
 

@@ -1,6 +1,10 @@
-// Sites of many files, published through the API. mixed.lua knows their paths too.
-import { Agent } from "node:http";
-import { startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
+// Sites of many files, published with the command-line tool. mixed.lua knows their paths too.
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { CLI, SECRETS, startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
 import { PAGE } from "./peers.mjs";
 
 /**
@@ -21,12 +25,15 @@ export async function startSite(scope, count) {
   await site.must("PUT", "settings", { plan: "paid", budget: { cache: 300 }, origin, routes });
   await site.must("PUT", "config", { flags: { banner: true } });
   await site.must("PUT", "versioned/homepage-html", PAGE);
-  const files = Array.from({ length: count - 1 }, (_, n) => [
-    `/docs/section-${n % 50}/page-${n}.txt`,
-    `${n}`.padEnd(2000),
-  ]);
-  site.agent = new Agent({ keepAlive: true });
-  await site.publish({ "/page.html": PAGE, ...Object.fromEntries(files) });
-  site.agent = false;
+  const dir = mkdtempSync(join(tmpdir(), "newsstand-bench-"));
+  scope.after(() => rmSync(dir, { recursive: true }));
+  writeFileSync(join(dir, "page.html"), PAGE);
+  for (let n = 0; n < count - 1; n++) {
+    const section = join(dir, `docs/section-${n % 50}`);
+    if (n < 50) mkdirSync(section, { recursive: true });
+    writeFileSync(join(section, `page-${n}.txt`), `${n}`.padEnd(2000));
+  }
+  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
+  await promisify(execFile)(CLI, ["publish", dir], { env });
   return site;
 }

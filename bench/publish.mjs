@@ -1,5 +1,5 @@
 // What publishing costs, through the command-line tool: KV writes and bytes, the Durable Objects' rows, time, and memory.
-// `node bench/publish.mjs [size or folder ...] [--no-export]`. A size is a number of made-up pages of 2 kB. A folder is
+// `node bench/publish.mjs [size or folder ...] [--no-export]`. A size is a number of made-up pages of 1 kB. A folder is
 // a real site, which is copied first. It needs GNU time. The tool is the debug build, unless NEWSSTAND_CLI names another.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -16,7 +16,7 @@ const SIZES = ["335", "10000", "100000", "1000000"];
 const HEAD = ["Step", "KV writes", "MB stored", "Rows written", "Rows read", "Seconds", "Tool, MB", "Writer's wasm, MB"];
 
 /**
- * Writes pages that gzip shrinks about five times, as it does real documentation.
+ * Writes small pages that differ from each other.
  * @param {string} dir
  * @param {number} count
  */

@@ -24,9 +24,12 @@ impl<P: Platform> Writer<P> {
         let (listed, bytes) = split(&upload)?;
         let (id, _) = self.view().draft(draft)?;
         let (mut files, mut offset, mut unpacked) = (Vec::<(String, _, _)>::new(), 0, 0);
-        for PackedFile { path, length, gzip } in listed {
+        // All are looked up before the first await. Packs that arrive together would otherwise take turns, and evict
+        // each other's chunks of the draft's list for every file.
+        let drafted = listed.iter().map(|file| self.view().draft_file(&id, &file.path)).collect::<Result<Vec<_>>>()?;
+        for (PackedFile { path, length, gzip }, drafted) in listed.into_iter().zip(drafted) {
             let refuse = |reason: &str| Problem::invalid(format!("The pack's file {path:.200?} {reason}."));
-            let (wanted, headers) = self.view().draft_file(&id, &path)?.ok_or_else(|| refuse("is not in the draft"))?;
+            let (wanted, headers) = drafted.ok_or_else(|| refuse("is not in the draft"))?;
             unpacked += wanted.size;
             if files.last().is_some_and(|(last, ..)| *last >= path) {
                 return Err(refuse("is out of order. List a pack's files in byte order of their paths"));

@@ -5,8 +5,9 @@ import { local, output, run } from "./setup.mjs";
 
 // What rustc and wasm-bindgen emit. Anything newer may be more than workerd can load.
 const FEATURES = ["bulk-memory", "exception-handling", "multivalue", "nontrapping-float-to-int", "reference-types"];
-// Sorting by name puts similar functions within gzip's reach of each other.
-const PASSES = ["-Os", "--reorder-functions-by-name", "--strip-debug"];
+// Sorting by name puts similar functions within gzip's reach of each other. wasm-opt's -Os is left out: it takes a
+// minute, and by inlining it makes similar functions differ, so that the wasm is an eighth larger once it is gzipped.
+const PASSES = ["--duplicate-function-elimination", "--reorder-functions-by-name", "--strip-debug"];
 // The glue looks these up in its instance's `globals`, so that the start-up rehearsal can replace them for itself alone.
 const GLOBALS = ["Date", "Response", "caches", "clearTimeout", "console", "crypto", "fetch", "setTimeout"];
 const WASM = "index_bg.wasm";

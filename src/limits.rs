@@ -41,6 +41,8 @@ pub const VERSIONED_NAMES: u64 = 500;
 
 /// Releases of each source, and versions of each name, that can be rolled back to.
 pub const KEPT: u64 = 10;
+/// How long a draft that is not scheduled stays open.
+pub const DRAFT_LIFE: Millis = 7 * DAY;
 /// How long an asset is served after a release removes it, for the pages that are still open.
 pub const DROPPED_ASSET_LIFE: Millis = DAY + WINDOW;
 /// The longest that an origin's response is used, so the longest that a purge mark is needed.

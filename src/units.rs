@@ -17,12 +17,6 @@ macro_rules! number {
                 self.0.fmt(out)
             }
         }
-
-        impl From<$name> for serde_json::Value {
-            fn from(number: $name) -> Self {
-                number.0.into()
-            }
-        }
     };
 }
 
@@ -92,11 +86,5 @@ impl Serialize for Version {
 impl<'a> Deserialize<'a> for Version {
     fn deserialize<D: Deserializer<'a>>(input: D) -> Result<Self, D::Error> {
         Self::parse(&String::deserialize(input)?).ok_or_else(|| D::Error::custom("a version is written as \"v42\""))
-    }
-}
-
-impl From<Version> for serde_json::Value {
-    fn from(version: Version) -> Self {
-        version.0.into()
     }
 }

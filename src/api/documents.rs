@@ -1,6 +1,5 @@
 //! The settings and the config.
 
-use crate::flags::edit::FlagSummary;
 use crate::units::{Revision, Seconds};
 use serde::{Deserialize, Serialize};
 
@@ -9,13 +8,6 @@ use serde::{Deserialize, Serialize};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Saved {
     pub revision: Revision,
-}
-
-/// The config's flags, and then its constants, each in the order written.
-#[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct FlagList {
-    pub flags: Vec<FlagSummary>,
 }
 
 /// The last 20 configs, newest first.

@@ -6,6 +6,7 @@
 pub mod documents;
 pub mod drafts;
 pub mod files;
+pub mod flags;
 pub mod purge;
 pub mod releases;
 pub mod repair;

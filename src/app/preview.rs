@@ -60,8 +60,9 @@ pub fn restrict(mut overlay: Overlay, url: Url, has_ended: bool) -> Overlay {
 /// as it is.
 pub fn label<P: Platform>(found: Found<P>, name: &str) -> Found<P> {
     let Representation { status, headers, .. } = &*found.representation;
-    let is_html = headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
-    let (Body::Whole(page), true) = (&found.body, is_html && !headers.has("content-encoding") && *status != 206) else {
+    let (Body::Whole(page), true) =
+        (&found.body, headers.is_html() && !headers.has("content-encoding") && *status != 206)
+    else {
         return found;
     };
     // A browser puts what follows `</html>` at the end of the body.

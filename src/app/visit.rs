@@ -4,7 +4,7 @@
 use super::App;
 use super::access::Access;
 use super::api::CONFIG;
-use super::overlay::Overlay;
+use super::overlay::{Overlay, Sharing};
 use super::response::Reply;
 use super::{preflight, preview, respond};
 use crate::cache;
@@ -16,7 +16,7 @@ use crate::ports::{Incoming, Millis, Platform};
 use crate::session::Visitor;
 use crate::site::plan::{Destination, RoutePlan, Visit};
 use crate::site::versioned::Lookup;
-use crate::site::{Reads, file::Accepts};
+use crate::site::{Reads, file::Accepts, not_arrived};
 use crate::web::cache_status::Provenance;
 use crate::web::headers::Headers;
 use crate::web::{media, path, url::Url};
@@ -50,8 +50,6 @@ impl<P: Platform> App<P> {
             Some(link) => Box::pin(self.preview(cx, link, visit.url)).await?,
             None => None,
         };
-        // A preview's index has just come from the Writer.
-        let checked = previewed.is_some().then_some(true);
         let (index, mut reads) = match previewed.or_else(|| self.site.index.ready(cx)) {
             Some(index) => (index, Reads::default()),
             None => Box::pin(self.refresh_index(cx, visit)).await?,
@@ -66,7 +64,7 @@ impl<P: Platform> App<P> {
                 return Ok(response.send(cx, visit.request));
             }
         }
-        let mut search = Search { app: self, cx, visit, index, reads, checked, versioned: true };
+        let mut search = Search { app: self, cx, visit, index, reads, checked: None, versioned: true };
         loop {
             let index = search.index.clone();
             let choice =
@@ -101,6 +99,13 @@ impl<P: Platform> App<P> {
                 return Err(Code::Method.because("This path takes GET, HEAD."));
             }
             let mut overlay = choice.map(|choice| choice.record(cx, visit.url));
+            if plan.is_provisional {
+                // The origin's 404 would deny a file that may have been published.
+                if matches!(found.representation.status, 404 | 410) {
+                    return Err(not_arrived());
+                }
+                overlay.get_or_insert_default().sharing = Sharing::Nobody;
+            }
             if link.is_some() {
                 overlay = Some(preview::restrict(overlay.unwrap_or_default(), visit.url, index.preview.is_none()));
             }
@@ -217,7 +222,12 @@ impl<P: Platform> Search<'_, P> {
 
     /// Whether this may be a request for a new asset, from a page of a release that this isolate's index lacks.
     fn may_be_new_asset(&self) -> bool {
-        self.checked.is_none() && self.visit.is_read() && self.visit.is_from_site() && self.visit.wants_asset()
+        // A preview's index has just come from the Writer.
+        self.checked.is_none()
+            && self.index.preview.is_none()
+            && self.visit.is_read()
+            && self.visit.is_from_site()
+            && self.visit.wants_asset()
     }
 
     /// Confirms the index with the Writer, and the config too if a flag chooses the page.
@@ -244,8 +254,7 @@ fn unchecked() -> Problem {
 
 /// Whether the origin had what was asked for, rather than an error, a redirect or a catch-all page.
 fn is_asset<P: Platform>(found: &Found<P>) -> bool {
-    let html = found.representation.headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
-    matches!(found.representation.status, 200..300 | 304) && !html
+    matches!(found.representation.status, 200..300 | 304) && !found.representation.headers.is_html()
 }
 
 fn not_found<P: Platform>(index: &Index, path: &str, status: u16) -> Found<P> {

@@ -1,6 +1,8 @@
 //! A file as a table lists it, and where its bytes are.
 
+use super::index::is_rules_file;
 use super::keys::{self, Digest, ObjectKind};
+use crate::limits::PACKED_FILE_BYTES;
 use crate::ports::Millis;
 use crate::units::{Seconds, Version};
 use serde::{Deserialize, Serialize};
@@ -42,6 +44,11 @@ pub struct Pack {
 }
 
 impl Pack {
+    /// Whether a file may be in a pack. A pack has no room for headers, and a rules file is compiled when it is uploaded.
+    pub fn may_hold(path: &str, size: u64, headers: Option<HeadersDigest>) -> bool {
+        size <= PACKED_FILE_BYTES && headers.is_none() && !is_rules_file(path)
+    }
+
     pub fn key(&self) -> String {
         keys::body(&ObjectKind::Pack.name(&self.digest), self.written)
     }

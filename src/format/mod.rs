@@ -27,7 +27,7 @@ pub const FORMAT: u32 = 2;
 
 /// The fields that any record's metadata may have.
 #[derive(Debug, Default, Serialize)]
-pub struct Stamp {
+pub struct RecordMetadata {
     pub format: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub min_reader: u32,
@@ -39,7 +39,7 @@ pub struct Stamp {
     pub writer: Option<String>,
 }
 
-impl Stamp {
+impl RecordMetadata {
     pub fn new(revision: Revision) -> Self {
         Self { format: FORMAT, revision, ..Self::default() }
     }

@@ -251,7 +251,6 @@ fn refuse_unknown(given: &Value, known: &Value, at: &str) -> Result<(), String> 
             let mut members = given.iter().zip(known).enumerate();
             members.try_for_each(|(n, (given, known))| refuse_unknown(given, known, &format!("{at}{n}.")))
         }
-        (Value::Array(_), Value::Object(_)) => Err(format!("`{}` must be an object.", at.trim_end_matches('.'))),
         _ => Ok(()),
     }
 }

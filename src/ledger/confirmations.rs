@@ -4,7 +4,7 @@
 use super::Ledger;
 use crate::db::args;
 use crate::error::Result;
-use crate::format::{Stamp, keys, page::Confirmations};
+use crate::format::{RecordMetadata, keys, page::Confirmations};
 use crate::json;
 use crate::limits::{DAY, HOUR, KV_TIMEOUT, MINUTE, PAGE_LIFE};
 use crate::ports::{Blob, Millis, Platform, within};
@@ -39,7 +39,7 @@ impl<P: Platform> Ledger<P> {
     pub(super) fn confirm(&self, offer: &Offer, now: Millis) -> Result<()> {
         let sql =
             "INSERT INTO confirmations VALUES (?, ?) ON CONFLICT DO UPDATE SET as_of = max(as_of, excluded.as_of)";
-        self.db.run(sql, args![&*offer.fingerprint, offer.as_of])?;
+        self.db.run(sql, args![offer.fingerprint, offer.as_of])?;
         let mut schedule = Schedule { budget: offer.budget, ..self.db.document(NAME)? };
         if offer.purged > schedule.purge {
             (schedule.purge, schedule.interval) = (offer.purged, 0);
@@ -60,13 +60,13 @@ impl<P: Platform> Ledger<P> {
     pub(super) async fn write_confirmations(&self) -> Result<()> {
         let Some((began, record)) = self.transact(|now| self.begin_write(now))? else { return Ok(()) };
         let (value, metadata) =
-            (Blob::copy_of(json::write(&record).as_bytes()), json::write(&Stamp::new(Revision(began))));
+            (Blob::copy_of(json::write(&record).as_bytes()), json::write(&RecordMetadata::new(Revision(began))));
         let writing = self.platform.kv_put(keys::CONFIRMATIONS, value, &metadata, Some((began + PAGE_LIFE) / 1000));
         let written = within(&self.platform, KV_TIMEOUT, writing).await;
         if written.is_err() {
             self.transact(|now| {
                 if Outcome::of(&written) == Outcome::Refused {
-                    [CACHE, NAME].iter().try_for_each(|name| self.db.tally(began, name, -1))?;
+                    [CACHE, NAME].iter().try_for_each(|name| self.db.add_to_count(began, name, -1))?;
                 }
                 let schedule: Schedule = self.db.document(NAME)?;
                 let retry = now + schedule.interval.max(GATHERING);
@@ -86,7 +86,7 @@ impl<P: Platform> Ledger<P> {
         if db.count(now, CACHE)? >= schedule.budget || db.count(now, NAME)? >= schedule.budget.div_ceil(4) {
             return self.reschedule(schedule, now - now % DAY + DAY).map(|()| None);
         }
-        [CACHE, NAME].iter().try_for_each(|name| db.tally(now, name, 1))?;
+        [CACHE, NAME].iter().try_for_each(|name| db.add_to_count(now, name, 1))?;
         let interval = (4 * schedule.interval).clamp(MINUTE, HOUR);
         db.save(NAME, &Schedule { due: None, written: now, interval, ..schedule })?;
 

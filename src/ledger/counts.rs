@@ -21,9 +21,9 @@ impl<P: Platform> Ledger<P> {
             if db.count(now, &names)? >= MAX_NAMES {
                 return Ok(());
             }
-            db.tally(now, &names, 1)?;
+            db.add_to_count(now, &names, 1)?;
         }
-        db.tally(now, name, amount as i64)
+        db.add_to_count(now, name, amount as i64)
     }
 
     /// The names of cookies and parameters are needed only for the day's advice.

@@ -69,15 +69,15 @@ impl<P: Platform> Ledger<P> {
             self.seen.borrow_mut().put(&page, (), 0);
             Refusal::OneOffs
         } else {
-            db.tally(now, CACHE, 1)?;
+            db.add_to_count(now, CACHE, 1)?;
             if one_off {
-                db.tally(now, ONE_OFFS, 1)?;
+                db.add_to_count(now, ONE_OFFS, 1)?;
             }
             let Offer { path, vary, variant, content, fingerprint, size, began, as_of, .. } = offer;
-            db.run("INSERT OR REPLACE INTO shares VALUES (?, ?, ?, ?)", args![page, &**path, now / DAY, share + 1])?;
+            db.run("INSERT OR REPLACE INTO shares VALUES (?, ?, ?, ?)", args![page, path, now / DAY, share + 1])?;
             db.run(
                 "INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?, NULL, ?, ?, ?, ?, nullif(?, ''))",
-                args![&*key, &**vary, &**variant, &**content, *size, *began, *as_of, now, &**fingerprint],
+                args![key, vary, variant, content, size, began, as_of, now, fingerprint],
             )?;
             return Ok(Ruling::Granted(key));
         };
@@ -114,7 +114,7 @@ impl<P: Platform> Ledger<P> {
         let granted = || self.db.one("SELECT granted FROM pages WHERE key = ?", args![key]);
         match outcome {
             Outcome::Landed => self.db.run("UPDATE pages SET content = offered WHERE key = ?", args![key]),
-            Outcome::Refused => granted()?.map_or(Ok(()), |granted| self.db.tally(granted, CACHE, -1)),
+            Outcome::Refused => granted()?.map_or(Ok(()), |granted| self.db.add_to_count(granted, CACHE, -1)),
             Outcome::Unknown => Ok(()),
         }
     }

@@ -4,9 +4,9 @@ use super::external::{self, *};
 use super::operation::Access::{Admin, App, Open, Optional, Publish, Session};
 use super::operation::{JSON, Operation, of, operation};
 use super::parameters::*;
+use crate::api::flags::{FlagEdit, FlagList};
 use crate::api::{Empty, documents::*, drafts::*, files::*, purge::*, releases::*, repair::*, sessions::*};
 use crate::api::{status::Status, usage::Usage, versioned::*};
-use crate::flags::edit::FlagEdit;
 
 const FAILED_PRECONDITION: &str = "`If-Match` or `If-None-Match` failed.";
 
@@ -63,7 +63,9 @@ fn versioned() -> Vec<Operation> {
             .gives::<Uploaded>(201, "The same, for a name that had no live version.")
             .refuses(412, FAILED_PRECONDITION),
         operation("deleteVersioned", "DELETE /versioned/{name}", Publish, "Stop serving a value")
-            .changes::<Empty>("The name has no live version."),
+            .with(&[IF_MATCH])
+            .changes::<Empty>("The name has no live version.")
+            .refuses(412, FAILED_PRECONDITION),
         operation("getVersion", "GET /versioned/{name}/{version}", Publish, "Read one version").gives_bytes(),
     ]
 }

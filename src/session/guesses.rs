@@ -12,18 +12,18 @@ use std::net::IpAddr;
 /// The counts start again this long after the first wrong guess.
 const PERIOD: Millis = 15 * MINUTE;
 /// Wrong guesses in a period by one address, or one known browser.
-const EACH: u32 = 10;
+const EACH: u64 = 10;
 /// After this many by all addresses together, an address has only one.
-const SUSPICIOUS: u32 = 50;
+const SUSPICIOUS: u64 = 50;
 /// After this many, only known browsers may try.
-const OVERALL: u32 = 150;
+const OVERALL: u64 = 150;
 
 #[derive(Default)]
 pub struct GuessLimiter {
     ends: Millis,
-    overall: u32,
+    overall: u64,
     /// Only sources that were let through are here, so the limits bound its size.
-    wrong: BTreeMap<String, u32>,
+    wrong: BTreeMap<String, u64>,
 }
 
 impl GuessLimiter {
@@ -46,7 +46,7 @@ impl GuessLimiter {
                 self.ends = now + PERIOD;
             }
             *self.wrong.entry(attempt.source.clone()).or_default() += 1;
-            self.overall += u32::from(!attempt.known);
+            self.overall += u64::from(!attempt.known);
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ pub struct RoutePlan<'a> {
     pub destination: Destination<'a>,
     /// The status to send if nothing is found.
     pub missing_status: u16,
+    /// Whether a newer file might have answered instead, because a live segment could not be read.
+    pub is_provisional: bool,
 }
 
 pub enum Destination<'a> {
@@ -128,5 +130,6 @@ fn plan<'a>(
             (Destination::NotFound(page.and_then(|page| resolve(page, status))), Certainty::Live)
         }
     };
-    (files.certainty() <= tolerated).then_some(RoutePlan { path, options, destination, missing_status })
+    let is_provisional = files.certainty() > Certainty::Live && !matches!(destination, Destination::File(_));
+    (files.certainty() <= tolerated).then_some(RoutePlan { path, options, destination, missing_status, is_provisional })
 }

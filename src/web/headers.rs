@@ -26,6 +26,10 @@ impl Headers {
         self.get(name).unwrap_or_default().split(',').map(str::trim).filter(|member| !member.is_empty())
     }
 
+    pub fn is_html(&self) -> bool {
+        self.get("content-type").is_some_and(|kind| kind.starts_with("text/html"))
+    }
+
     /// A date field, in Unix seconds.
     pub fn date(&self, name: &str) -> Option<u64> {
         parse_date(self.get(name)?)

@@ -4,14 +4,14 @@
 //! fields, and a change that an older Writer must not ignore is a new call.
 
 use super::PATIENCE;
-use crate::api::documents::{ConfigHistory, FlagList, Saved, SettingsHistory};
+use crate::api::documents::{ConfigHistory, Saved, SettingsHistory};
 use crate::api::drafts::{Committed, Discarded, DraftList, DraftPlan};
 use crate::api::files::{FileDeleted, FileHistory, FileList, FilePut};
+use crate::api::flags::{FlagEdit, FlagList};
 use crate::api::releases::{ChangeList, ReleaseList, RolledBack};
 use crate::api::versioned::{NameList, Uploaded, VersionList};
 use crate::api::{self, Empty, Note, repair::Findings, sessions::SessionList};
 use crate::error::{Problem, Result};
-use crate::flags::edit::FlagEdit;
 use crate::format::{file::File, purge::Scope, session::Session};
 use crate::json;
 use crate::ports::{Blob, Body, Fault, Millis, Object, Platform, Stored, Stream, within};
@@ -92,7 +92,7 @@ calls! {
     FileLog { path: String } -> FileHistory;
 
     PutVersioned { name: String, upload: Upload } -> Uploaded;
-    DeleteVersioned { name: String } -> Empty;
+    RemoveVersioned { name: String, options: ChangeOptions } -> Empty;
     Versions { name: String } -> VersionList;
     Names {} -> NameList;
     RestoreVersioned { name: String, version: Version, force: bool } -> RolledBack;
@@ -142,8 +142,9 @@ calls! {
     Status {} -> api::status::Status;
     Usage {} -> Counts;
 
-    // A Worker of format 1 sends these in place of `FindFile`, the three `Restore` calls and `Reconcile`.
+    // A Worker of format 1 sends these in place of `FindFile`, `RemoveVersioned`, the three `Restore` calls and `Reconcile`.
     GetFile { path: String } -> KeyValue;
+    DeleteVersioned { name: String } -> Empty;
     RollBack { release: ReleaseId } -> RolledBack;
     RollBackVersioned { name: String, version: Version } -> RolledBack;
     RollBackConfig { revision: Revision } -> RolledBack;

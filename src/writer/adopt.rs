@@ -11,7 +11,7 @@ use super::commit::NewRelease;
 use super::drafts::{Draft, Staged};
 use super::records::MutableKey;
 use super::tx::{SETTINGS, Tx};
-use super::upload::{blob_stamp, legacy_stamp};
+use super::upload::{blob_metadata_digest, legacy_metadata_digest};
 use super::versioned::NameState;
 use crate::api::{Note, releases::ReleaseKind, status::ScheduledRelease};
 use crate::error::{Code, Problem, Result};
@@ -296,8 +296,12 @@ impl Tx<'_> {
             let (sha256, size) = (Some(file.sha256), Some(file.size));
             let description = match file.location {
                 Location::Packed { pack, .. } => Description { size: Some(pack.size.into()), ..Description::default() },
-                Location::Blob { .. } => Description { sha256, size, stamp: blob_stamp(&path, file.headers), detail },
-                Location::Legacy { .. } => Description { sha256, size, stamp: legacy_stamp(file.headers), detail },
+                Location::Blob { .. } => {
+                    Description { sha256, size, metadata_digest: blob_metadata_digest(&path, file.headers), detail }
+                }
+                Location::Legacy { .. } => {
+                    Description { sha256, size, metadata_digest: legacy_metadata_digest(file.headers), detail }
+                }
             };
             self.record_found_body(&body.0, body.1, &description, &file.key(&path))?;
         }

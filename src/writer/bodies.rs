@@ -1,7 +1,7 @@
 //! The `bodies` table: a row for every immutable key, whether it is a blob, a pack, a segment or a versioned value.
 
 use super::tx::Tx;
-use crate::db::{Column, Json, args};
+use crate::db::{Argument, Bind, Column, Json, args};
 use crate::error::Result;
 use crate::format::is_default;
 use crate::format::keys::{self, Digest};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum BodyState {
     /// Its put has begun, and may or may not have landed.
@@ -32,9 +32,17 @@ pub enum BodyState {
     Doomed,
 }
 
-impl From<BodyState> for Value {
-    fn from(state: BodyState) -> Self {
-        serde_json::to_value(state).unwrap_or_default()
+impl Bind for BodyState {
+    fn bind(&self) -> Argument<'_> {
+        Argument::Text(match self {
+            Self::Intended => "intended",
+            Self::Stored => "stored",
+            Self::Local => "local",
+            Self::Queued => "queued",
+            Self::Foreign => "foreign",
+            Self::Lost => "lost",
+            Self::Doomed => "doomed",
+        })
     }
 }
 
@@ -66,7 +74,7 @@ pub struct Description {
     pub sha256: Option<Digest>,
     pub size: Option<u64>,
     /// A digest of whatever is stored beside the bytes. Two bodies are interchangeable only if this is the same too.
-    pub stamp: String,
+    pub metadata_digest: String,
     pub detail: Detail,
 }
 
@@ -82,14 +90,14 @@ pub struct BodyRow {
     pub touched: Millis,
 }
 
-/// A body's name, number, SHA-256 and stamp.
+/// A body's name, number, SHA-256 and metadata digest.
 type StoredBody = (String, u64, Option<String>, String);
 /// A body's number, size, SHA-256 and detail.
 type KeptBody = (u64, Option<u64>, Option<String>, Json<Detail>);
 
 impl Tx<'_> {
     /// The rows that meet an SQL condition. To use the index of states, it must include `state != 'stored'`.
-    pub fn bodies_where(&self, condition: &str, arguments: &[Value]) -> Result<Vec<BodyRow>> {
+    pub fn bodies_where(&self, condition: &str, arguments: &[Argument]) -> Result<Vec<BodyRow>> {
         let sql = format!("SELECT name, version, sha256, state, touched FROM bodies WHERE {condition}");
         let row = |(name, number, sha256, state, touched): (String, u64, Option<String>, BodyState, Millis)| {
             let sha256 = sha256.and_then(|text| Digest::parse(&text));
@@ -111,17 +119,17 @@ impl Tx<'_> {
 
     /// Up to `limit` rows in key order, after the one with this name and number.
     pub fn bodies_after(&self, (name, number): &(String, u64), limit: u64) -> Result<Vec<BodyRow>> {
-        self.bodies_where("(name, version) > (?, ?) ORDER BY name, version LIMIT ?", args![&**name, *number, limit])
+        self.bodies_where("(name, version) > (?, ?) ORDER BY name, version LIMIT ?", args![name, number, limit])
     }
 
     pub fn lost_keys(&self) -> Result<BTreeSet<String>> {
         Ok(self.bodies_in(BodyState::Lost, u32::MAX.into())?.into_iter().map(|body| body.key).collect())
     }
 
-    /// The number of the newest stored body with these bytes and this stamp.
-    pub fn find_body(&self, name: &str, sha256: &Digest, stamp: &str) -> Result<Option<u64>> {
+    /// The number of the newest stored body with these bytes and this metadata digest.
+    pub fn find_body(&self, name: &str, sha256: &Digest, metadata_digest: &str) -> Result<Option<u64>> {
         let sql = "SELECT max(version) FROM bodies WHERE name = ? AND sha256 = ? AND stamp = ? AND state = 'stored'";
-        Ok(self.db.one(sql, args![name, sha256.to_string(), stamp])?.flatten())
+        Ok(self.db.one(sql, args![name, sha256.to_string(), metadata_digest])?.flatten())
     }
 
     /// Every stored body that has one of these names, lowest number first.
@@ -169,10 +177,10 @@ impl Tx<'_> {
 
     /// A body that is recorded already stays as it is.
     pub fn record_body(&self, name: &str, number: u64, description: &Description, state: BodyState) -> Result<()> {
-        let Description { sha256, size, stamp, detail } = description;
+        let Description { sha256, size, metadata_digest, detail } = description;
         let (sha256, detail) = (sha256.map(|sha256| sha256.to_string()), json::write(detail));
         let sql = "INSERT OR IGNORE INTO bodies VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        self.db.run(sql, args![name, number, sha256, *size, &**stamp, detail, state, self.now])
+        self.db.run(sql, args![name, number, sha256, size, metadata_digest, detail, state, self.now])
     }
 
     /// Records a body that an adopted index names. Whatever was on record under its key gives way, unless it is stored.

@@ -51,13 +51,16 @@ impl<P: Platform> Writer<P> {
             GetFile(c) => self.legacy_file(&c.path).await,
 
             PutFile(c) => answer(&c, self.put_file(&c.path, &c.upload, bytes).await),
-            FindFile(c) => answer(&c, self.look(|tx| tx.find_file(&c.path, c.release))),
+            FindFile(c) => answer(&c, self.query(|tx| tx.find_file(&c.path, c.release))),
             DeleteFile(c) => answer(&c, self.change(&Index, |tx| tx.delete_file(&c.path, &c.options)).await),
-            ListFiles(c) => answer(&c, self.look(|tx| tx.list_files(&c.prefix, &c.after))),
-            FileLog(c) => answer(&c, self.look(|tx| tx.file_history(&c.path))),
+            ListFiles(c) => answer(&c, self.query(|tx| tx.list_files(&c.prefix, &c.after))),
+            FileLog(c) => answer(&c, self.query(|tx| tx.file_history(&c.path))),
 
             PutVersioned(c) => answer(&c, self.put_versioned(&c.name, &c.upload, bytes).await),
-            DeleteVersioned(c) => answer(&c, self.change_name(&c.name, |tx| tx.delete_name(&c.name)).await),
+            RemoveVersioned(c) => answer(&c, self.change_name(&c.name, |tx| tx.delete_name(&c.name, &c.options)).await),
+            DeleteVersioned(c) => {
+                answer(&c, self.change_name(&c.name, |tx| tx.delete_name(&c.name, &Default::default())).await)
+            }
             RollBackVersioned(c) => {
                 answer(&c, self.change_name(&c.name, |tx| tx.roll_back_name(&c.name, c.version, false)).await)
             }
@@ -66,11 +69,11 @@ impl<P: Platform> Writer<P> {
             }
             Versions(c) => {
                 self.import_pointer(&c.name).await?;
-                answer(&c, self.look(|tx| tx.versions(&c.name)))
+                answer(&c, self.query(|tx| tx.versions(&c.name)))
             }
             Names(c) => {
                 self.import_pointer(HOMEPAGE).await?;
-                answer(&c, self.look(|tx| tx.list_names()))
+                answer(&c, self.query(|tx| tx.list_names()))
             }
 
             OpenDraft(c) => answer(&c, self.open_draft(bytes.to_vec())),
@@ -79,12 +82,12 @@ impl<P: Platform> Writer<P> {
             PutPack(c) => answer(&c, self.put_pack(&c.draft, bytes).await),
             CommitDraft(c) => answer(&c, self.change(&Index, |tx| tx.commit_draft(&c.draft)).await),
             ScheduleDraft(c) => answer(&c, self.change(&Index, |tx| tx.schedule_draft(&c.draft, c.at)).await),
-            PreviewDraft(c) => answer(&c, self.look(|tx| tx.preview_draft(&c.draft))),
+            PreviewDraft(c) => answer(&c, self.query(|tx| tx.preview_draft(&c.draft))),
             DiscardDraft(c) => answer(&c, self.change(&Index, |tx| tx.discard_draft(&c.draft)).await),
-            Drafts(c) => answer(&c, self.look(|tx| tx.list_drafts())),
+            Drafts(c) => answer(&c, self.query(|tx| tx.list_drafts())),
 
-            Releases(c) => answer(&c, self.look(|tx| tx.list_releases())),
-            Changes(c) => answer(&c, self.look(|tx| tx.list_changes(c.release, c.base, &c.after))),
+            Releases(c) => answer(&c, self.query(|tx| tx.list_releases())),
+            Changes(c) => answer(&c, self.query(|tx| tx.list_changes(c.release, c.base, &c.after))),
             Restore(c) => {
                 answer(&c, self.change(&Index, |tx| tx.roll_back(c.release, &json::read(bytes.to_vec())?)).await)
             }
@@ -94,33 +97,33 @@ impl<P: Platform> Writer<P> {
 
             GetSettings(c) => answer(&c, self.transact(|tx| tx.get_settings())),
             PutSettings(c) => answer(&c, self.change(&Index, |tx| tx.put_settings(&bytes.to_vec(), &c.options)).await),
-            SettingsLog(c) => answer(&c, self.look(|tx| tx.settings_history())),
+            SettingsLog(c) => answer(&c, self.query(|tx| tx.settings_history())),
             GetConfig(c) => answer(&c, self.transact(|tx| tx.get_config(c.revision))),
             PutConfig(c) => answer(&c, self.change(&Config, |tx| tx.put_config(&bytes.to_vec(), &c.options)).await),
-            Configs(c) => answer(&c, self.look(|tx| tx.config_history())),
+            Configs(c) => answer(&c, self.query(|tx| tx.config_history())),
             RestoreConfig(c) => answer(&c, self.change(&Config, |tx| tx.roll_back_config(c.revision, &c.note)).await),
             RollBackConfig(c) => {
                 answer(&c, self.change(&Config, |tx| tx.roll_back_config(c.revision, &Note::default())).await)
             }
-            Flags(c) => answer(&c, self.look(|tx| tx.list_flags())),
+            Flags(c) => answer(&c, self.query(|tx| tx.list_flags())),
             EditFlag(c) => answer(&c, self.change(&Config, |tx| tx.edit_flag(&c.key, &c.edit, &c.options)).await),
             RemoveFlag(c) => answer(&c, self.change(&Config, |tx| tx.remove_flag(&c.key, &c.options)).await),
             Purge(c) => answer(&c, self.purge(&bytes.to_vec()).await),
 
             Login(c) => answer(&c, self.login(&c.login).await),
             Guess(c) => answer(&c, Ok(self.guess(&c.attempt))),
-            Redeem(c) => answer(&c, self.look(|tx| tx.redeem(&c.id))),
+            Redeem(c) => answer(&c, self.query(|tx| tx.redeem(&c.id))),
             Logout(c) => answer(&c, self.logout(&c.id, c.expires).await),
             LogoutSubject(c) => answer(&c, self.logout_subject(&c.subject).await),
             Sessions(c) => answer(&c, self.list_sessions(c.subject.as_deref(), &c.after).await),
 
             Status(c) => answer(&c, self.status()),
-            Usage(c) => answer(&c, self.look(|tx| tx.usage())),
+            Usage(c) => answer(&c, self.query(|tx| tx.usage())),
         }
     }
 
     /// Answers from one transaction that changes no key.
-    fn look<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<Reply<T>> {
+    fn query<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<Reply<T>> {
         self.transact(work).map(Reply::ok)
     }
 }

@@ -18,14 +18,13 @@ use crate::error::{Code, Problem, Result};
 use crate::format::file::File;
 use crate::format::index::SITE;
 use crate::format::keys::{self, Digest};
-use crate::format::table::Table;
+use crate::format::table::{Table, TableBuilder};
 use crate::json;
-use crate::limits::{DAY, FILES};
+use crate::limits::{DRAFT_LIFE, FILES};
 use crate::ports::{Blob, Millis, Platform};
 use crate::units::{ReleaseId, Seconds};
 use serde::{Deserialize, Serialize};
 
-pub const LIFE: Millis = 7 * DAY;
 /// Opening one more closes the oldest of its kind. A scheduled draft is never closed, and does not count.
 const MOST_UNNAMED: usize = 20;
 const MOST_NAMED: usize = 50;
@@ -81,7 +80,7 @@ impl<P: Platform> Writer<P> {
             tx.add_part(&id, draft, files, more)
         };
         if dry_run {
-            return Ok(Reply::ok(DraftPlan { draft: None, ..self.db.rehearse(|| open(&self.view()))? }));
+            return Ok(Reply::ok(DraftPlan { draft: None, ..self.db.dry_run(|| open(&self.view()))? }));
         }
         Ok(Reply::new(201, self.transact(open)?))
     }
@@ -125,7 +124,7 @@ impl Tx<'_> {
     }
 
     fn is_open(&self, id: &str, draft: &Draft) -> Result<bool> {
-        Ok(self.now < draft.opened + LIFE || self.scheduled_at(id)?.is_some())
+        Ok(self.now < draft.opened + DRAFT_LIFE || self.scheduled_at(id)?.is_some())
     }
 
     /// The open draft with this id or name.
@@ -203,22 +202,30 @@ impl Tx<'_> {
                 let new = NewRelease::new(&source, &table, ReleaseKind::Publish, &draft.note);
                 self.commit_writes(&new, &self.effects(&new)?)
             };
-            plan.commit_writes = Some(self.db.rehearse(forecast)?);
+            plan.commit_writes = Some(self.db.dry_run(forecast)?);
         }
         plan.writes_needed += plan.commit_writes.unwrap_or(0);
         Ok(DraftPlan { draft: Some(id.into()), writes_left: self.writes_left(Urgency::Ordinary)?, ..plan })
     }
 
-    /// The source's table once a staged one is committed. Files that a merge changes are dated `since`, if it is given.
-    pub fn merged(&self, source: &LiveSource, merge: bool, table: Table, since: Option<Seconds>) -> Result<Table> {
+    /// The source's table once a staged one is committed. `live_since` is given for a scheduled one, which isolates are
+    /// serving already. A merge's files then get that date, and stay inline: a location that had the new index and not
+    /// a new segment would go back to the old files.
+    pub fn merged(&self, source: &LiveSource, merge: bool, table: Table, live_since: Option<Seconds>) -> Result<Table> {
         if !merge {
             return Ok(table);
         }
-        let edit = |(path, file): (String, File)| match source.table.get(&path, self)? {
-            Some(live) if live == file => Ok(None),
-            _ => Ok(Some((path, Some(File { since: since.unwrap_or(file.since), ..file })))),
-        };
-        self.edited(source, table.files("", self).filter_map(|listed| listed.and_then(edit).transpose()))
+        let mut builder = TableBuilder::unexpired(self, &source.table, self.now)?;
+        if live_since.is_some() {
+            builder.prefer_inline();
+        }
+        for listed in table.files("", self) {
+            let (path, file) = listed?;
+            if source.table.get(&path, self)? != Some(file) {
+                builder.set(path, Some(File { since: live_since.unwrap_or(file.since), ..file }))?;
+            }
+        }
+        builder.finish()
     }
 
     pub fn staged(&self, id: &str) -> Result<Option<Staged>> {
@@ -297,7 +304,7 @@ impl Tx<'_> {
                 self.forget_draft(&id)?;
             }
         }
-        self.db.run("DELETE FROM drafts WHERE opened + ? < ?", args![LIFE, self.now])
+        self.db.run("DELETE FROM drafts WHERE opened + ? < ?", args![DRAFT_LIFE, self.now])
     }
 
     pub fn list_drafts(&self) -> Result<DraftList> {

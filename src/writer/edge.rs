@@ -120,7 +120,7 @@ impl Tx<'_> {
             let sql = format!("INSERT INTO edge ({columns}, due) SELECT DISTINCT target, scope, key, ?3, ?1 {WAITING}");
             self.db.run(&sql, args![due, key, revision])?;
         }
-        self.db.run(&format!("DELETE {WAITING}"), args![0, key, revision])?;
+        self.db.run(&format!("DELETE {WAITING}"), args![0_u64, key, revision])?;
         self.wake_at(self.next_edge_purge()?);
         Ok(())
     }
@@ -165,7 +165,7 @@ impl Tx<'_> {
     fn end_edge_purge(&self, batch: &Batch, called: Result<(), Fault>) -> Result<()> {
         let mut pace = Pace { calls: self.pace(batch.target)?.calls, ..Pace::default() };
         match called {
-            Ok(()) => batch.ids.iter().try_for_each(|id| self.db.run("DELETE FROM edge WHERE id = ?", args![*id]))?,
+            Ok(()) => batch.ids.iter().try_for_each(|id| self.db.run("DELETE FROM edge WHERE id = ?", args![id]))?,
             Err(Fault(cause)) => {
                 (pace.failures, pace.error) = (self.pace(batch.target)?.failures + 1, Some(cause));
                 pace.retry = self.now + backoff(pace.failures + 2);

@@ -8,7 +8,7 @@ use super::records::MutableKey;
 use super::reply::Reply;
 use super::tx::Tx;
 use crate::error::Result;
-use crate::format::Stamp;
+use crate::format::RecordMetadata;
 use crate::json;
 use crate::limits::KV_TIMEOUT;
 use crate::ports::{Blob, Fault, Millis, Platform, within};
@@ -131,12 +131,12 @@ impl<P: Platform> Writer<P> {
 
     async fn put_segment(&self, BodyRow { name, number, key, .. }: &BodyRow) -> Result<()> {
         let (began, segment) = (self.platform.now(), self.view().segment(key)?.unwrap_or_default());
-        self.db.tally(began, PUBLISHING, 1)?;
-        let metadata = json::write(&Stamp::new(Revision(0)));
+        self.db.add_to_count(began, PUBLISHING, 1)?;
+        let metadata = json::write(&RecordMetadata::new(Revision(0)));
         let put = self.platform.kv_put(key, Blob::copy_of(segment.bytes()), &metadata, None);
         let written = within(&self.platform, KV_TIMEOUT, put).await;
         if Outcome::of(&written) == Outcome::Refused {
-            self.db.tally(began, PUBLISHING, -1)?;
+            self.db.add_to_count(began, PUBLISHING, -1)?;
         }
         written?;
         self.transact(|tx| tx.change_state(name, *number, BodyState::Queued, BodyState::Stored)).map(drop)

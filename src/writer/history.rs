@@ -35,10 +35,8 @@ impl Tx<'_> {
 
     pub fn record_release(&self, release: &Release) -> Result<()> {
         self.db.save(RELEASE, &release.release)?;
-        self.db.run(
-            "INSERT INTO releases VALUES (?, ?, ?)",
-            args![release.release, &*release.source, json::write(release)],
-        )
+        self.db
+            .run("INSERT INTO releases VALUES (?, ?, ?)", args![release.release, release.source, json::write(release)])
     }
 
     /// A release that can be rolled back to, with its table.
@@ -60,10 +58,19 @@ impl Tx<'_> {
             .run(&format!("DELETE FROM releases WHERE id IN (SELECT id FROM ({PLACED}) WHERE place > ?)"), args![KEPT])
     }
 
-    /// The table that a release replaced. `None` if there was none, or it is no longer kept.
+    /// The table that a release replaced, which is empty for a source's first. `None` if it is no longer kept.
     fn table_before(&self, release: &Release) -> Result<Option<Table>> {
         let before = self.release_at(&release.source, ReleaseId(release.release.0.saturating_sub(1)))?;
-        Ok(before.map(|before| self.table(before)).transpose()?.flatten())
+        if let Some(before) = before {
+            return self.table(before);
+        }
+        // Only a first release added every file that it has. Its records usually show that without a segment being read.
+        let (table, added) = (self.table(release.release)?.unwrap_or_default(), release.added as usize);
+        let in_segments: u64 = table.segments.iter().map(|segment| segment.files).sum();
+        let is_first = release.changed + release.removed == 0
+            && (in_segments as usize + table.inline.len() == added
+                || table.files("", self).take(added + 1).count() == added);
+        Ok(is_first.then(Table::default))
     }
 
     pub fn list_changes(&self, release: ReleaseId, base: Option<ReleaseId>, after: &str) -> Result<ChangeList> {
@@ -77,10 +84,7 @@ impl Tx<'_> {
             }
             Some((_, old)) => Some(old),
             None if summary.added + summary.changed + summary.removed == summary.changes.len() as u64 => None,
-            // With no earlier table, only a first release can be listed in full.
-            None => {
-                self.table_before(&summary)?.or_else(|| (summary.changed + summary.removed == 0).then(Table::default))
-            }
+            None => self.table_before(&summary)?,
         };
         let Some(old) = old else {
             let changes = summary.changes.into_iter().filter(|change| *change.path > *after).collect();
@@ -118,9 +122,10 @@ impl Tx<'_> {
         let mut history = Vec::new();
         for release in self.list_releases()?.releases {
             let after = self.table(release.release)?.unwrap_or_default().get(path, self)?;
-            let before = self.table_before(&release)?.map(|table| table.get(path, self)).transpose()?.flatten();
+            let before = self.table_before(&release)?.map(|table| table.get(path, self)).transpose()?;
             let listed = release.changes.iter().find(|change| change.path == path).map(|change| change.change);
-            let compared = || change_kind(&Difference { path: path.into(), before, after }, release.date.millis());
+            let compared =
+                || change_kind(&Difference { path: path.into(), before: before?, after }, release.date.millis());
             let Some(change) = listed.or_else(compared) else { continue };
             let (file, Release { release, source, date, message, author, .. }) =
                 (after.filter(|_| change != ChangeKind::Removed), release);

@@ -168,7 +168,7 @@ impl<P: Platform> Writer<P> {
     }
 
     async fn read(&self, key: &str) -> Result<Option<Stored<P::Stream>>> {
-        self.db.tally(self.platform.now(), READS, 1)?;
+        self.db.add_to_count(self.platform.now(), READS, 1)?;
         let stored = within(&self.platform, KV_TIMEOUT, self.platform.kv_get(key, SHORT_CACHE_TTL_S)).await?;
         stored.iter().try_for_each(|stored| check_metadata(stored.metadata.as_deref()))?;
         Ok(stored)

@@ -127,7 +127,7 @@ impl Tx<'_> {
         }
         let (not_before, rewrite_at) = (self.now + LEASE, Some(self.now + LEASE + WINDOW));
         self.save_progress(key, &Progress { not_before, rewrite_at, ..before.clone() })?;
-        self.db.tally(self.now, &before.cause, 1)?;
+        self.db.add_to_count(self.now, &before.cause, 1)?;
         Ok(Some(Attempt { before, began: self.now }))
     }
 
@@ -150,7 +150,7 @@ impl Tx<'_> {
             }
             Outcome::Refused => {
                 progress.rewrite_at = before.rewrite_at;
-                self.db.tally(began, &before.cause, -1)?;
+                self.db.add_to_count(began, &before.cause, -1)?;
             }
             Outcome::Unknown => progress.rewrite_at = Some(self.now + WINDOW),
         }

@@ -10,20 +10,38 @@ use crate::api::{Empty, drafts::PackedFile};
 use crate::db::args;
 use crate::error::{Problem, Result};
 use crate::format::file::{File, Location, Pack};
-use crate::format::index::is_rules_file;
 use crate::format::keys::{self, Digest, ObjectKind};
 use crate::format::table::{Record, Segment};
 use crate::json;
-use crate::limits::{PACK_BYTES, PACK_LIST_BYTES, PACKED_FILE_BYTES, UNPACKED_BYTES};
+use crate::limits::{PACK_BYTES, PACK_LIST_BYTES, UNPACKED_BYTES};
 use crate::ports::{Blob, Platform};
 use crate::units::{Seconds, Version};
 use crate::web::headers::Headers;
+
+/// A file of an uploaded pack, once it has been checked.
+struct Member {
+    path: String,
+    sha256: Digest,
+    size: u64,
+    offset: u32,
+    length: u32,
+    gzip: bool,
+}
+
+impl Member {
+    /// Its entry in the pack's list, which has no version or date: a draft that takes it gives it those.
+    fn record(self, pack: Pack) -> Record {
+        let Self { path, sha256, size, offset, length, gzip } = self;
+        let (location, version, since) = (Location::Packed { pack, offset, length, gzip }, Version(0), Seconds(0));
+        (path, Some(File { sha256, size, version, since, expires: None, headers: None, location }))
+    }
+}
 
 impl<P: Platform> Writer<P> {
     pub(super) async fn put_pack(&self, draft: &str, upload: P::Blob) -> Result<Reply<Empty>> {
         let (listed, bytes) = split(&upload)?;
         let (id, _) = self.view().draft(draft)?;
-        let (mut files, mut offset, mut unpacked) = (Vec::<(String, _, _)>::new(), 0, 0);
+        let (mut files, mut offset, mut unpacked) = (Vec::<Member>::new(), 0, 0);
         // All are looked up before the first await. Packs that arrive together would otherwise take turns, and evict
         // each other's chunks of the draft's list for every file.
         let drafted = listed.iter().map(|file| self.view().draft_file(&id, &file.path)).collect::<Result<Vec<_>>>()?;
@@ -31,12 +49,14 @@ impl<P: Platform> Writer<P> {
             let refuse = |reason: &str| Problem::invalid(format!("The pack's file {path:.200?} {reason}."));
             let (wanted, headers) = drafted.ok_or_else(|| refuse("is not in the draft"))?;
             unpacked += wanted.size;
-            if files.last().is_some_and(|(last, ..)| *last >= path) {
+            if files.last().is_some_and(|last| last.path >= path) {
                 return Err(refuse("is out of order. List a pack's files in byte order of their paths"));
-            } else if headers.is_some() || is_rules_file(&path) {
-                return Err(refuse("has headers of its own, or is a rules file. Upload it singly"));
-            } else if wanted.size > PACKED_FILE_BYTES || unpacked > UNPACKED_BYTES {
-                return Err(refuse("is too large to pack, alone or with those before it. Upload it singly"));
+            } else if !Pack::may_hold(&path, wanted.size, headers) {
+                return Err(refuse(
+                    "is too large to pack, has headers of its own, or is a rules file. Upload it singly",
+                ));
+            } else if unpacked > UNPACKED_BYTES {
+                return Err(refuse("is too large to pack with those before it. Put it in another pack"));
             } else if u64::from(offset) + u64::from(length) > bytes.size() {
                 return Err(refuse("runs past the end of the pack"));
             }
@@ -46,7 +66,7 @@ impl<P: Platform> Writer<P> {
                 Some(own) if Digest(own.sha256().await?) == wanted.sha256 => {}
                 _ => return Err(refuse("does not have the draft's size and SHA-256. If it changed, open a new draft")),
             }
-            files.push((path, wanted, (offset, length, gzip)));
+            files.push(Member { path, sha256: wanted.sha256, size: wanted.size, offset, length, gzip });
             offset += length;
         }
         if u64::from(offset) != bytes.size() {
@@ -56,26 +76,13 @@ impl<P: Platform> Writer<P> {
         let sha256 = Digest(bytes.sha256().await?);
         let (name, headers, detail) = (ObjectKind::Pack.name(&sha256.0), Headers::default(), Detail::default());
         // The same bytes under other paths are another pack, because each has its own list of files.
-        let stamp =
-            Digest::of(json::write(&files.iter().map(|(path, _, place)| (path, place)).collect::<Vec<_>>())).short(8);
-        let written = self.store_object(NewBody { name, bytes, sha256, headers, stamp, detail }).await?;
+        let metadata_digest = Digest::of(json::write(
+            &files.iter().map(|file| (&file.path, (file.offset, file.length, file.gzip))).collect::<Vec<_>>(),
+        ))
+        .short(8);
+        let written = self.store_object(NewBody { name, bytes, sha256, headers, metadata_digest, detail }).await?;
         let pack = Pack { digest: sha256.prefix(), written, size: offset };
-        let record = |(path, wanted, (offset, length, gzip)): (String, crate::api::drafts::DraftFile, _)| {
-            let (location, version, since) = (Location::Packed { pack, offset, length, gzip }, Version(0), Seconds(0));
-            (
-                path,
-                Some(File {
-                    sha256: wanted.sha256,
-                    size: wanted.size,
-                    version,
-                    since,
-                    expires: None,
-                    headers: None,
-                    location,
-                }),
-            )
-        };
-        let records: Vec<Record> = files.into_iter().map(record).collect();
+        let records: Vec<Record> = files.into_iter().map(|file| file.record(pack)).collect();
         self.transact(|tx| tx.record_pack(&pack, &records).and_then(|()| tx.hold_for_draft(&id, &[pack.key()])))?;
         Ok(Reply::ok(Empty {}))
     }

@@ -77,7 +77,7 @@ impl Tx<'_> {
         let Some(budget) = self.webhook_budget()? else { return Ok(0) };
         let used = self.db.count(self.now, WEBHOOK_WRITES)?;
         let left = budget.saturating_sub(used).min(self.writes_left(Urgency::Ordinary)?.unwrap_or(0));
-        self.db.tally(self.now, WEBHOOK_WRITES, 1)?;
+        self.db.add_to_count(self.now, WEBHOOK_WRITES, 1)?;
         Ok(if 2 * left > budget { 0 } else { self.now + (DAY - self.now % DAY) / (left + 1) })
     }
 

@@ -5,7 +5,7 @@ use super::reply::{Encoded, key_value};
 use crate::error::{Code, Result};
 use crate::format::file::Location;
 use crate::format::keys::{self, ObjectKind};
-use crate::format::{FORMAT, Stamp};
+use crate::format::{FORMAT, RecordMetadata};
 use crate::json;
 use crate::ports::{Blob, Body, Platform, Stored};
 use crate::units::{Revision, Seconds};
@@ -54,7 +54,7 @@ impl<B: Blob> Rendered<B> {
     pub fn new(value: &str, revision: Revision) -> Self {
         Self {
             value: B::copy_of(value.as_bytes()),
-            metadata: json::write(&Stamp::new(revision)),
+            metadata: json::write(&RecordMetadata::new(revision)),
             revision,
             expires: None,
         }
@@ -82,8 +82,12 @@ impl<P: Platform> Writer<P> {
                     None => Blob::copy_of(json::write(&tx.render_index()?).as_bytes()),
                 };
                 self.index.replace(Some((revision, value.clone())));
-                let stamp = Stamp { min_reader: FORMAT, writer: Some(tx.identity()?.id), ..Stamp::new(revision) };
-                Rendered { value, metadata: json::write(&stamp), revision, expires: None }
+                let metadata = RecordMetadata {
+                    min_reader: FORMAT,
+                    writer: Some(tx.identity()?.id),
+                    ..RecordMetadata::new(revision)
+                };
+                Rendered { value, metadata: json::write(&metadata), revision, expires: None }
             }
         }))
     }

@@ -65,7 +65,7 @@ impl<P: Platform> Writer<P> {
     pub(super) async fn list_keys(&self, prefix: &str) -> Result<Vec<String>> {
         let (mut listed, mut cursor) = (Vec::new(), None);
         loop {
-            self.db.tally(self.platform.now(), LISTS, 1)?;
+            self.db.add_to_count(self.platform.now(), LISTS, 1)?;
             let page = within(&self.platform, KV_TIMEOUT, self.platform.kv_list(prefix, cursor.as_deref())).await?;
             let is_wanted = |key: &String| {
                 !prefix.is_empty() || !(key.starts_with("cache:") || key.starts_with(keys::SESSION_PREFIX))

@@ -46,7 +46,7 @@ impl Tx<'_> {
     /// Builds a draft's table and keeps it. It is checked as a release would be, and its counts are given.
     fn keep_staged(&self, id: &str, draft: &Draft, source: &LiveSource) -> Result<(Staged, Counts)> {
         let staged = self.stage(id, draft, source)?;
-        let counts = self.db.rehearse(|| {
+        let counts = self.db.dry_run(|| {
             let table = self.merged(source, staged.merge, staged.table.clone(), None)?;
             Ok(self.effects(&NewRelease::new(source, &table, ReleaseKind::Publish, &draft.note))?.counts)
         })?;

@@ -83,7 +83,7 @@ impl Tx<'_> {
 
     /// The segments of `table` that KV does not have yet. Those that it shares with `live` need no looking up.
     pub fn local_segments(&self, table: &Table, live: &Table) -> Result<Vec<BodyRow>> {
-        let sent: BTreeSet<_> = live.segments.iter().map(|segment| &segment.key).collect();
+        let sent: BTreeSet<_> = live.segments.iter().map(|segment| segment.key.clone()).collect();
         let mut local = Vec::new();
         for segment in table.segments.iter().filter(|segment| !sent.contains(&segment.key)) {
             let body = keys::split_body(&segment.key).map(|(name, number)| self.body(name, number)).transpose()?;

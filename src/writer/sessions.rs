@@ -36,14 +36,14 @@ const PAGE: usize = 1_000;
 impl<P: Platform> Writer<P> {
     pub(super) async fn login(&self, NewLogin { id, ticket, session }: &NewLogin) -> Result<Reply<Empty>> {
         let (record, began) = (json::write(session), self.platform.now());
-        self.transact(|tx| tx.afford_login().and_then(|()| tx.db.tally(began, SESSIONS, 1)))?;
+        self.transact(|tx| tx.afford_login().and_then(|()| tx.db.add_to_count(began, SESSIONS, 1)))?;
         let rendered = self.view().render_session::<P::Blob>(&record, LOGIN_REVISION, Seconds(session.expires));
         let (key, expires) = (keys::session(id), rendered.expires.map(|expires| expires.0));
         let written =
             within(&self.platform, KV_TIMEOUT, self.platform.kv_put(&key, rendered.value, &rendered.metadata, expires))
                 .await;
         if Outcome::of(&written) == Outcome::Refused {
-            self.db.tally(began, SESSIONS, -1)?;
+            self.db.add_to_count(began, SESSIONS, -1)?;
         }
         // If it failed and lands anyway, nobody has its token.
         written?;
@@ -134,7 +134,7 @@ impl Tx<'_> {
     fn record_session(&self, id: &str, session: &Session, ticket: Option<&str>) -> Result<()> {
         let expires = if session.revoked { self.seconds().0 + 90 * 86_400 } else { session.expires };
         let (sql, record) = ("INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)", json::write(session));
-        self.db.run(sql, args![id, &*session.subject, record, ticket, u64::from(session.revoked), self.now, expires])
+        self.db.run(sql, args![id, session.subject, record, ticket, u64::from(session.revoked), self.now, expires])
     }
 
     fn render_session<B: Blob>(&self, record: &str, revision: u64, expires: Seconds) -> Rendered<B> {
@@ -163,14 +163,13 @@ impl Tx<'_> {
             "UPDATE sessions SET revoked = 1, record = ?, ticket = NULL WHERE id = ? AND NOT revoked RETURNING written";
         let (mut ended, mut tombstones) = (0, self.session_writes_left()?.saturating_sub(1));
         for id in ids {
-            let Some(written) = self.db.one(sql, args![json::write(&Session::tombstone()), &**id])? else { continue };
+            let Some(written) = self.db.one(sql, args![json::write(&Session::tombstone()), id])? else { continue };
             ended += 1;
             match tombstones.checked_sub(1) {
                 Some(left) => self.write_tombstone(id, written).map(|()| tombstones = left)?,
-                None => self
-                    .db
-                    .run("INSERT INTO deferred_logouts VALUES (?)", args![&**id])
-                    .and_then(|()| self.defer(true))?,
+                None => {
+                    self.db.run("INSERT INTO deferred_logouts VALUES (?)", args![id]).and_then(|()| self.defer(true))?
+                }
             }
         }
         let mut awaited = Vec::new();
@@ -208,7 +207,7 @@ impl Tx<'_> {
             .db
             .all::<String>("DELETE FROM sessions WHERE expires < ? RETURNING id", args![Seconds::of(expired_by)])?
         {
-            self.db.run("DELETE FROM deferred_logouts WHERE id = ?", args![&*id])?;
+            self.db.run("DELETE FROM deferred_logouts WHERE id = ?", args![id])?;
             self.forget_progress(&MutableKey::Session(id))?;
         }
         if !self.has_deferred_logouts()? {

@@ -95,7 +95,7 @@ impl Tx<'_> {
     /// Keeps a release's table, and gives the length of its JSON.
     pub fn save_table(&self, release: ReleaseId, source: &str, table: &Table) -> Result<u64> {
         let json = encode(table)?;
-        self.db.run("INSERT INTO tables VALUES (?, ?, ?)", args![release, source, &*json]).map(|()| json.len() as u64)
+        self.db.run("INSERT INTO tables VALUES (?, ?, ?)", args![release, source, json]).map(|()| json.len() as u64)
     }
 
     pub fn kept_tables(&self) -> Result<Vec<ReleaseId>> {

@@ -6,12 +6,11 @@ use super::drafts::Draft;
 use super::files::Content;
 use super::sources::LiveSource;
 use super::tx::Tx;
-use super::upload::{blob_stamp, legacy_stamp};
+use super::upload::{blob_metadata_digest, legacy_metadata_digest};
 use crate::api::drafts::DraftPlan;
 use crate::api::releases::ChangeKind;
 use crate::error::{Code, Result};
 use crate::format::file::{File, Location, Pack};
-use crate::format::index::is_rules_file;
 use crate::format::keys::ObjectKind;
 use crate::format::table::{Table, TableBuilder};
 use crate::limits::PART_FILES;
@@ -85,7 +84,7 @@ impl<'a> Comparison<'a> {
 
     /// Gives each file that is missing or movable the newest pack that has it.
     fn find_in_packs(&self, compared: &mut [Compared]) -> Result<()> {
-        let can_be_packed = |file: &Compared| file.after.headers.is_none() && !is_rules_file(&file.path);
+        let can_be_packed = |file: &Compared| Pack::may_hold(&file.path, file.after.size, file.after.headers);
         let mut sought: Vec<_> =
             compared.iter_mut().filter(|file| (file.is_missing() || file.is_movable) && can_be_packed(file)).collect();
         for (key, first, last) in &self.packs {
@@ -114,14 +113,17 @@ impl<'a> Comparison<'a> {
         if names.is_empty() {
             return Ok(());
         }
-        let stored = self.tx.stored_bodies(&names)?.into_iter();
-        let stored: BTreeMap<_, _> =
-            stored.map(|(name, number, sha256, stamp)| ((name, sha256, stamp), number)).collect();
+        let mut stored = BTreeMap::new();
+        for (name, number, sha256, metadata_digest) in self.tx.stored_bodies(&names)? {
+            stored.insert([name, sha256.unwrap_or_default(), metadata_digest].join("\n"), number);
+        }
         for file in compared.iter_mut().filter(|file| file.is_missing() && !stored.is_empty()) {
             let (File { sha256, headers, .. }, path) = (file.after, &file.path);
-            let find = |name, stamp| stored.get(&(name, Some(sha256.to_string()), stamp)).copied();
-            let legacy = || find(path.clone(), legacy_stamp(headers)).map(|number| Location::Legacy { number });
-            let blob = find(blob(file), blob_stamp(path, headers)).map(|written| Location::Blob { written });
+            let find =
+                |name, metadata_digest| stored.get(&[name, sha256.to_string(), metadata_digest].join("\n")).copied();
+            let legacy =
+                || find(path.clone(), legacy_metadata_digest(headers)).map(|number| Location::Legacy { number });
+            let blob = find(blob(file), blob_metadata_digest(path, headers)).map(|written| Location::Blob { written });
             file.after.location = blob.or_else(legacy).unwrap_or(NOWHERE);
         }
         Ok(())
@@ -163,7 +165,7 @@ impl<'a> Comparison<'a> {
             for file in compared {
                 let pack = pack_of(&file.after);
                 if file.is_missing() {
-                    blobs.insert((file.after.sha256.0, blob_stamp(&file.path, file.after.headers)));
+                    blobs.insert(file.after.sha256.to_string() + &blob_metadata_digest(&file.path, file.after.headers));
                     plan.missing.push(file.path.clone());
                 } else if pack.is_none() || pack != last_pack {
                     held.insert(file.after.key(&file.path));

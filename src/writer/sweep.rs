@@ -6,20 +6,19 @@
 
 use super::Writer;
 use super::bodies::{BodyRow, BodyState};
-use super::drafts;
 use super::index::FALLBACK_LIFE;
 use super::segments::refs;
 use super::tx::Tx;
 use crate::error::Result;
 use crate::format::keys::{self, ObjectKind};
 use crate::format::{settings::Plan, table::Table};
-use crate::limits::{DAY, FREE_WRITES, HOUR, KEPT, KV_TIMEOUT, MINUTE};
+use crate::limits::{DAY, DRAFT_LIFE, FREE_WRITES, HOUR, KEPT, KV_TIMEOUT, MINUTE};
 use crate::ports::{Millis, Platform, within};
 use crate::units::{Seconds, Version};
 use crate::usage::DELETES;
 use crate::wire::Outcome;
 use futures::future::join_all;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// From dooming to deleting: the window, several times over.
 pub const GRACE: Millis = 10 * MINUTE;
@@ -55,10 +54,10 @@ impl<P: Platform> Writer<P> {
 
     async fn delete(&self, body: &BodyRow) -> Result<bool> {
         let began = self.platform.now();
-        self.db.tally(began, DELETES, 1)?;
+        self.db.add_to_count(began, DELETES, 1)?;
         match Outcome::of(&within(&self.platform, KV_TIMEOUT, self.platform.kv_delete(&body.key)).await) {
             Outcome::Landed => self.transact(|tx| tx.forget(body)).map(|()| true),
-            outcome => self.db.tally(began, DELETES, -i64::from(outcome == Outcome::Refused)).map(|()| false),
+            outcome => self.db.add_to_count(began, DELETES, -i64::from(outcome == Outcome::Refused)).map(|()| false),
         }
     }
 }
@@ -123,12 +122,12 @@ impl Tx<'_> {
             !matches!(body.state, BodyState::Doomed | BodyState::Foreign | BodyState::Queued)
                 && body.touched + MIN_AGE <= self.now
         };
-        let mut unneeded: BTreeMap<_, _> =
-            batch.into_iter().filter(is_candidate).map(|body| (body.key.clone(), body)).collect();
+        let candidates: Vec<_> = batch.into_iter().filter(is_candidate).collect();
+        let mut unneeded: BTreeSet<_> = candidates.iter().map(|body| body.key.clone()).collect();
         if !unneeded.is_empty() {
-            self.visit_needed_keys(&mut |key| drop(unneeded.remove(key)))?;
+            self.visit_needed_keys(&mut |key| _ = unneeded.remove(key))?;
         }
-        unneeded.values().try_for_each(|body| self.doom(body))?;
+        candidates.iter().filter(|body| unneeded.contains(&body.key)).try_for_each(|body| self.doom(body))?;
         self.tidy_sessions(self.now.saturating_sub(GRACE))
     }
 
@@ -180,7 +179,7 @@ impl Tx<'_> {
 
         // A deleted name keeps its versions for as long as a draft would.
         for (name, state) in self.names()? {
-            if state.live.is_some() || self.now < state.since.millis() + drafts::LIFE {
+            if state.live.is_some() || self.now < state.since.millis() + DRAFT_LIFE {
                 let newest = self.kept_bodies(&name)?.into_iter().take(KEPT as usize).map(|(number, ..)| number);
                 newest.chain(state.live.map(|live| live.0)).for_each(|number| visit(&keys::body(&name, number)));
                 let previous = state.previous.iter().filter(|_| self.is_recent(state.since));

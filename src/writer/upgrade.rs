@@ -95,7 +95,7 @@ impl Tx<'_> {
     fn each_file(&self, sql: &str, visit: &mut dyn FnMut(String, Option<FileV1>) -> Result<()>) -> Result<()> {
         let mut after = String::new();
         loop {
-            let rows: Vec<(String, Option<Json<FileV1>>)> = self.db.all(sql, args![&*after, PAGE])?;
+            let rows: Vec<(String, Option<Json<FileV1>>)> = self.db.all(sql, args![after, PAGE])?;
             let Some((last, _)) = rows.last() else { return Ok(()) };
             after.clone_from(last);
             rows.into_iter().try_for_each(|(path, file)| visit(path, file.map(|Json(file)| file)))?;
@@ -103,12 +103,12 @@ impl Tx<'_> {
     }
 
     fn upgrade_drafts(&self, seed: &str) -> Result<()> {
-        let sql = "DELETE FROM drafts WHERE answer IS NULL RETURNING opened, id";
-        let mut open: Vec<(Millis, String)> = self.db.all(sql, &[])?;
-        open.sort();
+        let sql = "SELECT opened, id FROM drafts WHERE answer IS NULL ORDER BY opened, id";
+        let open: Vec<(Millis, String)> = self.db.all(sql, &[])?;
+        self.db.run("DELETE FROM drafts WHERE answer IS NULL", &[])?;
         for (opened, id) in open {
             let parts: Vec<String> =
-                self.db.all("SELECT json FROM manifests WHERE draft = ? ORDER BY part", args![&*id])?;
+                self.db.all("SELECT json FROM manifests WHERE draft = ? ORDER BY part", args![id])?;
             let Ok(NewDraft { files, source, merge, .. }) = json::document(parts.concat().as_bytes()) else { continue };
             let (source, merge, link) =
                 (source.unwrap_or_else(|| SITE.into()), merge == Some(true), [seed, &id].concat());

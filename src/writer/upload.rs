@@ -34,17 +34,17 @@ pub struct NewBody<B> {
     pub sha256: Digest,
     pub headers: Headers,
     /// As in a [`Description`].
-    pub stamp: String,
+    pub metadata_digest: String,
     pub detail: Detail,
 }
 
-/// The stamp of a file's blob. A rules file's row holds its compiled rules, so no other file's blob may stand in for it.
-pub fn blob_stamp(path: &str, headers: Option<HeadersDigest>) -> String {
-    [legacy_stamp(headers).as_str(), if is_rules_file(path) { path } else { "" }].concat()
+/// The metadata digest of a file's blob. A rules file's row holds its compiled rules, so no other file's blob may stand in for it.
+pub fn blob_metadata_digest(path: &str, headers: Option<HeadersDigest>) -> String {
+    [legacy_metadata_digest(headers).as_str(), if is_rules_file(path) { path } else { "" }].concat()
 }
 
-/// The stamp of a file's body in format 1.
-pub fn legacy_stamp(headers: Option<HeadersDigest>) -> String {
+/// The metadata digest of a file's body in format 1.
+pub fn legacy_metadata_digest(headers: Option<HeadersDigest>) -> String {
     headers.map(|digest| hex::encode(digest.0)).unwrap_or_default()
 }
 
@@ -53,9 +53,9 @@ impl<B: Blob> NewBody<B> {
     pub async fn blob(path: &str, given: &Headers, bytes: B) -> Result<(Self, Option<HeadersDigest>)> {
         let (headers, digest) = stored_headers::of_file(path, given)?.unzip();
         let detail = if is_rules_file(path) { compile_rules(path, &bytes)? } else { Detail::default() };
-        let (sha256, stamp) = (Digest(bytes.sha256().await?), blob_stamp(path, digest));
+        let (sha256, metadata_digest) = (Digest(bytes.sha256().await?), blob_metadata_digest(path, digest));
         let (name, headers) = (ObjectKind::Blob.name(&sha256.0), headers.unwrap_or_default());
-        Ok((Self { name, bytes, sha256, headers, stamp, detail }, digest))
+        Ok((Self { name, bytes, sha256, headers, metadata_digest, detail }, digest))
     }
 }
 
@@ -108,7 +108,7 @@ impl<P: Platform> Writer<P> {
         // Files with the same bytes often arrive together, and one write does for them all.
         let _claim = self.claim_alone(&new.name).await;
         let name = new.name.clone();
-        match self.view().find_body(&name, &new.sha256, &new.stamp)? {
+        match self.view().find_body(&name, &new.sha256, &new.metadata_digest)? {
             Some(number) => self.transact(|tx| tx.set_touched(&name, number, tx.now)).map(|()| number),
             None => self.store(new, &|tx| Ok(next_revision(tx.highest_number(&name)?, tx.now))).await,
         }
@@ -116,7 +116,7 @@ impl<P: Platform> Writer<P> {
 
     /// Puts a body in KV under the number that `choose` gives, which must be a new one for its name.
     pub(super) async fn store(&self, new: NewBody<P::Blob>, choose: &dyn Fn(&Tx) -> Result<u64>) -> Result<u64> {
-        let NewBody { name, bytes, sha256, headers, stamp, detail } = new;
+        let NewBody { name, bytes, sha256, headers, metadata_digest, detail } = new;
         let (size, sha256, began) = (Some(bytes.size()), Some(sha256), self.platform.now());
         let (date, expires, guard) = (detail.date, detail.expires, detail.guard.clone());
         let envelope = Envelope { format: FORMAT, headers, size, sha256, date, expires, guard };
@@ -127,18 +127,18 @@ impl<P: Platform> Writer<P> {
         let number = self.transact(|tx| {
             tx.afford(1, Urgency::Ordinary)?;
             let number = choose(tx)?;
-            tx.record_body(&name, number, &Description { sha256, size, stamp, detail }, BodyState::Intended)?;
-            tx.db.tally(began, PUBLISHING, 1)?;
+            tx.record_body(&name, number, &Description { sha256, size, metadata_digest, detail }, BodyState::Intended)?;
+            tx.db.add_to_count(began, PUBLISHING, 1)?;
             tx.sweep_soon().map(|()| number)
         })?;
 
         let key = keys::body(&name, number);
         let written = within(&self.platform, 2 * MINUTE, self.platform.kv_put(&key, value, &metadata, None)).await;
         if Outcome::of(&written) == Outcome::Refused {
-            self.transact(|tx| tx.db.tally(began, PUBLISHING, -1).and_then(|()| tx.forget_body(&name, number)))?;
+            self.transact(|tx| tx.db.add_to_count(began, PUBLISHING, -1).and_then(|()| tx.forget_body(&name, number)))?;
         }
         if written.as_ref().is_err_and(Fault::is_quota) {
-            self.db.tally(began, QUOTA_REFUSALS, 1)?;
+            self.db.add_to_count(began, QUOTA_REFUSALS, 1)?;
         }
         written?;
         let stored = self.transact(|tx| tx.change_state(&name, number, BodyState::Intended, BodyState::Stored))?;

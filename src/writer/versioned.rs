@@ -21,7 +21,7 @@ use crate::ports::{Blob, Platform, Stream, within};
 use crate::units::{Revision, Seconds, Version};
 use crate::usage::PUBLISHING;
 use crate::web::media;
-use crate::wire::Upload;
+use crate::wire::{ChangeOptions, Upload};
 use kv_patterns::module_cache::Record;
 use kv_patterns::versioned::{Pointer, Previous};
 use serde::{Deserialize, Serialize};
@@ -57,10 +57,10 @@ impl<P: Platform> Writer<P> {
             tx.check_room_for(name)?;
         }
         let (expires, guard) = (upload.expires, tx.settings()?.routes.guard(name));
-        let stamp = Digest::of(json::write(&(&headers, expires, &guard))).short(8);
+        let metadata_digest = Digest::of(json::write(&(&headers, expires, &guard))).short(8);
         // A repeated request finds its own body. Any other gets a new version, so that numbers follow time.
         let newest = [Some(tx.highest_number(name)?), live.map(|live| live.0)];
-        let known = tx.find_body(name, &sha256, &stamp)?.filter(|found| newest.contains(&Some(*found)));
+        let known = tx.find_body(name, &sha256, &metadata_digest)?.filter(|found| newest.contains(&Some(*found)));
         let (version, urgency) = match known {
             Some(number) => (Version(number), Urgency::Ordinary),
             None => {
@@ -70,7 +70,7 @@ impl<P: Platform> Writer<P> {
                     self.memory.claims.add(Claim { subject: name.into(), writes, adds_name: live.is_none() }, tx.now);
                 let detail = Detail { expires, guard, date: Some(tx.seconds()), ..Detail::default() };
                 let next = |tx: &Tx| Ok(1 + floor.max(tx.name(name)?.highest).max(tx.highest_number(name)?));
-                let new = NewBody { name: name.into(), bytes, sha256, headers, stamp, detail };
+                let new = NewBody { name: name.into(), bytes, sha256, headers, metadata_digest, detail };
                 (Version(self.store(new, &next).await?), Urgency::Prepaid)
             }
         };
@@ -204,8 +204,8 @@ impl Tx<'_> {
     }
 
     /// A takedown may use the reserve of writes.
-    pub fn delete_name(&self, name: &str) -> Result<Reply<Empty>> {
-        self.name(name)?.live.ok_or_else(|| unknown(name))?;
+    pub fn delete_name(&self, name: &str, options: &ChangeOptions) -> Result<Reply<Empty>> {
+        options.check(Some(&self.live_etag(name)?.ok_or_else(|| unknown(name))?))?;
         self.move_pointer(name, None, Urgency::Urgent).map(|()| Reply::ok(Empty {}))
     }
 

@@ -117,6 +117,11 @@ impl Oracle {
     }
 
     pub fn acknowledged(&self, subject: &str, key: &str, seen: &Seen, at_once: bool) {
+        // A logout that the sessions' budget could not pay for is carried by the mark in the index.
+        let sql = "SELECT 1 FROM deferred_logouts WHERE 'session:' || id = ?";
+        let is_deferred = key.starts_with("session:")
+            && !self.world.writer_disk.borrow().exec(sql, &[key.into()]).unwrap().is_empty();
+        let key = if is_deferred { "index" } else { key };
         let revision = self.revision_of(key, seen);
         let (at, turn) = (self.world.now(), self.world.executor.last_serial());
         let ack = Ack { at, turn, isolate: at_once.then_some(seen.isolate), key: key.into(), revision };

@@ -7,7 +7,7 @@ use crate::kv::HOME;
 use crate::node::Request;
 use crate::oracle::Promise;
 use crate::weather::Outage;
-use crate::world::ISOLATES;
+use crate::world::{ISOLATES, World};
 use futures::future::{join, join_all};
 use newsstand::limits::{CLOCK_SKEW, MINUTE};
 use newsstand::ports::Millis;
@@ -113,4 +113,23 @@ impl Launch<'_> {
             _ => {}
         }
     }
+}
+
+#[test]
+fn recording_a_scheduled_merge_writes_no_segment_that_could_be_late() {
+    World::run(0, async |world| {
+        let paths: Vec<_> = (0..3000).map(|n| format!("/docs/page-{n}.txt")).collect();
+        let pages = |text, count| paths.iter().take(count).map(|path| (path.as_str(), text)).collect::<Vec<_>>();
+        world.must("PUT", "settings", json!({ "plan": "paid" })).await;
+        world.must_publish(&pages("old", 3000)).await;
+        let draft = world.must_draft(&pages("new", 800), json!({ "merge": true })).await;
+        world.must("POST", &format!("drafts/{draft}/commit"), json!({ "at": world.now() / 1000 + 300 })).await;
+
+        let segments = || world.kv.borrow().history().keys().filter(|key| key.starts_with("segment:")).count();
+        let before = segments();
+        world.sleep(10 * MINUTE).await;
+        assert_eq!(world.must("GET", "releases", "").await["releases"][0]["changed"], 800);
+        assert_eq!((before > 0, segments()), (true, before));
+        assert_eq!(world.text(0, Request::get(&paths[799])).await, "new");
+    });
 }

@@ -76,6 +76,10 @@ impl<'a, P: Platform> Api<'a, P> {
             Action::ListFiles => self.list_files().await,
             Action::GetVersion(name, version) => self.get_version(name, version).await,
             Action::PutVersioned(name) => self.put_versioned(name).await,
+            Action::DeleteVersioned(name) => {
+                self.relay(&call::RemoveVersioned { name: name.into(), options: self.change_options()? }, Body::Empty)
+                    .await
+            }
             Action::CommitDraft(draft) => self.commit_draft(draft.into()).await,
             Action::PreviewLink(draft) => self.preview_link(draft).await,
             Action::EnterPreview(token) => self.enter_preview(token).await,

@@ -6,12 +6,10 @@ use crate::app::error_page::problem_page;
 use crate::app::preview::{self, COOKIE};
 use crate::app::response::Response;
 use crate::error::{Code, Result};
+use crate::limits::DRAFT_LIFE;
 use crate::ports::Platform;
 use crate::web::{cookie, path::API};
 use crate::wire::call;
-
-/// As long as a draft stays open.
-const COOKIE_LIFE_S: u64 = 7 * 86_400;
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn preview_link(&self, draft: &str) -> Result<Response<P>> {
@@ -30,7 +28,7 @@ impl<P: Platform> Api<'_, P> {
         };
         let gone = "This link leads to no preview. Its draft may have been promoted or discarded, or have expired.";
         Ok(match index {
-            Some(_) => self.set_preview(token, COOKIE_LIFE_S),
+            Some(_) => self.set_preview(token, DRAFT_LIFE / 1000),
             None => problem_page(&Code::NotFound.because(gone)),
         })
     }

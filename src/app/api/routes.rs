@@ -29,6 +29,7 @@ pub enum Action<'a> {
     DeleteFile(String),
     ListFiles,
     PutVersioned(&'a str),
+    DeleteVersioned(&'a str),
     RollBack,
     Repair,
     Purge,
@@ -82,7 +83,7 @@ pub fn find<'a>(method: &str, route: &'a str) -> Option<(Scope, Action<'a>)> {
             (Publish, GetVersion(name, Version::parse(id)?))
         }
         ("PUT", ["versioned", name]) => (Publish, PutVersioned(name)),
-        ("DELETE", &["versioned", name]) => (Publish, Ask(call::DeleteVersioned { name: name.into() }.encode())),
+        ("DELETE", &["versioned", name]) => (Publish, DeleteVersioned(name)),
 
         ("GET", ["drafts"]) => (Publish, Ask(call::Drafts {}.encode())),
         ("POST", ["drafts"]) => (Publish, Send(call::OpenDraft {}.encode(), INDEX_BYTES)),

@@ -7,29 +7,12 @@ mod tests;
 use super::json_text::{self, get, quote, set};
 use super::variant::constant_variant;
 use super::{CONFIG_BYTES, Config, parse_object};
-use serde::{Deserialize, Serialize};
+use crate::api::flags::FlagEdit;
 use serde_json::Value;
-pub use summary::{FlagKind, FlagState, FlagSummary, VariantSummary, summaries};
+pub use summary::summaries;
 
 /// The top-level members that flagd defines. Any other is a constant.
 const RESERVED: [&str; 4] = ["$schema", "$evaluators", "flags", "metadata"];
-
-/// A change to one flag. Each field changes one thing, and what no field names is left alone, so an editor with a
-/// stale view cannot undo a colleague's change to another part of the flag.
-#[derive(Default, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(default, deny_unknown_fields)]
-pub struct FlagEdit {
-    /// The new default variant, by its name or its value. For a constant or a new key: `on`, `off`, JSON or text.
-    pub value: Option<String>,
-    pub enabled: Option<bool>,
-    /// Unix seconds from which the flag counts as disabled.
-    pub expires: Option<u64>,
-    /// Removes the flag's own expiry. One that it inherits from the top-level `metadata` still applies.
-    pub drop_expiry: bool,
-    /// Removes the targeting rule, so that everyone gets the default variant.
-    pub drop_targeting: bool,
-}
 
 /// The config with `edit` made to `key`. An edit with a `value` creates a key that is missing.
 /// A constant keeps its type, and becomes a flag if it is disabled or given an expiry.

@@ -1,52 +1,9 @@
 //! Lists a config's flags and constants for an editor. Values are given as JSON text, so that a client in
 //! JavaScript shows a large or precise number as it was written.
 
+use crate::api::flags::{FlagKind, FlagState, FlagSummary, VariantSummary};
 use crate::flags::json_text::{compact, get, members};
 use crate::flags::{Config, Member};
-use serde::{Deserialize, Serialize};
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct FlagSummary {
-    pub key: String,
-    pub kind: FlagKind,
-    /// A constant is always enabled. An enabled flag that has expired gives no value either.
-    pub state: FlagState,
-    /// Unix seconds. Like `expired` and `public`, it takes inherited metadata into account.
-    pub expires: Option<u64>,
-    pub expired: bool,
-    pub public: bool,
-    /// In the order written. A constant has none.
-    pub variants: Vec<VariantSummary>,
-    /// The name of the default variant.
-    pub default: Option<String>,
-    /// A constant's value, or that of the default variant.
-    pub json: Option<String>,
-    pub targeting: bool,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct VariantSummary {
-    pub name: String,
-    pub json: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum FlagKind {
-    Constant,
-    Flag,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum FlagState {
-    Enabled,
-    Disabled,
-}
 
 /// The members of `flags` and then the top-level constants, each in the order written.
 /// `text` is a stored config, and so a valid one: any other text has no flags.

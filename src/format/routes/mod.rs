@@ -133,6 +133,11 @@ impl Routes {
         })
     }
 
+    /// The name of each versioned value that a route serves.
+    pub fn versioned_names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|route| route.versioned.as_deref())
+    }
+
     /// Whether a matching route's `ignore_cookies` covers this cookie.
     pub fn ignores_cookie(&self, path: &str, name: &str) -> bool {
         self.matching(path).flat_map(|route| route.ignore_cookies.iter().flatten()).any(|pattern| glob(pattern, name))

@@ -39,11 +39,14 @@ pub struct TableBuilder<'a> {
     segments: Vec<SegmentRef>,
     inline: BTreeMap<String, Option<File>>,
     inline_bytes: usize,
+    /// How many bytes more than usual may stay inline.
+    allowance: usize,
 }
 
 impl<'a> TableBuilder<'a> {
     pub fn new(store: &'a dyn SegmentStore, table: &Table) -> Result<Self> {
-        let mut builder = Self { store, segments: table.segments.clone(), inline: BTreeMap::new(), inline_bytes: 0 };
+        let segments = table.segments.clone();
+        let mut builder = Self { store, segments, inline: BTreeMap::new(), inline_bytes: 0, allowance: 0 };
         for record in table.inline.records("") {
             let (path, file) = record?;
             builder.insert(path, file);
@@ -58,10 +61,17 @@ impl<'a> TableBuilder<'a> {
         Ok(builder)
     }
 
+    /// Lets more edits stay inline than usual, for a table that must not depend on a new segment's arrival. The next
+    /// table that is made from it merges them.
+    pub fn prefer_inline(&mut self) {
+        self.allowance = TableSizes::default().inline;
+    }
+
     /// Adds, replaces or removes a file. Edits in path order cause the fewest rewrites.
     pub fn set(&mut self, path: String, file: Option<File>) -> Result<()> {
         self.insert(path, file);
-        if self.inline_bytes > WORKING_SEGMENTS * self.store.sizes().segment { self.merge_largest() } else { Ok(()) }
+        let most = self.allowance + WORKING_SEGMENTS * self.store.sizes().segment;
+        if self.inline_bytes > most { self.merge_largest() } else { Ok(()) }
     }
 
     pub fn finish(mut self) -> Result<Table> {
@@ -71,7 +81,7 @@ impl<'a> TableBuilder<'a> {
         let files: u64 = self.segments.iter().map(|segment| segment.files).sum();
         if !self.segments.is_empty() && files <= limit as u64 / 512 {
             let table = self.table();
-            self = Self::new(self.store, &Table::default())?;
+            self = Self { allowance: self.allowance, ..Self::new(self.store, &Table::default())? };
             for file in table.files("", self.store) {
                 let (path, file) = file?;
                 self.insert(path, Some(file));
@@ -102,7 +112,7 @@ impl<'a> TableBuilder<'a> {
     }
 
     fn merge_down_to(&mut self, limit: usize) -> Result<()> {
-        while self.inline_bytes > if self.segments.is_empty() { limit } else { limit / 4 } {
+        while self.inline_bytes > self.allowance + if self.segments.is_empty() { limit } else { limit / 4 } {
             self.merge_largest()?;
         }
         Ok(())

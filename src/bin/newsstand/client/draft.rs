@@ -127,9 +127,12 @@ impl<'a> Draft<'a> {
         let find = |path| self.files.get_key_value(path).ok_or_else(|| anyhow!("{path} is not in the draft."));
         let mut wanted = plan.missing.iter().chain(moved).map(find).collect::<Result<Vec<Listed>>>()?;
         wanted.sort_unstable_by_key(|(path, _)| *path);
+        let site_files = if self.merge { usize::MAX } else { self.files.len() };
         // A Worker of format 1 takes no packs, and does not price the commit apart.
         let (writes, parcels) = match answer.commit_writes {
-            Some(commit) => Parcels::pack(&wanted).map(|parcels| (parcels.list.len() + commit as usize, parcels))?,
+            Some(commit) => {
+                Parcels::pack(&wanted, site_files).map(|parcels| (parcels.list.len() + commit as usize, parcels))?
+            }
             None => (answer.writes_needed as usize, Parcels::singly(&wanted)),
         };
         (plan.writes_needed, plan.writes_left) = (writes, answer.writes_left.map(|left| left as usize));

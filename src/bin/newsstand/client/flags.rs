@@ -8,16 +8,14 @@ use crate::output::time;
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail};
 use newsstand::api::Note;
-use newsstand::flags::edit::{self, FlagEdit, FlagSummary};
-use serde::Deserialize;
+use newsstand::api::flags::{FlagEdit, FlagList, FlagSummary};
+use newsstand::flags::edit;
 
 /// Each lost race is another editor's success, so this many can change flags at the same moment.
 const RACES: usize = 20;
 
-#[derive(Deserialize)]
 pub struct Flags {
     pub flags: Vec<FlagSummary>,
-    #[serde(skip)]
     lacks_routes: bool,
 }
 
@@ -31,7 +29,7 @@ impl Flags {
             Err(error) if Problem::code_of(&error) == Some("not-found") => {
                 Ok(Self { flags: edit::summaries(api.get("config")?.json.get(), time::now().0), lacks_routes: true })
             }
-            outcome => outcome?.parse(),
+            outcome => Ok(Self { flags: outcome?.parse::<FlagList>()?.flags, lacks_routes: false }),
         }
     }
 

@@ -9,8 +9,8 @@ use super::transfer;
 use anyhow::{Context, Result};
 use flate2::{Compression, write::GzEncoder};
 use newsstand::api::drafts::PackedFile;
-use newsstand::format::{file::HeadersDigest, index::is_rules_file, stored_headers};
-use newsstand::limits::{PACK_LIST_BYTES, PACKED_FILE_BYTES, UNPACKED_BYTES};
+use newsstand::format::{file::HeadersDigest, file::Pack, index::is_rules_file, stored_headers};
+use newsstand::limits::{PACK_LIST_BYTES, UNPACKED_BYTES};
 use newsstand::web::headers::Headers;
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -20,6 +20,9 @@ use std::sync::{Mutex, PoisonError};
 
 /// With the index and one segment, a pack of this size keeps a cold page under 1 MB.
 const PACK_BYTES: usize = 640 << 10;
+/// A site of this many files is listed in the index itself. Its pages need no segment, so its packs can be larger.
+const SMALL_SITE_FILES: usize = 500;
+const SMALL_SITE_PACK_BYTES: usize = 768 << 10;
 /// A file that takes more than this in a pack saves few writes there. Alone, it is free to move to another path.
 const STORED_BYTES: usize = 256 << 10;
 /// Files that are compressed at a time.
@@ -67,8 +70,9 @@ impl<'a> Parcels<'a> {
         Self { list: files.iter().copied().map(Parcel::single).collect(), spool: None }
     }
 
-    /// `files` must be in path order.
-    pub fn pack(files: &[Listed<'a>]) -> Result<Self> {
+    /// `files` must be in path order. They are some of a site's `site_files`.
+    pub fn pack(files: &[Listed<'a>], site_files: usize) -> Result<Self> {
+        let limit = if site_files <= SMALL_SITE_FILES { SMALL_SITE_PACK_BYTES } else { PACK_BYTES };
         let mut spool = tempfile::tempfile().context("Cannot make a temporary file for the packs")?;
         let (mut list, mut pack, mut singles) = (Vec::<Parcel>::new(), OpenPack::default(), HashMap::new());
         let progress = transfer::progress("Packing", files.len(), "files")?;
@@ -76,7 +80,7 @@ impl<'a> Parcels<'a> {
             let members = batch.par_iter().map(|file| member(*file)).collect::<Result<Vec<_>>>()?;
             for (&(path, upload), member) in batch.iter().zip(members) {
                 if let Some(member) = member {
-                    if !pack.has_room(path, upload, &member) {
+                    if !pack.has_room(path, upload, &member, limit) {
                         list.push(std::mem::take(&mut pack).close(&mut spool)?);
                     }
                     pack.add(path, upload, member);
@@ -126,7 +130,7 @@ fn own_headers((path, upload): Listed) -> Result<Option<HeadersDigest>> {
 
 /// `None` if the file goes singly.
 fn member(file @ (path, upload): Listed) -> Result<Option<Member>> {
-    if upload.entry.size > PACKED_FILE_BYTES || is_rules_file(path) || own_headers(file)?.is_some() {
+    if !Pack::may_hold(path, upload.entry.size, own_headers(file)?) {
         return Ok(None);
     }
     let plain = fs::read(&upload.file).with_context(|| format!("Cannot read {}", upload.file.display()))?;
@@ -144,8 +148,8 @@ fn list_bytes(path: &str) -> u64 {
 }
 
 impl OpenPack {
-    fn has_room(&self, path: &str, upload: &Upload, member: &Member) -> bool {
-        self.bytes.len() + member.bytes.len() <= PACK_BYTES
+    fn has_room(&self, path: &str, upload: &Upload, member: &Member, limit: usize) -> bool {
+        self.bytes.len() + member.bytes.len() <= limit
             && self.list_bytes + list_bytes(path) < PACK_LIST_BYTES
             && self.unpacked + upload.entry.size <= UNPACKED_BYTES
     }

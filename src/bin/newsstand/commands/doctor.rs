@@ -7,7 +7,8 @@ use crate::client::api::Api;
 use crate::output::report::{Report, count};
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+use newsstand::{api::status::Status, format::settings::Settings};
+use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,17 +56,6 @@ impl Checklist {
         let lines: String = self.checks.iter().map(line).collect();
         Ok(Report::new(self, format!("{lines}\n{verdict} failed."))?.finished(failures == 0))
     }
-}
-
-#[derive(Deserialize)]
-struct Status {
-    build: String,
-    missing_secrets: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Settings {
-    origin: Option<String>,
 }
 
 pub fn run(api: &Api) -> Result<Report> {

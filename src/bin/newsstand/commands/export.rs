@@ -10,10 +10,10 @@ use crate::output::report::{Report, count};
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
 use newsstand::api::{files::ListedFile, versioned::KeptVersion};
-use newsstand::format::{keys::Digest, stored_headers::STORED_HEADERS};
+use newsstand::format::{keys::Digest, settings::Settings, stored_headers::STORED_HEADERS};
 use newsstand::limits::FILE_BYTES;
 use newsstand::units::{ReleaseId, Seconds};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 #[derive(clap::Args)]
@@ -78,17 +78,9 @@ impl Export {
 
 /// A value written to KV by hand is not listed until the Worker is asked for it, so the routes' names count too.
 fn versioned_names(api: &Api) -> Result<BTreeSet<String>> {
-    #[derive(Deserialize)]
-    struct Settings {
-        routes: Option<Vec<Route>>,
-    }
-    #[derive(Deserialize)]
-    struct Route {
-        versioned: Option<String>,
-    }
-    let routes = api.get("settings")?.parse::<Settings>()?.routes.unwrap_or_default();
+    let routes = api.get("settings")?.parse::<Settings>()?.routes;
     let listed = live::values(api)?.versioned.into_iter().map(|value| value.name);
-    Ok(listed.chain(routes.into_iter().filter_map(|route| route.versioned)).collect())
+    Ok(listed.chain(routes.versioned_names().map(String::from)).collect())
 }
 
 impl Download {

@@ -9,7 +9,7 @@ use crate::output::time;
 use crate::problem::Problem;
 use anyhow::Result;
 use newsstand::api::Note;
-use newsstand::flags::edit::{FlagEdit, FlagKind, FlagState, FlagSummary};
+use newsstand::api::flags::{FlagEdit, FlagKind, FlagState, FlagSummary};
 use newsstand::units::Seconds;
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};

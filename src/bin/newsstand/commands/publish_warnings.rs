@@ -5,23 +5,15 @@ use crate::local;
 use crate::problem::Problem;
 use anyhow::Result;
 use ignore::gitignore::Gitignore;
+use newsstand::format::settings::Settings;
 use newsstand::limits::RULES_BYTES;
 use newsstand::web::html::{HtmlHandling, NotFoundHandling};
 use newsstand::web::{media, redirects::Redirects};
-use serde::Deserialize;
 use std::path::Path;
 use walkdir::WalkDir;
 
 /// Dot-folders that belong to tools, whatever they hold.
 const TOOL_FOLDERS: [&str; 8] = [".git", ".github", ".hg", ".svn", ".cache", ".wrangler", ".vscode", ".idea"];
-
-/// The settings that say what answers an unknown path.
-#[derive(Default, Deserialize)]
-struct Fallback {
-    #[serde(default)]
-    not_found_handling: NotFoundHandling,
-    origin: Option<String>,
-}
 
 /// `skipped` is relative to `root`.
 pub fn print(api: &Api, root: &Path, files: &Files, skipped: &[String]) -> Result<()> {
@@ -32,14 +24,14 @@ pub fn print(api: &Api, root: &Path, files: &Files, skipped: &[String]) -> Resul
     let has_page = files.contains_key("/404.html") && !is_named;
 
     if has_page || !passed_over.is_empty() {
-        let (fallback, caveat) = match api.get("settings") {
+        let (settings, caveat) = match api.get("settings") {
             Ok(reply) => (reply.parse()?, ""),
             Err(error) if Problem::code_of(&error) == Some("forbidden") => {
-                (Fallback::default(), " It may be set already: this token cannot read the settings.")
+                (Settings::default(), " It may be set already: this token cannot read the settings.")
             }
             Err(error) => return Err(error),
         };
-        let Fallback { not_found_handling: handling, origin } = fallback;
+        let Settings { not_found_handling: handling, origin, .. } = settings;
         // An app's 404.html is a copy of its index.html, for GitHub Pages. An origin sends its own 404 page.
         if has_page && handling == NotFoundHandling::None && origin.is_none() {
             eprintln!("warning: 404.html answers missing pages only if not_found_handling is 404-page.{caveat}");

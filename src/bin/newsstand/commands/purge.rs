@@ -3,8 +3,7 @@
 use crate::client::api::Api;
 use crate::output::report::Report;
 use anyhow::Result;
-use newsstand::api::purge::PurgeRequest;
-use serde::Deserialize;
+use newsstand::api::purge::{PurgeRequest, Purged};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("pages").required(true).multiple(true))]
@@ -26,17 +25,11 @@ pub struct Purge {
     soft: bool,
 }
 
-#[derive(Deserialize)]
-struct Purged {
-    #[serde(default)]
-    warnings: Vec<String>,
-}
-
 impl Purge {
     pub fn run(self, api: &Api) -> Result<Report> {
         let Self { paths, prefixes, tags, everything, soft } = self;
         let reply = api.post("purge", &PurgeRequest { paths, prefixes, tags, everything, soft })?;
-        let Purged { warnings } = reply.parse()?;
+        let Purged { warnings, .. } = reply.parse()?;
         let warnings: String = warnings.iter().map(|warning| format!("\nWarning: {warning}")).collect();
         reply.report(format!("Purged. `newsstand status` shows when that holds everywhere.{warnings}"))
     }

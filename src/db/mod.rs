@@ -1,17 +1,20 @@
 //! A Durable Object's SQLite, and the two tables that both objects have: named JSON documents, and daily counts.
 
-use crate::error::Result;
+mod values;
+
+pub use values::{Argument, Bind, Column, FromRow, Json};
+
+use crate::error::{Problem, Result};
 use crate::json;
 use crate::limits::DAY;
 use crate::ports::{Executed, Fault, Millis, Storage};
-use crate::units::{ReleaseId, Revision, Seconds, Version};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::cell::Cell;
 
 /// The arguments of a statement.
 macro_rules! args {
-    ($($value:expr),*) => { &[$(serde_json::Value::from($value)),*] };
+    ($($value:expr),*) => { &[$($crate::db::Bind::bind(&$value)),*] };
 }
 pub(crate) use args;
 
@@ -37,92 +40,51 @@ pub struct Db {
     unsaved: Cell<[u64; 3]>,
 }
 
-/// A type that one column can be read as.
-pub trait Column: Sized {
-    fn from_cell(cell: Value) -> Option<Self>;
+fn did_not_run() -> Problem {
+    Fault("the transaction did not run".into()).into()
 }
-
-impl Column for u64 {
-    fn from_cell(cell: Value) -> Option<Self> {
-        cell.as_u64()
-    }
-}
-
-impl Column for String {
-    fn from_cell(cell: Value) -> Option<Self> {
-        if let Value::String(text) = cell { Some(text) } else { None }
-    }
-}
-
-impl<T: Column> Column for Option<T> {
-    fn from_cell(cell: Value) -> Option<Self> {
-        if cell.is_null() { Some(None) } else { T::from_cell(cell).map(Some) }
-    }
-}
-
-macro_rules! number_columns {
-    ($($unit:ident),*) => {$(
-        impl Column for $unit {
-            fn from_cell(cell: Value) -> Option<Self> {
-                cell.as_u64().map(Self)
-            }
-        }
-    )*};
-}
-number_columns!(ReleaseId, Revision, Seconds, Version);
-
-/// A column of JSON text.
-pub struct Json<T>(pub T);
-
-impl<T: DeserializeOwned> Column for Json<T> {
-    fn from_cell(cell: Value) -> Option<Self> {
-        json::read(cell.as_str()?).ok().map(Self)
-    }
-}
-
-/// A type that a row can be read as: a [`Column`], or a tuple of them.
-pub trait FromRow: Sized {
-    fn from_row(cells: Vec<Value>) -> Option<Self>;
-}
-
-impl<T: Column> FromRow for T {
-    fn from_row(cells: Vec<Value>) -> Option<Self> {
-        <[Value; 1]>::try_from(cells).ok().and_then(|[cell]| T::from_cell(cell))
-    }
-}
-
-macro_rules! tuple_rows {
-    ($(($($column:ident),*)),*) => {$(
-        impl<$($column: Column),*> FromRow for ($($column,)*) {
-            fn from_row(cells: Vec<Value>) -> Option<Self> {
-                let mut cells = cells.into_iter();
-                Some(($($column::from_cell(cells.next()?)?,)*)).filter(|_| cells.next().is_none())
-            }
-        }
-    )*};
-}
-tuple_rows!((A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E), (A, B, C, D, E, F));
 
 impl Db {
     pub fn new(storage: Box<dyn Storage>) -> Self {
         Self { storage, unsaved: Cell::default() }
     }
 
-    fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Vec<Value>>> {
-        let Executed { rows, rows_read, rows_written } = self.storage.exec(sql, arguments)?;
+    fn exec(&self, sql: &str, arguments: &[Argument]) -> Result<Vec<Vec<Value>>> {
+        let to_value = |argument: &Argument| match *argument {
+            Argument::Null => Value::Null,
+            Argument::Unsigned(number) => number.into(),
+            Argument::Signed(number) => number.into(),
+            Argument::Text(text) => text.into(),
+        };
+        let arguments: Vec<_> = arguments.iter().map(to_value).collect();
+        let Executed { rows, rows_read, rows_written } = self.storage.exec(sql, &arguments)?;
         self.unsaved.update(|[requests, read, written]| [requests, read + rows_read, written + rows_written]);
         Ok(rows)
     }
 
     /// Every row. It is an error if a row has another number of columns than `T`, or a column has another type.
-    pub fn all<T: FromRow>(&self, sql: &str, arguments: &[Value]) -> Result<Vec<T>> {
-        let rows: Option<_> = self.exec(sql, arguments)?.into_iter().map(T::from_row).collect();
-        Ok(rows.ok_or_else(|| Fault(format!("a row has an unexpected shape: {sql:.80}")))?)
+    pub fn all<T: FromRow>(&self, sql: &str, arguments: &[Argument]) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.for_each_row(sql, arguments, &mut |cells| T::from_row(cells).map(|row| rows.push(row)))?;
+        Ok(rows)
     }
 
     /// The first row, if there is one.
-    pub fn one<T: FromRow>(&self, sql: &str, arguments: &[Value]) -> Result<Option<T>> {
-        Ok(self.all(sql, arguments)?.into_iter().next())
+    pub fn one<T: FromRow>(&self, sql: &str, arguments: &[Argument]) -> Result<Option<T>> {
+        let mut first = None;
+        self.for_each_row(sql, arguments, &mut |cells| T::from_row(cells).map(|row| _ = first.get_or_insert(row)))?;
+        Ok(first)
+    }
+
+    /// `take` gives `None` for a row of the wrong shape.
+    fn for_each_row(
+        &self,
+        sql: &str,
+        arguments: &[Argument],
+        take: &mut dyn FnMut(Vec<Value>) -> Option<()>,
+    ) -> Result<()> {
+        let taken = self.exec(sql, arguments)?.into_iter().try_for_each(take);
+        Ok(taken.ok_or_else(|| Fault(format!("a row has an unexpected shape: {sql:.80}")))?)
     }
 
     /// Counts a request or an alarm, with the rows that it used. An object that is evicted loses the last few that
@@ -132,14 +94,14 @@ impl Db {
         self.unsaved.set([requests + 1, read, written]);
         if written > 0 || read >= 1000 || requests + 1 >= UNSAVED_REQUESTS {
             for (name, count) in [(REQUESTS, requests + 1), (ROWS_READ, read + 3), (ROWS_WRITTEN, written + 3)] {
-                self.tally(now, name, count as i64)?;
+                self.add_to_count(now, name, count as i64)?;
             }
             self.unsaved.take();
         }
         Ok(())
     }
 
-    pub fn run(&self, sql: &str, arguments: &[Value]) -> Result<()> {
+    pub fn run(&self, sql: &str, arguments: &[Argument]) -> Result<()> {
         self.exec(sql, arguments).map(drop)
     }
 
@@ -149,17 +111,24 @@ impl Db {
     }
 
     /// Runs `work` and gives its result, but undoes its writes. It may be called within a transaction.
-    pub fn rehearse<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn dry_run<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.transaction(work, false)
     }
 
     fn transaction<T>(&self, work: impl FnOnce() -> Result<T>, keep: bool) -> Result<T> {
-        let (mut work, mut result) = (Some(work), None);
+        let (mut work, mut value) = (Some(work), None);
+        self.run_transaction(&mut || work.take().map_or(Ok(()), |work| work().map(|made| value = Some(made))), keep)?;
+        value.ok_or_else(did_not_run)
+    }
+
+    /// The part of a transaction that is the same for every type of result, and so is in the wasm once.
+    fn run_transaction(&self, work: &mut dyn FnMut() -> Result<()>, keep: bool) -> Result<()> {
+        let mut outcome = Ok(());
         self.storage.transaction(&mut || {
-            result = work.take().map(|work| work());
-            keep && matches!(result, Some(Ok(_)))
+            outcome = work();
+            keep && outcome.is_ok()
         })?;
-        result.unwrap_or_else(|| Err(Fault("the transaction did not run".into()).into()))
+        outcome
     }
 
     /// Runs the migrations that this database has not had. Each is a list of statements.
@@ -199,7 +168,7 @@ impl Db {
         Ok(self.one("SELECT count FROM counts WHERE day = ? AND name = ?", args![now / DAY, name])?.unwrap_or(0))
     }
 
-    pub fn tally(&self, now: Millis, name: &str, change: i64) -> Result<()> {
+    pub fn add_to_count(&self, now: Millis, name: &str, change: i64) -> Result<()> {
         let sql = "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count";
         self.run(sql, args![now / DAY, name, change])
     }

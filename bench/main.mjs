@@ -1,8 +1,10 @@
-// `npm run bench -- [section ...] [--rounds N] [--quick]` prints Markdown tables. `--quick` only shows that a section runs.
+// `npm run bench -- [section ...] [--rounds N] [--site folder] [--quick]` prints Markdown tables. `--quick` only shows
+// that a section runs.
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { run as execute, stop } from "../scripts/setup.mjs";
 import { cold } from "./cold.mjs";
+import { crawl } from "./crawl.mjs";
 import { memory } from "./memory.mjs";
 import { rates } from "./rates.mjs";
 import { reads } from "./reads.mjs";
@@ -10,7 +12,7 @@ import { scale } from "./scale.mjs";
 import { startSite } from "./sites.mjs";
 
 /** @type {Record<string, (bench: import("./measure.mjs").Bench) => Promise<void>>} */
-const SECTIONS = { rates, reads, cold, scale, memory };
+const SECTIONS = { rates, reads, cold, scale, memory, crawl };
 const FULL = { rounds: 15, seconds: 1, files: [25, 2500, 25_000], soak: 1_000_000 };
 const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000 };
 
@@ -29,7 +31,7 @@ async function within(job) {
 }
 
 const { values, positionals } = parseArgs({
-  options: { quick: { type: "boolean" }, rounds: { type: "string" } },
+  options: { quick: { type: "boolean" }, rounds: { type: "string" }, site: { type: "string" } },
   allowPositionals: true,
 });
 const usual = values.quick ? QUICK : FULL;
@@ -46,7 +48,8 @@ await within(async (run) => {
   /** @type {Record<number, ReturnType<typeof startSite>>} */
   const sites = {};
   const siteOf = (/** @type {number} */ files) => (sites[files] ??= startSite(run, files));
-  for (const name of positionals.length ? positionals : Object.keys(SECTIONS)) {
-    await within((scope) => SECTIONS[name]({ scope, effort, siteOf }));
+  const all = Object.keys(SECTIONS).filter((name) => name !== "crawl" || values.site);
+  for (const name of positionals.length ? positionals : all) {
+    await within((scope) => SECTIONS[name]({ scope, effort, siteOf, folder: values.site }));
   }
 });

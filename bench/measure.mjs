@@ -17,6 +17,7 @@ import { promisify } from "node:util";
  * @property {import("../tests/miniflare/harness.mjs").Scope} scope Ends with the section.
  * @property {Effort} effort
  * @property {(files: number) => Promise<import("../tests/miniflare/harness.mjs").Site>} siteOf Shared by sections.
+ * @property {string} [folder] A real site.
  */
 
 export const CONNECTIONS = 16;
@@ -30,6 +31,17 @@ export const median = (values) => values.toSorted((a, b) => a - b)[values.length
  * @param {number[]} theirs
  */
 export const ratio = (ours, theirs) => median(ours.map((value, round) => value / theirs[round])).toFixed(2);
+
+/**
+ * As `ratio`, with the range of the middle half of the rounds.
+ * @param {number[]} ours
+ * @param {number[]} theirs
+ */
+export function ratioWithRange(ours, theirs) {
+  const sorted = ours.map((value, round) => value / theirs[round]).sort((a, b) => a - b);
+  const quarter = sorted.length >> 2;
+  return `${median(sorted).toFixed(2)} (${sorted[quarter].toFixed(2)} to ${sorted[sorted.length - 1 - quarter].toFixed(2)})`;
+}
 
 /** @param {number} value */
 export const whole = (value) => Math.round(value).toLocaleString("en");

@@ -1,7 +1,7 @@
 // Requests a second from a warm isolate: beside the alternatives, and for each kind of answer.
 import assert from "node:assert/strict";
 import { SECRETS, startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
-import { CONNECTIONS, alternate, load, median, ratio, table, timeOf, whole } from "./measure.mjs";
+import { CONNECTIONS, alternate, load, median, ratioWithRange, table, timeOf, whole } from "./measure.mjs";
 import { PAGE, clientOf, peer, seedPeers, staticAssets } from "./peers.mjs";
 
 /** Each peer's name and label. */
@@ -31,6 +31,13 @@ const CHECKOUT = {
   },
 };
 
+const SPLIT = {
+  state: "ENABLED",
+  variants: { a: "a", b: "b" },
+  defaultVariant: "a",
+  targeting: { fractional: ["a", "b"].map((variant) => [variant, 50]) },
+};
+
 /** @param {import("./measure.mjs").Bench} bench */
 export async function rates({ scope, effort: { rounds, seconds } }) {
   const workers = PEERS.map(([name]) => (name === "static-assets" ? staticAssets(scope) : peer(name)));
@@ -42,16 +49,18 @@ export async function rates({ scope, effort: { rounds, seconds } }) {
   const routes = [
     { path: "/", versioned: "homepage-html" },
     { path: "/post", ttl: 86_400 },
+    { path: "/split", flag: "split", variants: { b: { rewrite: "/page" } } },
   ];
   await site.must("PUT", "settings", { origin, routes });
-  await site.must("PUT", "config", { flags: { checkout: CHECKOUT } });
+  await site.must("PUT", "config", { flags: { checkout: CHECKOUT, split: SPLIT } });
   await site.must("PUT", "versioned/homepage-html", PAGE);
   await site.must("PUT", "files/page.html", PAGE);
+  await site.must("PUT", "files/split.html", PAGE);
   await seedPeers(site);
 
   const peers = await Promise.all(PEERS.map(([name]) => clientOf(site, name)));
   for (const client of peers) await timeOf(client, "/", PAGE);
-  for (const path of ["/page", "/post", "/"]) await timeOf(visitor, path, PAGE);
+  for (const path of ["/page", "/post", "/split", "/"]) await timeOf(visitor, path, PAGE);
   const unchanged = { "if-none-match": String((await visitor.get("/page")).headers.etag) };
   assert.equal((await visitor.get("/page", unchanged)).status, 304);
   const context = JSON.stringify({ context: { targetingKey: "reader-1", email: "reader@example.com" } });
@@ -59,6 +68,8 @@ export async function rates({ scope, effort: { rounds, seconds } }) {
   assert.notEqual((await visitor.must("POST", flag, context)).reason, "DEFAULT");
 
   const kinds = [
+    { label: "A 50/50 flag route, for 1,000 visitors", path: "/split", script: "visitors.lua" },
+    { label: "A file by URLs that never repeat", path: "/page", script: "campaign.lua" },
     { label: "Origin-cache hit", path: "/post" },
     { label: "Versioned homepage", path: "/" },
     { label: "304", path: "/page", headers: unchanged },
@@ -81,10 +92,10 @@ export async function rates({ scope, effort: { rounds, seconds } }) {
   table(`A warm 30 kB page: medians of ${rounds} alternating rounds of ${seconds} s, on ${CONNECTIONS} connections.`, [
     ["Served by", "Requests a second", "newsstand's rate over it"],
     ["newsstand, a file", whole(median(file)), ""],
-    ...PEERS.map(([, label], n) => [label, whole(median(figures[n])), ratio(file, figures[n])]),
+    ...PEERS.map(([, label], n) => [label, whole(median(figures[n])), ratioWithRange(file, figures[n])]),
   ]);
   table("newsstand's other answers, in the same rounds.", [
     ["Answer", "Requests a second", "Over a warm file"],
-    ...kinds.map(({ label }, n) => [label, whole(median(others[n])), ratio(others[n], file)]),
+    ...kinds.map(({ label }, n) => [label, whole(median(others[n])), ratioWithRange(others[n], file)]),
   ]);
 }

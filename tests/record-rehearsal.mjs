@@ -66,6 +66,8 @@ await until(async () => (await site.get("/news/", { ...browser, host: HOST })) &
 
 /** Seconds from the first request, the path, the status, and more of the request. */
 const VISITS = [
+  // From KV, from memory, and from the microcache.
+  [0, "/guide/", 200],
   [0, "/guide/", 200],
   [0, "/guide/", 200],
   [0, "/guide/", 304, { headers: { "if-none-match": etag } }],

@@ -61,7 +61,10 @@ impl<P: Platform> App<P> {
                 choice.personal = true;
                 context = self.flag_context(cx, visit).await;
             }
-            if reads.country && !context.contains_key("country") {
+            if reads.url {
+                add_url(&mut context, visit.url, Some(visit.path));
+            }
+            if reads.country {
                 add_country(&mut context, visit.request);
             }
             if reads.targeting_key && !context.contains_key("targetingKey") {
@@ -84,7 +87,7 @@ impl<P: Platform> App<P> {
     /// What a flag sees of a visitor. One whose session cannot be checked just now is treated as having none.
     async fn flag_context(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Claims {
         let cookies = visit.request.header("cookie").unwrap_or_default();
-        let mut context = context_without_country(&cookies, visit.url, Some(visit.path));
+        let mut context = visitor_context(&cookies);
         let may_have_session = cookie::values(&cookies, COOKIE).next().is_some();
         if (may_have_session || visit.request.header("authorization").is_some())
             && let Ok(Some(visitor)) = Box::pin(self.visitor(cx, visit.request, false)).await
@@ -98,26 +101,32 @@ impl<P: Platform> App<P> {
 
 /// All that a flag route can see of a request, apart from its session. OFREP gives flags the same.
 pub fn request_context(request: &impl Incoming, cookies: &str, url: Url, path: Option<&str>) -> Claims {
-    let mut context = context_without_country(cookies, url, path);
+    let mut context = visitor_context(cookies);
+    add_url(&mut context, url, path);
     add_country(&mut context, request);
     context
 }
 
-fn context_without_country(cookies: &str, url: Url, path: Option<&str>) -> Claims {
+fn visitor_context(cookies: &str) -> Claims {
     let is_id = |id: &&str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let id = cookie::values(cookies, VISITOR_COOKIE).find(is_id);
     let mut context = Claims::new();
-    for (name, value) in [("host", Some(url.hostname())), ("path", path), ("targetingKey", id)] {
-        if let Some(value) = value {
-            context.insert(name.into(), value.into());
-        }
-    }
+    add(&mut context, "targetingKey", cookie::values(cookies, VISITOR_COOKIE).find(is_id));
     context
 }
 
+fn add_url(context: &mut Claims, url: Url, path: Option<&str>) {
+    add(context, "host", Some(url.hostname()));
+    add(context, "path", path);
+}
+
 fn add_country(context: &mut Claims, request: &impl Incoming) {
-    if let Some(country) = request.country() {
-        context.insert("country".into(), country.into());
+    add(context, "country", request.country().as_deref());
+}
+
+/// Adds an attribute, unless a session's claim has its name.
+fn add(context: &mut Claims, name: &str, value: Option<&str>) {
+    if let Some(value) = value {
+        context.entry(name).or_insert_with(|| value.into());
     }
 }
 
@@ -128,12 +137,24 @@ fn label(name: &str) -> String {
 }
 
 impl Choice<'_> {
-    /// Counts the visit, and gives what the choice changes about its response.
-    pub fn record<P: Platform>(&self, cx: &Context<P>, url: Url) -> Overlay {
-        let mut overlay = Overlay::default();
+    /// Counts the visit for the usage report.
+    pub fn count<P: Platform>(&self, cx: &Context<P>) {
         for label in &self.labels {
             cx.count(|| format!("variant {}", label.replace('=', " ")));
         }
+    }
+
+    /// A key under which the response for `url` can be shared with other visitors who get the same variants.
+    pub fn cache_key(&self, url: &str) -> Option<String> {
+        // Labels that were cut short may be the same for two variants.
+        let is_exact = |label: &String| label.len() < LABEL_BYTES - 3;
+        let (sharing, labels) = (if self.personal { "private " } else { "shared " }, self.labels.join(" "));
+        (self.new_id.is_none() && self.labels.iter().all(is_exact)).then(|| [sharing, &labels, " ", url].concat())
+    }
+
+    /// What the choice changes about the response.
+    pub fn overlay(&self, url: Url) -> Overlay {
+        let mut overlay = Overlay::default();
         if !self.labels.is_empty() {
             overlay.headers.0.push(("newsstand-variant".into(), self.labels.join(", ")));
         }

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod error_page;
 mod flag_routes;
+mod microcache;
 mod origin;
 mod overlay;
 mod preflight;
@@ -25,7 +26,8 @@ use crate::session::Sessions;
 use crate::site::{Site, plan::Visit};
 use crate::web::{path, url::Url};
 use kv_patterns::module_cache::ModuleCache;
-use std::rc::Rc;
+use microcache::Microcache;
+use std::{cell::RefCell, rc::Rc};
 
 /// Everything that an isolate keeps between requests.
 pub struct App<P: Platform> {
@@ -35,6 +37,7 @@ pub struct App<P: Platform> {
     cache: Rc<OriginCache<P>>,
     config: ModuleCache<Config>,
     sessions: Sessions,
+    microcache: RefCell<Microcache<P>>,
     isolate: Rc<Isolate>,
 }
 
@@ -46,6 +49,7 @@ impl<P: Platform> Default for App<P> {
             cache: Rc::default(),
             config: ModuleCache::default(),
             sessions: Sessions::default(),
+            microcache: RefCell::default(),
             isolate: Rc::default(),
         }
     }
@@ -54,6 +58,13 @@ impl<P: Platform> Default for App<P> {
 impl<P: Platform> App<P> {
     pub async fn fetch(&self, platform: P, request: &P::Request) -> Reply<P> {
         let cx = Context::new(platform, self.isolate.clone());
+        match self.microcached(&cx, request.url(), request) {
+            Some(reply) => reply,
+            None => Box::pin(self.answer(cx, request)).await,
+        }
+    }
+
+    async fn answer(&self, cx: Context<P>, request: &P::Request) -> Reply<P> {
         let response = match Url::split(request.url()) {
             None => Problem::invalid("The URL must be http or https.").into(),
             Some(url) => match path::api_route(url.path) {

@@ -66,7 +66,10 @@ impl Overlay {
                 headers.append("cache-control", "no-transform");
             }
         }
-        if self.status.is_some() || self.sharing != Sharing::Any {
+        if !is_for_nobody && self.sharing == Sharing::Private {
+            // With no header of its own, a CDN obeys `private`.
+            headers.remove(&[EDGE_CACHE_CONTROL, "cdn-cache-control"]);
+        } else if is_for_nobody || self.sharing == Sharing::NotInFront {
             headers.set(EDGE_CACHE_CONTROL, "no-store");
             headers.set("cdn-cache-control", "no-store");
         }

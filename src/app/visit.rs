@@ -22,7 +22,7 @@ use crate::web::headers::Headers;
 use crate::web::{media, path, url::Url};
 use futures::future::join;
 use kv_patterns::versioned::pointer_key;
-use std::rc::Rc;
+use std::{borrow::Cow, rc::Rc};
 
 /// The least time between an isolate's checks for missing assets, so that a broken link cannot flood the Writer.
 const ASSET_CHECK_PACE: Millis = 100;
@@ -70,6 +70,14 @@ impl<P: Platform> App<P> {
             let choice =
                 if has_flag(&index, visit) { Some(Box::pin(self.choose(cx, &index, visit)).await) } else { None };
             let variant = choice.as_ref().and_then(|choice| choice.variant);
+            let url = visit.request.url();
+            let key = choice.as_ref().map_or(Some(url.into()), |choice| choice.cache_key(url).map(Cow::Owned));
+            if let (Some(choice), Some(key)) = (&choice, &key)
+                && let Some(reply) = self.microcached(cx, key, visit.request)
+            {
+                choice.count(cx);
+                return Ok(reply);
+            }
             let plan =
                 self.site.plan(cx, &index, &Visit { variant, ..*visit }, search.versioned, &mut search.reads).await?;
             let access = Access::to(&index, visit, &plan)?;
@@ -98,7 +106,7 @@ impl<P: Platform> App<P> {
             if !visit.is_read() && !takes_any_method {
                 return Err(Code::Method.because("This path takes GET, HEAD."));
             }
-            let mut overlay = choice.map(|choice| choice.record(cx, visit.url));
+            let mut overlay = choice.inspect(|choice| choice.count(cx)).map(|choice| choice.overlay(visit.url));
             if plan.is_provisional {
                 // The origin's 404 would deny a file that may have been published.
                 if matches!(found.representation.status, 404 | 410) {
@@ -112,7 +120,16 @@ impl<P: Platform> App<P> {
             if let Some(name) = &index.preview {
                 found = preview::label(found, name);
             }
-            return Ok(respond::present(cx, visit, &index, &access, overlay.as_ref(), found));
+            let is_public_file = matches!(plan.destination, Destination::File(_))
+                && matches!(found.provenance, Provenance::Published { .. })
+                && !(access.is_private() || access.strict)
+                && search.versioned;
+            let varies = found.representation.headers.has("vary");
+            let reply = respond::present(cx, visit, &index, &access, overlay.as_ref(), found);
+            if let Some(key) = key.filter(|_| is_public_file) {
+                self.microcache(cx, &key, visit.request, index, &reply, varies);
+            }
+            return Ok(reply);
         }
     }
 

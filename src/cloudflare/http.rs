@@ -9,7 +9,7 @@ use crate::json;
 use crate::ports::{Body, Fault, Fetched, Incoming, Outgoing};
 use crate::web::headers::Headers;
 use js_sys::Object;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
@@ -38,11 +38,24 @@ pub struct Request {
     headers: JsHeaders,
     method: String,
     url: String,
+    /// Several features read it, and it can be long.
+    cookie: OnceCell<Option<String>>,
 }
 
 impl Request {
     pub fn new(raw: web_sys::Request) -> Self {
-        Self { headers: raw.headers().unchecked_into(), method: raw.method(), url: raw.url(), raw }
+        let (method, url, cookie) = (raw.method(), raw.url(), OnceCell::new());
+        Self { headers: raw.headers().unchecked_into(), method, url, cookie, raw }
+    }
+
+    fn read_header(&self, name: &'static str) -> Option<String> {
+        NAMES.with_borrow_mut(|names| {
+            if let Some((_, known)) = names.iter().find(|(known, _)| std::ptr::eq(*known, name)) {
+                return self.headers.get(known);
+            }
+            names.push((name, name.into()));
+            self.headers.get(&name.into())
+        })
     }
 }
 
@@ -58,13 +71,10 @@ impl Incoming for Request {
     }
 
     fn header(&self, name: &'static str) -> Option<String> {
-        NAMES.with_borrow_mut(|names| {
-            if let Some((_, known)) = names.iter().find(|(known, _)| *known == name) {
-                return self.headers.get(known);
-            }
-            names.push((name, name.into()));
-            self.headers.get(&name.into())
-        })
+        match name {
+            "cookie" => self.cookie.get_or_init(|| self.read_header(name)).clone(),
+            _ => self.read_header(name),
+        }
     }
 
     fn headers(&self) -> Headers {

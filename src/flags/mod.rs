@@ -41,6 +41,7 @@ struct Flag {
     /// With none, a client uses the default in its own code.
     default: Option<String>,
     targeting: Option<Rule>,
+    split: Option<targeting::Split>,
     reads: Reads,
     metadata: Object,
     public: bool,
@@ -113,7 +114,8 @@ impl Flag {
         let public = metadata.get("public").and_then(Value::as_bool).unwrap_or(false);
         let expires_s = metadata.get("expires").and_then(Value::as_u64);
         let reads = targeting.as_ref().filter(|_| enabled).map(Reads::of).unwrap_or_default();
-        Ok(Self { enabled, variants, default, targeting, reads, metadata, public, expires_s })
+        let split = targeting.as_ref().and_then(targeting::Split::of);
+        Ok(Self { enabled, variants, default, targeting, split, reads, metadata, public, expires_s })
     }
 
     fn has_expired(&self, now_s: u64) -> bool {

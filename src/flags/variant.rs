@@ -38,11 +38,13 @@ impl Config {
     pub fn variant(&self, key: &str, context: &Object, now_s: u64) -> Option<String> {
         match self.members.get(key).filter(|_| has_valid_targeting_key(context))? {
             Member::Constant(value) => Some(constant_variant(value)),
-            Member::Flag(flag) => flag
-                .resolve(now_s, |rule| Evaluator::new(context, now_s).variant(key, rule))
-                .ok()?
-                .variant
-                .map(Into::into),
+            Member::Flag(flag) => {
+                let evaluate = |rule: &Rule| match &flag.split {
+                    Some(split) => Ok(context.get("targetingKey").and_then(|id| split.variant(key, id.as_str()?))),
+                    None => Evaluator::new(context, now_s).variant(key, rule),
+                };
+                flag.resolve(now_s, evaluate).ok()?.variant.map(Into::into)
+            }
         }
     }
 
@@ -119,8 +121,26 @@ mod tests {
     }
 
     #[test]
+    fn a_plain_split_agrees_with_the_evaluator() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let buckets = json!([["a", random.i64(-1..4)], ["b", random.i64(-1..4)], ["c"]]);
+            let flag = |targeting| {
+                let flag = json!({"state": "ENABLED", "variants": {"a": 1, "b": 2, "c": 3}, "targeting": targeting});
+                Config::parse(json!({"flags": {"home": flag}}).to_string().as_bytes()).unwrap()
+            };
+            let [plain, wrapped] = [json!({"fractional": buckets}), json!({"or": [{"fractional": buckets}]})].map(flag);
+            assert!(matches!(&plain.members["home"], Member::Flag(flag) if flag.split.is_some()));
+            for id in [json!(random.u32(..).to_string()), json!(""), json!(null)] {
+                let context = Object::from_iter([("targetingKey".into(), id)]);
+                assert_eq!(plain.variant("home", &context, 0), wrapped.variant("home", &context, 0), "{buckets}");
+            }
+        }
+    }
+
+    #[test]
     fn only_an_enabled_rule_reads_the_context() {
-        assert_eq!(config().reads("echo"), Reads { targeting_key: false, visitor: true, country: false });
+        assert_eq!(config().reads("echo"), Reads { targeting_key: false, visitor: true, country: false, url: false });
         assert_eq!(["off", "bare", "closed", "absent"].map(|key| config().reads(key)), [Reads::default(); 4]);
     }
 

@@ -11,7 +11,7 @@ use crate::ports::{Blob, Body, ByteRange, Fault, Millis, Platform, Stored, Strea
 use crate::web::cache_status::Tier;
 use crate::wire::{self, call};
 use kv_patterns::{ByteLru, SingleFlight};
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 /// The largest body that is kept in memory.
@@ -70,6 +70,7 @@ type Held<P> = (Rc<Described<P>>, <P as crate::ports::Bytes>::Blob);
 
 pub struct Bodies<P: Platform> {
     small: RefCell<ByteLru<Held<P>>>,
+    evictions: Cell<u64>,
     reads: SingleFlight,
     /// When each large body was last sent to the location's cache. That cache may be absent, so it is not tried often.
     shared_at: RefCell<ByteLru<Millis>>,
@@ -79,6 +80,7 @@ impl<P: Platform> Default for Bodies<P> {
     fn default() -> Self {
         Self {
             small: ByteLru::new(CAPACITY).into(),
+            evictions: Cell::new(0),
             reads: SingleFlight::default(),
             shared_at: ByteLru::new(1 << 20).into(),
         }
@@ -88,6 +90,11 @@ impl<P: Platform> Default for Bodies<P> {
 impl<P: Platform> Bodies<P> {
     pub fn bytes(&self) -> u64 {
         self.small.borrow().bytes()
+    }
+
+    /// A number that grows whenever a body leaves memory.
+    pub fn evictions(&self) -> u64 {
+        self.evictions.get()
     }
 
     /// The value, if it is in this isolate's memory.
@@ -203,7 +210,9 @@ impl<P: Platform> Bodies<P> {
         if let Body::Whole(blob) = body {
             // The headers are held again in a representation, and in each of its prepared heads.
             let size = blob.size() + 4 * described.envelope.headers.bytes() as u64;
-            self.small.borrow_mut().put(key, (described.clone(), blob.clone()), size);
+            let (before, mut small) = (self.bytes(), self.small.borrow_mut());
+            small.put(key, (described.clone(), blob.clone()), size);
+            self.evictions.update(|count| count + u64::from(small.bytes() < before + size));
         }
     }
 

@@ -2,6 +2,9 @@
 
 use super::headers::parse_date;
 
+/// The request headers without which the verdict is always the whole representation, the most common first.
+pub const HEADERS: [&str; 5] = ["if-none-match", "if-modified-since", "range", "if-match", "if-unmodified-since"];
+
 #[derive(Clone, Copy, Default)]
 pub struct Validators<'a> {
     pub etag: Option<&'a str>,

@@ -37,7 +37,7 @@ test("a split is even, and a visitor keeps their variant in every isolate and in
   for (let n = 0; n < 100; n++) {
     const { text, headers } = await site.get("/", visitor(n));
     const sent = ["newsstand-variant", "cache-control", "cdn-cache-control", "cloudflare-cdn-cache-control", "set-cookie"];
-    assert.deepEqual(sent.map((name) => headers[name]), [`home=${text}`, "private, no-cache", "no-store", "no-store", undefined]);
+    assert.deepEqual(sent.map((name) => headers[name]), [`home=${text}`, "private, no-cache", undefined, undefined, undefined]);
     assert.equal((await site.others[0].get("/", visitor(n))).text, text);
     assert.equal((await site.send("POST", "/_newsstand/ofrep/v1/evaluate/flags/home", { headers: visitor(n) })).json().variant, text);
     seen.push(text);

@@ -26,6 +26,14 @@ test("a file's history names its releases, and the file can go back alone", asyn
   assert.deepEqual([(await site.get("/1.txt")).text, (await site.get("/2.txt")).text], ["old", "new"]);
 });
 
+test("a file that is older than the kept releases is not said to have been added by one", async (t) => {
+  const site = await startWorker(t);
+  await site.publish(files("old"));
+  await Promise.all(Array.from({ length: 11 }, (_, n) => site.must("PUT", `files/later-${n}.txt`, "later")));
+  const { history } = await site.must("GET", "history/1.txt");
+  assert.deepEqual(history.filter(({ release }) => release > 1), []);
+});
+
 test("a rollback keeps the assets that it removes, unless it is told to withdraw them", async (t) => {
   for (const [keep_assets, status] of [
     [undefined, 200],

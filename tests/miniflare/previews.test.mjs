@@ -51,6 +51,16 @@ test("a preview is shown, labelled and uncached, to the link's holder alone", as
   assert.match((await other.get("/_newsstand/preview")).headers["set-cookie"][0], /^newsstand-preview=;.*Max-Age=0/);
 });
 
+test("a strict flag route follows the newest config in a preview too", async (t) => {
+  const route = { path: "/", strict: true, flag: "closed", variants: { true: { redirect: "/closed" } } };
+  const [site, other] = await startLive(t, { routes: [route] });
+  await site.must("PUT", "config", { flags: { closed: false } });
+  const [, reviewer] = await enter(site, await site.draft(edition(2)));
+  assert.equal(await shown(other, reviewer), 2);
+  await site.must("PUT", "config", { flags: { closed: true } });
+  assert.equal((await other.get("/", reviewer)).headers.location, "/closed");
+});
+
 test("a name keeps its link, and the link ends with its draft", async (t) => {
   const [site, other] = await startLive(t);
   const [link, reviewer] = await enter(site, await site.draft(edition(2), { name: "pr-12" }));

@@ -124,6 +124,17 @@ test("a versioned route serves any name, which can be listed, rolled back and de
   assert.equal((await site.get("/report")).status, 404);
 });
 
+test("a delete with If-Match removes only the version that it names", async (t) => {
+  const site = await startWorker(t);
+  await site.must("PUT", HOME, "one");
+  const { etag } = (await site.api("GET", HOME)).headers;
+  await site.must("PUT", HOME, "two");
+  assertProblem(await site.api("DELETE", HOME, undefined, { "if-match": etag }), 412, "precondition");
+  assert.equal((await site.get("/")).text, "two");
+  await site.must("DELETE", HOME, undefined, { "if-match": (await site.api("GET", HOME)).headers.etag });
+  assert.equal((await site.get("/")).status, 404);
+});
+
 test("ttl and expires end the life of a value or a file, even one held in memory", async (t) => {
   const site = await startWorker(t, { entry: PROBE, others: 1 });
   const [visitor] = site.others;

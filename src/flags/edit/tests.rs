@@ -1,4 +1,5 @@
 use super::*;
+use crate::api::flags::FlagState;
 use serde_json::json;
 
 const CONFIG: &str = r##"{

@@ -1,6 +1,6 @@
 //! flagd's `fractional`: a key always falls in the same weighted bucket, here and in every other flagd evaluator.
 
-use super::{Data, Rule};
+use super::{Data, Operator, Rule};
 
 /// A bucket's name and weight, from its rule and that rule's value. A computed name must be text, but one that is
 /// written out may also be a boolean or a number.
@@ -12,6 +12,24 @@ pub fn bucket(rule: &Rule, value: &Data) -> Option<(Data, i64)> {
     };
     let weight = rest.first().and_then(Data::as_integer).unwrap_or(1).max(0);
     (name.as_str().is_some() || is_written && is_scalar(name)).then(|| (name.clone(), weight))
+}
+
+/// The commonest rule: a `fractional` on the targeting key, whose buckets are written out and named by text. It can be
+/// decided without an evaluator.
+pub struct Split(Vec<(Data, i64)>);
+
+impl Split {
+    pub fn of(rule: &Rule) -> Option<Self> {
+        let Rule::Call(Operator::Fractional, buckets) = rule else { return None };
+        let written = |rule: &Rule| bucket(rule, rule.literal()?).filter(|(name, _)| name.as_str().is_some());
+        buckets.iter().map(written).collect::<Option<_>>().map(Self)
+    }
+
+    /// The name of the variant that the flag `flag_key` gives this visitor.
+    pub fn variant(&self, flag_key: &str, targeting_key: &str) -> Option<String> {
+        let name = pick(&[flag_key, targeting_key].concat(), &self.0).filter(|_| !targeting_key.is_empty())?;
+        name.as_str().map(Into::into)
+    }
 }
 
 pub fn is_scalar(name: &Data) -> bool {

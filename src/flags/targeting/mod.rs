@@ -19,6 +19,7 @@ mod version;
 pub use compile::Compiler;
 use data::Data;
 pub use evaluator::Evaluator;
+pub use fractional::Split;
 pub use reads::Reads;
 
 /// Weights measure both a config's rules and a request's fuel. They are roughly bytes: text weighs its length,

@@ -11,10 +11,12 @@ pub struct Reads {
     pub visitor: bool,
     /// The rule may read `country`, which costs more to find out than the other attributes.
     pub country: bool,
+    /// The rule may read `host` or `path`.
+    pub url: bool,
 }
 
 impl Reads {
-    const EVERYTHING: Self = Self { targeting_key: true, visitor: true, country: true };
+    const EVERYTHING: Self = Self { targeting_key: true, visitor: true, country: true, url: true };
 
     fn add_key(&mut self) {
         (self.targeting_key, self.visitor) = (true, true);
@@ -60,6 +62,7 @@ impl Reads {
             Some("") => *self = Self::EVERYTHING,
             Some("targetingKey") => self.add_key(),
             Some("country") => (self.country, self.visitor) = (true, true),
+            Some("host" | "path") => (self.url, self.visitor) = (true, true),
             _ => self.visitor = true,
         }
     }

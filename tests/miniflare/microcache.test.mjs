@@ -38,7 +38,7 @@ test("encodings, conditions, ranges and methods are each answered for themselves
 test("a change, an expiry and a preview are seen at once", async (t) => {
   const site = await startRig(t);
   const text = async (path, headers) => (await site.get(path, headers)).text;
-  await site.must("PUT", "files/a.txt", "old");
+  await site.publish({ "/a.txt": "old" });
   await site.advance(2);
   await whileCached(site, "/a.txt", {}, () => site.must("PUT", "files/a.txt", "new"));
   assert.equal(await text("/a.txt"), "new");

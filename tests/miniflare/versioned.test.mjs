@@ -127,11 +127,11 @@ test("a versioned route serves any name, which can be listed, rolled back and de
 test("a delete with If-Match removes only the version that it names", async (t) => {
   const site = await startWorker(t);
   await site.must("PUT", HOME, "one");
-  const { etag } = (await site.api("GET", HOME)).headers;
+  const { etag } = (await site.get("/")).headers;
   await site.must("PUT", HOME, "two");
   assertProblem(await site.api("DELETE", HOME, undefined, { "if-match": etag }), 412, "precondition");
   assert.equal((await site.get("/")).text, "two");
-  await site.must("DELETE", HOME, undefined, { "if-match": (await site.api("GET", HOME)).headers.etag });
+  await site.must("DELETE", HOME, undefined, { "if-match": (await site.get("/")).headers.etag });
   assert.equal((await site.get("/")).status, 404);
 });
 

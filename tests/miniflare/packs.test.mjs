@@ -36,7 +36,8 @@ test("a site with segments costs what the dry run says, and a later change costs
   const { writes_needed } = await newsstand.json("publish", dir, "--dry-run");
   const [first, { writes, release }] = await writesOf(rig, () => newsstand.json("publish", dir));
   assert.deepEqual([writes, first], [writes_needed, writes_needed]);
-  assert.ok(first < 10 && (await rig.kvCalls(/^put segment:/)) > 0, `${first} writes`);
+  assert.equal(await rig.kvCalls(/^put pack:/), 8, "a pack holds 512 files at most");
+  assert.ok(first < 13 && (await rig.kvCalls(/^put segment:/)) > 0, `${first} writes`);
 
   writeFileSync(join(dir, "docs/7.txt"), "mended");
   assert.equal((await writesOf(rig, () => newsstand.ok("publish", dir)))[0], 2);

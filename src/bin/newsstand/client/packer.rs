@@ -23,6 +23,8 @@ const PACK_BYTES: usize = 640 << 10;
 /// A site of this many files is listed in the index itself. Its pages need no segment, so its packs can be larger.
 const SMALL_SITE_FILES: usize = 500;
 const SMALL_SITE_PACK_BYTES: usize = 768 << 10;
+/// A new isolate reads and hashes a whole pack to serve one file. Past this many, a larger pack saves few writes.
+const PACK_FILES: usize = 512;
 /// A file that takes more than this in a pack saves few writes there. Alone, it is free to move to another path.
 const STORED_BYTES: usize = 256 << 10;
 /// Files that are compressed at a time.
@@ -149,7 +151,8 @@ fn list_bytes(path: &str) -> u64 {
 
 impl OpenPack {
     fn has_room(&self, path: &str, upload: &Upload, member: &Member, limit: usize) -> bool {
-        self.bytes.len() + member.bytes.len() <= limit
+        self.listed.len() < PACK_FILES
+            && self.bytes.len() + member.bytes.len() <= limit
             && self.list_bytes + list_bytes(path) < PACK_LIST_BYTES
             && self.unpacked + upload.entry.size <= UNPACKED_BYTES
     }

@@ -31,7 +31,7 @@ fn files() -> Vec<Operation> {
             .with(&[PREFIX, CURSOR])
             .gives::<FileList>(200, "A page of files."),
         operation("getFile", "GET /files/{path}", Publish, "Read a file, whatever its route's access")
-            .with(&[AT_RELEASE])
+            .with(&[AT_RELEASE, LISTED])
             .gives_bytes(),
         operation("putFile", "PUT /files/{path}", Publish, "Publish one file")
             .with(UPLOAD)

@@ -51,6 +51,12 @@ pub const PREFIX: Parameter = query("Prefix", "prefix", TEXT, "Lists only the pa
 pub const CURSOR: Parameter = query("Cursor", "cursor", TEXT, "The `cursor` of the page before.");
 pub const AT_RELEASE: Parameter =
     query("AtRelease", "release", of::<ReleaseId>, "Reads the file as it was in this release.");
+pub const LISTED: Parameter = query(
+    "Listed",
+    "listed",
+    TEXT,
+    "The file's `<version>-<sha256>` from a listing. That version may then be sent even if it has just been replaced.",
+);
 pub const BASE: Parameter =
     query("Base", "base", of::<ReleaseId>, "A release of the same source. The default is the one before.");
 pub const SUBJECT: Parameter = query("Subject", "subject", TEXT, "Lists only this subject's sessions.");

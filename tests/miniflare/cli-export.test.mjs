@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
-import { folder, problem, startRelay, tool } from "./cli.mjs";
+import { folder, pages, problem, startRelay, tool } from "./cli.mjs";
 import { encodePath, startWorker } from "./harness.mjs";
 
 const STORED = ["content-type", "cache-control", "content-language", "content-disposition"];
@@ -118,13 +118,24 @@ test("export and import", async (t) => {
 
   await t.test("a file that changes meanwhile fails the export, which then has no manifest", async (t) => {
     const relay = await startRelay(t, site, async (call, pass) => {
-      if (call === "GET files/news.bin") await site.must("PUT", "files/news.bin", "later");
+      if (call.startsWith("GET files/news.bin?")) await site.must("PUT", "files/news.bin", "later");
       return pass();
     });
     const target = folder(t);
     assert.match(await tool(relay).fails("export", target), /news\.bin: It changed during the export/);
     assert.ok(!existsSync(join(target, "manifest.json")));
   });
+});
+
+test("an export does not ask the Writer for each file", async (t) => {
+  const site = await startWorker(t);
+  await tool(site).ok("publish", folder(t, pages(300)));
+  const calls = async () => (await site.must("GET", "usage")).today.durable_objects.requests;
+  const [before, target] = [await calls(), folder(t)];
+  assert.equal((await tool(site).json("export", target)).files, 300);
+  assert.equal(readFileSync(join(target, "files/p7.html"), "utf8"), "page 7");
+  const spent = (await calls()) - before;
+  assert.ok(spent < 50, `${spent} calls`);
 });
 
 test("an export holds the versioned values that were written to KV by hand", async (t) => {

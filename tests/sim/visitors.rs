@@ -99,7 +99,12 @@ impl Editors {
     pub async fn read_docs(&self) {
         let path = self.world.one_of(&DOCS);
         let seen = self.world.send(Request::get(path)).await;
-        let is_whole = seen.text == path || (seen.status == 503 && self.oracle.may_be_unavailable(&seen));
+        let is_whole = match seen.status {
+            503 => self.oracle.may_be_unavailable(&seen),
+            // A last good copy of the index may be from before the first release.
+            404 => !self.oracle.could_read(&seen),
+            _ => seen.text == path,
+        };
         self.oracle.require(Promise::Whole, is_whole, || format!("{path} was not served: {seen:?}"));
     }
 

@@ -4,12 +4,12 @@ use super::{Api, auth::Scope};
 use crate::api::{Note, drafts::Commit, releases::Rollback, repair::Repair};
 use crate::app::response::Response;
 use crate::error::{Code, Problem, Result};
-use crate::format::index::is_expiry;
 use crate::format::stored_headers::STORED_HEADERS;
+use crate::format::{file::File, index::is_expiry};
 use crate::isolate::representation::Representation;
 use crate::limits::{DOCUMENT_BYTES, FILE_BYTES};
 use crate::ports::{Blob, Body, Incoming, Platform};
-use crate::site::{Reads, file::Accepts, not_arrived};
+use crate::site::{Reads, file::Accepts, not_arrived, tables::Listed};
 use crate::units::{ReleaseId, Seconds, Version};
 use crate::web::conditional::digits;
 use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
@@ -80,11 +80,24 @@ impl<P: Platform> Api<'_, P> {
     }
 
     pub(super) async fn get_file(&self, path: String) -> Result<Response<P>> {
-        let file =
-            self.ask(&call::FindFile { path: path.clone(), release: self.release_parameter("release")? }).await?;
+        let release = self.release_parameter("release")?;
+        let file = match self.listed_version(&path).await.filter(|_| release.is_none()) {
+            Some(file) => file,
+            None => self.ask(&call::FindFile { path: path.clone(), release }).await?,
+        };
         let content = self.app.site.content(self.cx, &path, &file, Accepts::EXACT, &mut Reads::default()).await;
         let (representation, body, _) = content.ok_or_else(not_arrived)?;
         Ok(self.download(&representation, body))
+    }
+
+    /// The file, if the isolate's index has it with the hash and version that the request says were listed. An export
+    /// then need not ask the Writer for each file.
+    async fn listed_version(&self, path: &str) -> Option<File> {
+        let (listed, index) = (self.url.parameter("listed")?, self.index().await.ok()?);
+        let mut read = Default::default();
+        let Listed { file, .. } =
+            self.app.site.with_files(self.cx, &index, &mut read, |files| files.find(path)).await?;
+        (listed == format!("{}-{}", file.version, file.sha256)).then_some(file)
     }
 
     pub(super) async fn get_version(&self, name: &str, version: Version) -> Result<Response<P>> {

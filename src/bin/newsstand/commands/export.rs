@@ -84,8 +84,9 @@ fn versioned_names(api: &Api) -> Result<BTreeSet<String>> {
 }
 
 impl Download {
-    fn of_file(ListedFile { path, source, sha256, size, expires, .. }: ListedFile) -> Result<Self> {
-        Ok(Self { source: Some(source), route: file_route(&path)?, name: path, sha256: Some(sha256), size, expires })
+    fn of_file(ListedFile { path, source, version, sha256, size, expires }: ListedFile) -> Result<Self> {
+        let route = format!("{}?listed={version}-{sha256}", file_route(&path)?);
+        Ok(Self { source: Some(source), route, name: path, sha256: Some(sha256), size, expires })
     }
 
     fn of_value(name: String, KeptVersion { version, sha256, size, expires, .. }: KeptVersion) -> Self {

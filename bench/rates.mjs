@@ -68,7 +68,8 @@ export async function rates({ scope, effort: { rounds, seconds } }) {
   assert.notEqual((await visitor.must("POST", flag, context)).reason, "DEFAULT");
 
   const kinds = [
-    { label: "A 50/50 flag route, for 1,000 visitors", path: "/split", script: "visitors.lua" },
+    { label: "The same file, for 1,000 visitors with cookies", path: "/page", script: "visitors.lua" },
+    { label: "A 50/50 flag route, for those visitors", path: "/split", script: "visitors.lua" },
     { label: "A file by URLs that never repeat", path: "/page", script: "campaign.lua" },
     { label: "Origin-cache hit", path: "/post" },
     { label: "Versioned homepage", path: "/" },

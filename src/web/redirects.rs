@@ -3,6 +3,8 @@
 //! for the part of the URL that it fills.
 
 mod parse;
+mod sorted;
+mod stored;
 
 use super::html::HtmlHandling;
 use super::path;
@@ -11,28 +13,21 @@ use super::rule::Requested;
 use super::url::Url;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+use sorted::SortedRules;
 
 /// The characters that are not allowed in a URL. Escapes that are already there stay.
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\');
 
 /// The rules before the first pattern are sorted by path, and the rest are in the file's order.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Vec<RedirectRule>", into = "Vec<RedirectRule>")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Redirects {
-    sorted: Vec<RedirectRule>,
+    sorted: SortedRules,
     rest: Vec<RedirectRule>,
 }
 
 impl From<Vec<RedirectRule>> for Redirects {
-    fn from(mut sorted: Vec<RedirectRule>) -> Self {
-        let rest = sorted.split_off(sorted.iter().take_while(|rule| rule.from.exact().is_some()).count());
-        Self { sorted, rest }
-    }
-}
-
-impl From<Redirects> for Vec<RedirectRule> {
-    fn from(redirects: Redirects) -> Self {
-        [redirects.sorted, redirects.rest].concat()
+    fn from(mut rest: Vec<RedirectRule>) -> Self {
+        Self { sorted: SortedRules::take_from(&mut rest), rest }
     }
 }
 
@@ -72,10 +67,9 @@ impl Redirects {
 
     /// What to do with a request for `url`, whose path in normal form is `path`.
     pub fn find(&self, url: Url, path: &str, content: &Content) -> Option<Redirect> {
-        let first = self.sorted.partition_point(|rule| rule.from.exact() < Some(path));
-        let exact = self.sorted.get(first..)?.iter().take_while(|rule| rule.from.exact() == Some(path));
+        let exact: Vec<_> = self.sorted.matching(path).collect();
         let (requested, mut room) = (Requested::new(url, path), CAPTURED_BYTES);
-        exact.chain(&self.rest).find_map(|rule| {
+        exact.iter().chain(&self.rest).find_map(|rule| {
             let captures = requested.captures(&rule.from).filter(|_| !rule.loops(content.html))?;
             if rule.yields_to(content) {
                 return None;
@@ -106,7 +100,7 @@ impl Redirects {
 
     /// The destination of each rule, as it was written.
     pub fn destinations(&self) -> impl Iterator<Item = &str> {
-        self.sorted.iter().chain(&self.rest).map(|rule| rule.to.as_str())
+        self.sorted.destinations().chain(self.rest.iter().map(|rule| rule.to.as_str()))
     }
 }
 

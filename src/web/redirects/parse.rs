@@ -31,7 +31,8 @@ impl Redirects {
             }
             Ok(())
         })?;
-        Ok(Self { sorted, rest })
+        sorted.append(&mut rest);
+        Ok(sorted.into())
     }
 }
 

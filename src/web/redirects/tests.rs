@@ -78,10 +78,43 @@ fn the_limits_are_2000_plain_rules_and_100_patterns() {
 
 #[test]
 fn the_stored_form_is_pinned() {
-    let stored = r#"[{"from":"/a%20b","to":"/c","status":301},{"from":"/d/*","to":"/:splat","status":302}]"#;
+    let format_1 = r#"[{"from":"/a%20b","to":"/c","status":301},{"from":"/d/*","to":"/:splat","status":302}]"#;
+    let stored = r#"{"sorted":"301 /c /a%20b\n","rest":[{"from":"/d/*","to":"/:splat","status":302}]}"#;
     let rules = Redirects::parse("/a%20b /c 301\n/d/* /:splat").unwrap();
     assert_eq!(serde_json::to_string(&rules).unwrap(), stored);
-    assert_eq!(serde_json::from_str::<Redirects>(stored).unwrap(), rules);
+    for form in [format_1, stored] {
+        assert_eq!(crate::json::read::<Redirects>(form).unwrap(), rules);
+    }
+}
+
+#[test]
+fn sorted_rules_answer_as_they_would_in_the_files_order() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..200 {
+        let path = |random: &mut fastrand::Rng| {
+            let parts = ["a", "b", "é", "%C3%A9", "%20", "%25", "1:2", "file"];
+            format!("/{}{}", random.choice(parts).unwrap(), random.choice(["", "", "/a", "-"]).unwrap())
+        };
+        let line =
+            |n| format!("{} /to/{n} {}\n", path(&mut random), random.choice(["301", "200", "404", "410!"]).unwrap());
+        let text: String = (0..30).map(line).collect();
+        // After a pattern, rules are tried one by one.
+        let [sorted, in_order] = ["", "/unused/* /\n"].map(|first| Redirects::parse(&[first, &text].concat()).unwrap());
+        assert!(sorted.rest.is_empty() && in_order.sorted.is_empty());
+        for _ in 0..30 {
+            let url = path(&mut random);
+            let [found, expected] = [&sorted, &in_order].map(|rules| follow_in(rules, &url, HtmlHandling::None, false));
+            assert_eq!(found, expected, "{url} in {text}");
+        }
+    }
+}
+
+#[test]
+fn damaged_sorted_rules_match_nothing() {
+    for sorted in ["301 /b /a", "\n\n", "é\n301\n", "x /b /a\n"] {
+        let rules = serde_json::from_value(serde_json::json!({ "sorted": sorted, "rest": [] })).unwrap();
+        assert_eq!(follow_in(&rules, "/a", HtmlHandling::None, false), "none");
+    }
 }
 
 #[test]

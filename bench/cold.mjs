@@ -1,14 +1,13 @@
 // A new isolate: the wasm's size, and the CPU time of start-up and of each kind of request. It reads that time from
 // Linux's scheduler, for workerd's main thread, so it includes local KV's work and HTTP's.
-import { execFileSync } from "node:child_process";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { Miniflare, convertV4MiniflareOptions } from "miniflare";
 import { compile } from "../scripts/compile.mjs";
 import { ROOT, stop } from "../scripts/setup.mjs";
-import { BUILD, sleep, startOrigin, startWorker, until } from "../tests/miniflare/harness.mjs";
-import { alternate, median, table, whole } from "./measure.mjs";
+import { BUILD, startOrigin, startWorker, until } from "../tests/miniflare/harness.mjs";
+import { alternate, median, table, whole, workerdCpu } from "./measure.mjs";
 import { PAGE, clientOf, peer, seedPeers, worker } from "./peers.mjs";
 
 /** @typedef {import("./measure.mjs").Bench} Bench */
@@ -23,13 +22,6 @@ const BROWSER = { host: "bench.test", accept: "text/html", "accept-encoding": "b
 /** @param {string} folder */
 const built = (folder) =>
   Object.fromEntries(["index.js", "index_bg.wasm"].map((file) => [file, readFileSync(join(folder, file))]));
-
-/** The milliseconds of CPU that this process's newest workerd has used, once its background work has ended. */
-async function workerdCpu() {
-  const pid = String(execFileSync("pgrep", ["-n", "-P", `${process.pid}`, "workerd"])).trim();
-  await sleep(100);
-  return parseInt(readFileSync(`/proc/${pid}/task/${pid}/schedstat`, "utf8")) / 1e6;
-}
 
 /** @param {Bench} bench */
 async function startUp({ effort: { rounds } }) {

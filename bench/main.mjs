@@ -1,8 +1,9 @@
-// `npm run bench -- [section ...] [--rounds N] [--site folder] [--quick]` prints Markdown tables. `--quick` only shows
-// that a section runs.
+// `npm run bench -- [section ...] [--rounds N] [--files N,N] [--site folder] [--quick]` prints Markdown tables.
+// `--quick` only shows that a section runs.
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { run as execute, stop } from "../scripts/setup.mjs";
+import { cleanUp } from "./clean-up.mjs";
 import { cold } from "./cold.mjs";
 import { crawl } from "./crawl.mjs";
 import { memory } from "./memory.mjs";
@@ -12,7 +13,7 @@ import { scale } from "./scale.mjs";
 import { startSite } from "./sites.mjs";
 
 /** @type {Record<string, (bench: import("./measure.mjs").Bench) => Promise<void>>} */
-const SECTIONS = { rates, reads, cold, scale, memory, crawl };
+const SECTIONS = { rates, reads, cold, scale, memory, "clean-up": cleanUp, crawl };
 const FULL = { rounds: 15, seconds: 1, files: [25, 2500, 25_000], soak: 1_000_000 };
 const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000 };
 
@@ -31,11 +32,13 @@ async function within(job) {
 }
 
 const { values, positionals } = parseArgs({
-  options: { quick: { type: "boolean" }, rounds: { type: "string" }, site: { type: "string" } },
+  options: { quick: { type: "boolean" }, rounds: { type: "string" }, files: { type: "string" }, site: { type: "string" } },
   allowPositionals: true,
 });
 const usual = values.quick ? QUICK : FULL;
-const effort = { ...usual, rounds: Number(values.rounds ?? usual.rounds) };
+const files = values.files?.split(",").map(Number) ?? usual.files;
+const effort = { ...usual, files, rounds: Number(values.rounds ?? usual.rounds) };
+if (!files.every((count) => Number.isInteger(count) && count > 0)) stop("--files takes sizes of site, such as 25,2500.");
 if (!Number.isInteger(effort.rounds) || effort.rounds < 1) stop("--rounds takes a whole number from 1 up.");
 const unknown = positionals.find((name) => !Object.hasOwn(SECTIONS, name));
 if (unknown) stop(`There is no section "${unknown}". Choose from: ${Object.keys(SECTIONS).join(", ")}.`);

@@ -1,6 +1,8 @@
 // Measuring. Rivals take turns within each round, so that a machine whose speed drifts favours none of them.
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
 /** @typedef {import("../scripts/client.mjs").Client} Client */
@@ -73,6 +75,13 @@ export async function timeOf(client, path, page) {
   const elapsed = performance.now() - began;
   if (text !== page) throw new Error(`${path} answered ${status} with something else: ${text.slice(0, 200)}`);
   return elapsed;
+}
+
+/** The milliseconds of CPU that this process's newest workerd has used, once its background work has ended. */
+export async function workerdCpu() {
+  const pid = String(execFileSync("pgrep", ["-n", "-P", `${process.pid}`, "workerd"])).trim();
+  await sleep(100);
+  return parseInt(readFileSync(`/proc/${pid}/task/${pid}/schedstat`, "utf8")) / 1e6;
 }
 
 /**

@@ -1,33 +1,21 @@
 // What publishing costs, through the command-line tool: KV writes and bytes, the Durable Objects' rows, time, and memory.
 // `node bench/publish.mjs [size or folder ...] [--no-export]`. A size is a number of made-up pages of 1 kB. A folder is
-// a real site, which is copied first. It needs GNU time. The tool is the debug build, unless NEWSSTAND_CLI names another.
+// a real site, which is copied first. It needs Linux and GNU time.
+// The tool is the debug build, unless NEWSSTAND_CLI names another.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { createHash } from "node:crypto";
-import { appendFileSync, cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { parseArgs, promisify } from "node:util";
 import { run } from "../scripts/setup.mjs";
-import { CLI, SECRETS, startWorker } from "../tests/miniflare/harness.mjs";
-import { table, whole } from "./measure.mjs";
+import { CLI, SECRETS, encodePath, startWorker } from "../tests/miniflare/harness.mjs";
+import { median, table, whole, workerdCpu } from "./measure.mjs";
+import { writePages } from "./sites.mjs";
 
 const SIZES = ["335", "10000", "100000", "1000000"];
+const COLD_ROUNDS = 9;
 const HEAD = ["Step", "KV writes", "MB stored", "Rows written", "Rows read", "Seconds", "Tool, MB", "Writer's wasm, MB"];
-
-/**
- * Writes small pages that differ from each other.
- * @param {string} dir
- * @param {number} count
- */
-function makeSite(dir, count) {
-  for (let n = 0; n < count; n++) {
-    const section = join(dir, `section-${Math.floor(n / 500)}`);
-    if (n % 500 === 0) mkdirSync(section, { recursive: true });
-    const words = createHash("shake128", { outputLength: 150 }).update(`${n}`).digest("hex").match(/.{6}/g) ?? [];
-    writeFileSync(join(section, `page-${n}.html`), words.map((word) => `<li class="item"><a href="/">${word}</a>`).join("\n"));
-  }
-}
 
 /**
  * Runs the tool, and gives its JSON and a row of what it cost.
@@ -48,13 +36,35 @@ async function measure(site, step, ...args) {
   const row = [
     step,
     whole(after.today.writes - before.today.writes),
-    ((after.storage_bytes - before.storage_bytes) / 1e6).toFixed(1),
+    (Math.max(0, after.storage_bytes - before.storage_bytes) / 1e6).toFixed(1),
     ...rows.map(whole),
     seconds.toFixed(1),
     whole((kibibytes * 1024) / 1e6),
     whole(memory.writer / 1e6),
   ];
   return { result: JSON.parse(stdout), row };
+}
+
+/**
+ * Asks for pages from all over the site, each as the first request of a new workerd, and says what that cost.
+ * @param {import("../tests/miniflare/harness.mjs").Site} site
+ * @param {string[]} pages
+ */
+async function firstRequests(site, pages) {
+  const [times, reads] = /** @type {number[][]} */ ([[], []]);
+  for (let round = 0; round < COLD_ROUNDS; round++) {
+    const page = pages[Math.floor(((round + 0.5) * pages.length) / COLD_ROUNDS)];
+    await site.restart();
+    // Local KV has a cold start of its own.
+    const kv = await site.kv();
+    for (let n = 0; n < 20; n++) await kv.get("index");
+    const before = await workerdCpu();
+    const reply = await site.get(`/${encodePath(page)}`, { "accept-encoding": "gzip" });
+    times.push((await workerdCpu()) - before);
+    assert.equal(reply.status, 200, page);
+    reads.push(Number(`${reply.headers["server-timing"]}`.match(/(\d+) read/)?.[1]));
+  }
+  return `at most ${Math.max(...reads)} KV reads, and a median of ${median(times).toFixed(1)} ms of CPU`;
 }
 
 /**
@@ -67,12 +77,12 @@ async function benchmark(subject, withExport) {
   const cleanups = [() => rmSync(scratch, { recursive: true })];
   try {
     const dir = join(scratch, "site");
-    if (Number(subject)) makeSite(dir, Number(subject));
+    if (Number(subject)) writePages(dir, Number(subject));
     else cpSync(subject, dir, { recursive: true });
     const pages = readdirSync(dir, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".html"));
     const edit = (/** @type {string} */ page) => appendFileSync(join(dir, page), "<!-- edited -->");
     const site = await startWorker({ after: (cleanup) => cleanups.unshift(cleanup) });
-    await site.must("PUT", "settings", { plan: "paid" });
+    await site.must("PUT", "settings", { plan: "paid", html_handling: "none" });
 
     const first = await measure(site, "First publish", "publish", dir);
     const unchanged = await measure(site, "Nothing changed", "publish", dir);
@@ -81,6 +91,7 @@ async function benchmark(subject, withExport) {
     pages.forEach(edit);
     const all = await measure(site, "Every page changed", "publish", dir);
     const steps = [first, unchanged, one, all, await measure(site, "Rollback", "rollback", `${first.result.release}`)];
+    const cold = await firstRequests(site, pages);
     if (withExport) steps.push(await measure(site, "Export", "export", join(scratch, "export")));
 
     assert.deepEqual(
@@ -88,7 +99,8 @@ async function benchmark(subject, withExport) {
       [0, 1, pages.length],
     );
     const name = Number(subject) ? "Made-up pages" : basename(subject);
-    table(`${name}: ${whole(first.result.added.length)} files.`, [HEAD, ...steps.map(({ row }) => row)]);
+    const caption = `${name}: ${whole(first.result.added.length)} files. A first request takes ${cold}.`;
+    table(caption, [HEAD, ...steps.map(({ row }) => row)]);
   } finally {
     for (const cleanup of cleanups) await cleanup();
   }

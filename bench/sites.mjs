@@ -1,11 +1,26 @@
 // Sites of many files, published with the command-line tool. mixed.lua knows their paths too.
 import { execFile } from "node:child_process";
+import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { CLI, SECRETS, startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
 import { PAGE } from "./peers.mjs";
+
+/**
+ * Writes small pages that differ from each other, and from those of any other edition.
+ * @param {string} dir
+ * @param {number} count
+ */
+export function writePages(dir, count, edition = "") {
+  for (let n = 0; n < count; n++) {
+    const section = join(dir, `section-${Math.floor(n / 500)}`);
+    if (n % 500 === 0) mkdirSync(section, { recursive: true });
+    const words = createHash("shake128", { outputLength: 150 }).update(`${n}${edition}`).digest("hex").match(/.{6}/g) ?? [];
+    writeFileSync(join(section, `page-${n}.html`), words.map((word) => `<li class="item"><a href="/">${word}</a>`).join("\n"));
+  }
+}
 
 /**
  * Starts a site with `/page.html`, files of 2 kB to make up `count`, a flag, a homepage and an origin. Visitors

@@ -7,7 +7,11 @@ export const DAY_S = 86_400;
 
 const entry = readFileSync(new URL("rig.worker.js", import.meta.url), "utf8");
 
-/** As `startWorker`. The clock begins a minute into a day of quota, so that no test straddles two by accident. */
+/**
+ * As `startWorker`. The clock begins a minute into a day of quota, so that no test straddles two by accident.
+ * @param {import("./harness.mjs").Scope} t
+ * @param {import("./harness.mjs").Options} [options]
+ */
 export async function startRig(t, options) {
   const site = await startWorker(t, { ...options, entry });
   // Each isolate has a port of its own, but all are one site, and the origin cache keys on the host.
@@ -16,7 +20,7 @@ export async function startRig(t, options) {
     other.send = (method, path, { headers, body } = {}) =>
       send(method, path, { headers: { host: site.url.host, ...headers }, body });
   }
-  const told = { offset: 0, failing: null, haste: 1 };
+  const told = { offset: 0, failing: /** @type {string | null} */ (null), haste: 1 };
   const tell = () =>
     Promise.all(
       [site, ...site.others].map(async (isolate) =>
@@ -31,7 +35,7 @@ export async function startRig(t, options) {
     settle,
     now: () => Date.now() + told.offset,
 
-    async advance(seconds) {
+    async advance(/** @type {number} */ seconds) {
       await settle();
       told.offset += Math.round(seconds * 1000);
       await tell();
@@ -39,19 +43,19 @@ export async function startRig(t, options) {
     },
 
     /** How many of KV's calls, each written as `put index`, have matched so far. */
-    async kvCalls(pattern) {
+    async kvCalls(/** @type {RegExp} */ pattern) {
       await settle();
       return (await tell()).flatMap(({ calls }) => calls).filter((call) => pattern.test(call)).length;
     },
 
     /** Makes the Worker's timers run this many times faster. */
-    async hasten(factor) {
+    async hasten(/** @type {number} */ factor) {
       told.haste = factor;
       await tell();
     },
 
     /** Makes KV's calls fail if they match, or none if `pattern` is null. */
-    async failKv(pattern) {
+    async failKv(/** @type {RegExp | null} */ pattern) {
       told.failing = pattern?.source ?? null;
       await tell();
     },
@@ -63,6 +67,10 @@ export async function startRig(t, options) {
 /**
  * A rig in front of an origin that answers with `respond(request)`, which gives `{ status, headers, body }`.
  * `fetches(path)` counts what the origin was asked for.
+ * @param {import("./harness.mjs").Scope} t
+ * @param {object} settings
+ * @param {(request: import("node:http").IncomingMessage) => any} respond
+ * @param {import("./harness.mjs").Options} [options]
  */
 export async function startShield(t, settings, respond, options) {
   const site = await startRig(t, options);
@@ -74,5 +82,6 @@ export async function startShield(t, settings, respond, options) {
   });
   await site.must("PUT", "settings", { origin: origin.origin, ...settings });
   await site.advance(WINDOW_S);
-  return { site, origin, fetches: (path) => origin.requests.filter(({ url }) => url === path).length };
+  const fetches = (/** @type {string} */ path) => origin.requests.filter(({ url }) => url === path).length;
+  return { site, origin, fetches };
 }

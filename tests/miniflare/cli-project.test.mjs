@@ -54,11 +54,33 @@ test("files are not published without the settings that make them private", asyn
   const publisher = { NEWSSTAND_TOKEN: SECRETS.PUBLISH_TOKEN };
   assert.match(await run(t, 1, root, ["publish", "dist"], publisher), /need ADMIN_TOKEN.*--keep-settings/);
   assert.match(await run(t, 0, root, ["publish", "dist", "--dry-run"]), /applied only by a publish that goes live/);
-  assert.match(await run(t, 1, root, ["publish", "missing"]), /missing is not a folder/);
+  assert.match(await run(t, 1, root, ["publish", "missing"]), /Cannot open the folder missing/);
   assert.deepEqual([await sources(site), await site.must("GET", "settings")], [[], {}]);
 
   await run(t, 0, root, ["publish", "dist", "--keep-settings"], publisher);
   assert.deepEqual([await sources(site), await site.must("GET", "settings")], [["site /members/a.txt"], {}]);
+});
+
+test("a mistake in the folder or in the settings is named, and changes neither", async (t) => {
+  const site = await startWorker(t);
+  const toml = (value) => `url = "${site.url.origin}"\nfolder = "dist"\n[settings]\nnot_found_handling = "${value}"\n`;
+  const badRule = folder(t, { "newsstand.toml": toml("404-page"), "dist/_redirects": "/start -> /guide/" });
+  assert.match(await run(t, 1, badRule, ["publish"]), /_redirects:1: A rule is a source, a destination/);
+  const badSetting = folder(t, { "newsstand.toml": toml("404page"), "dist/a.txt": "a" });
+  assert.match(
+    await run(t, 1, badSetting, ["publish"]),
+    /^error: The settings in newsstand.toml: not_found_handling: unknown variant `404page`, .*`single-page-application`\.\n$/,
+  );
+  assert.deepEqual([await sources(site), await site.must("GET", "settings")], [[], {}]);
+});
+
+test("a preview warns of settings only if they are not the live ones", async (t) => {
+  const site = await startWorker(t);
+  const root = folder(t, { "newsstand.toml": `url = "${site.url.origin}"\n${MEMBERS}`, "dist/a.txt": "a" });
+  const preview = () => run(t, 0, root, ["publish", "dist", "--preview=next"]);
+  assert.match(await preview(), /^warning: This uses the site's live settings/);
+  await run(t, 0, root, ["publish", "dist", "--unmetered"]);
+  assert.doesNotMatch(await preview(), /warning/);
 });
 
 test("a private route is lifted only once the publish that drops its files is done", async (t) => {

@@ -38,6 +38,16 @@ impl Problem {
         matches!(self.code.as_str(), "unreachable" | "unavailable")
     }
 
+    /// Rewords a complaint about JSON that the tool made from another format, whose lines are not those of the file.
+    pub fn in_converted_json(mut error: anyhow::Error) -> anyhow::Error {
+        if let Some(Self { detail, .. }) = error.downcast_mut()
+            && let Some(cause) = detail.strip_prefix("The JSON is not valid here: ")
+        {
+            *detail = cause.rsplit_once(" at line ").map_or(cause.into(), |(cause, _)| format!("{cause}."));
+        }
+        error
+    }
+
     /// The code of the problem behind an error, if there is one.
     pub fn code_of(error: &anyhow::Error) -> Option<&str> {
         error.downcast_ref::<Self>().map(|problem| problem.code.as_str())

@@ -41,7 +41,7 @@ fn parse_rule(line: &str) -> Result<RedirectRule, String> {
     words.iter().skip(1).try_for_each(|word| refuse_condition(word))?;
     let (from, to, status) = match words[..] {
         [from, to] => (from, to, "302"),
-        [from, to, status] => (from, to, status),
+        [from, to, status] if !status.contains('/') => (from, to, status),
         _ => return Err("A rule is a source, a destination and an optional status, as in: /old /new 301".into()),
     };
     let forced = status.strip_suffix('!');

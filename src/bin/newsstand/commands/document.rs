@@ -8,6 +8,7 @@ use crate::json::{Json, Object};
 use crate::local;
 use crate::output::report::{Report, table};
 use crate::output::time;
+use crate::problem::Problem;
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 use newsstand::api::documents::{ConfigHistory, KeptDocument, SettingsHistory};
@@ -103,9 +104,10 @@ fn show(api: &Api, route: &str) -> Result<Report> {
 }
 
 fn replace(api: &Api, route: &str, file: &Path, note: &NoteOptions) -> Result<Report> {
-    let sent = format!("{}{}", file.display(), if converter(file).is_some() { ", converted to JSON" } else { "" });
     let text = read(file)?;
-    let reply = store(api, &with_note(route, &note.resolve(api, Some(file))?), &text, None).context(sent)?;
+    let reply = store(api, &with_note(route, &note.resolve(api, Some(file))?), &text, None)
+        .map_err(|error| if converter(file).is_some() { Problem::in_converted_json(error) } else { error })
+        .with_context(|| file.display().to_string())?;
     reply.report(format!("Saved the {route}."))
 }
 

@@ -48,7 +48,9 @@ fn find(api: &Api, id_or_name: &str) -> Result<ListedDraft> {
     api.require_format_2("Previews and schedules")?;
     let DraftList { drafts } = api.get("drafts")?.parse()?;
     let found = drafts.into_iter().find(|it| it.draft == id_or_name || it.name.as_deref() == Some(id_or_name));
-    let detail = format!("There is no open draft {id_or_name}. See `newsstand drafts`.");
+    let detail = format!(
+        "There is no open draft {id_or_name}. `newsstand drafts` lists the previews and other drafts that are not live yet."
+    );
     Ok(found.ok_or(Problem::new("not-found", detail))?)
 }
 

@@ -9,7 +9,7 @@ use crate::local::project::{Project, ProjectSettings};
 use crate::local::snapshot::Snapshot;
 use crate::output::report::Report;
 use crate::problem::Problem;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 #[derive(clap::Args)]
 pub struct PublishProject {
@@ -57,18 +57,20 @@ impl PublishProject {
         let project = Project::find()?;
         let publish = self.completed(&project)?;
         let wanted = project.settings.filter(|_| !self.keep_settings).map(read_settings).transpose()?;
+        // A folder that cannot be published must leave the settings alone too.
+        let folder = publish.read()?;
         if wanted.is_none() && !self.unmetered {
-            return publish.run(api);
+            return publish.run(api, folder);
         }
         if !publish.goes_live() {
-            eprintln!("The settings in newsstand.toml are applied only by a publish that goes live at once.");
-            return publish.run(api);
+            if wanted.is_some_and(|wanted| !are_live(api, &wanted)) {
+                eprintln!(
+                    "warning: This uses the site's live settings. Those in newsstand.toml are applied only by a \
+                     publish that goes live at once."
+                );
+            }
+            return publish.run(api, folder);
         }
-        ensure!(
-            publish.folder()?.is_dir(),
-            "{} is not a folder. Has the site been built?",
-            publish.folder()?.display()
-        );
 
         let live: Object = api.get("settings").map_err(explain_forbidden)?.parse()?;
         let mut wanted = wanted.unwrap_or_else(|| live.clone());
@@ -76,12 +78,12 @@ impl PublishProject {
             wanted.insert("plan".into(), Json::scalar("paid"));
         }
         if wanted == live {
-            return publish.run(api);
+            return publish.run(api, folder);
         }
         // A new private route must hold before its files arrive, and an old one until its files have gone.
         let interim = with_private_routes(&wanted, &live);
         store_settings(api, &interim)?;
-        let report = publish.run(api)?;
+        let report = publish.run(api, folder)?;
         if interim != wanted && report.is_finished() {
             store_settings(api, &wanted)?;
         }
@@ -96,6 +98,16 @@ fn read_settings(settings: ProjectSettings) -> Result<Object> {
     }
 }
 
+/// Whether the site is known to have these settings. `plan` changes no page, and `newsstand dev` sets its own.
+fn are_live(api: &Api, wanted: &Object) -> bool {
+    let without_plan = |mut settings: Object| {
+        settings.shift_remove("plan");
+        settings
+    };
+    let live = api.get("settings").and_then(|reply| reply.parse());
+    live.is_ok_and(|live| without_plan(live) == without_plan(wanted.clone()))
+}
+
 fn explain_forbidden(error: anyhow::Error) -> anyhow::Error {
     if Problem::code_of(&error) != Some("forbidden") {
         return error;
@@ -105,7 +117,9 @@ fn explain_forbidden(error: anyhow::Error) -> anyhow::Error {
 
 fn store_settings(api: &Api, settings: &Object) -> Result<()> {
     let text = serde_json::to_string_pretty(settings)?;
-    document::store(api, "settings", &text, None).context("The settings in newsstand.toml, converted to JSON")?;
+    document::store(api, "settings", &text, None)
+        .map_err(Problem::in_converted_json)
+        .context("The settings in newsstand.toml")?;
     eprintln!("Saved the settings.");
     Ok(())
 }

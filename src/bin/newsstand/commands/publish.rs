@@ -76,9 +76,13 @@ impl Publish {
         !self.dry_run && self.preview.is_none() && self.at.is_none()
     }
 
-    pub fn run(self, api: &Api) -> Result<Report> {
+    /// Reads and checks the folder, with no request to the site.
+    pub fn read(&self) -> Result<Folder> {
+        Folder::read(self.folder()?, self.prefix.as_deref().unwrap_or_default())
+    }
+
+    pub fn run(self, api: &Api, Folder { files, skipped }: Folder) -> Result<Report> {
         let prefix = self.prefix.as_deref().unwrap_or_default();
-        let Folder { files, skipped } = Folder::read(self.folder()?, prefix)?;
         super::publish_warnings::print(api, self.folder()?, &files, &skipped)?;
         let draft =
             Draft { files: &files, source: self.source.as_deref().unwrap_or(DEFAULT_SOURCE), merge: self.merge };

@@ -87,7 +87,8 @@ impl Probe<'_> {
         let defaults = Publish::augment_args(command).try_get_matches_from(["publish"])?;
         let mut publish = Publish::from_arg_matches(&defaults)?;
         (publish.dir, publish.source) = (Some(root.path().into()), Some(SOURCE.into()));
-        publish.run(self.api).map(drop)
+        let folder = publish.read()?;
+        publish.run(self.api, folder).map(drop)
     }
 
     /// Waits for the file to be served. Gives `None` if a visitor may not see it.

@@ -37,8 +37,8 @@ fn console_assets() -> io::Result<String> {
 
 fn main() -> io::Result<()> {
     let mut files = Vec::new();
-    // scripts/digest.mjs has the same list. The packaged crate has no `crates` folder.
-    for folder in ["crates", "src"].into_iter().filter(|folder| Path::new(folder).exists()) {
+    // scripts/digest.mjs has the same list.
+    for folder in ["crates", "src"] {
         println!("cargo::rerun-if-changed={folder}");
         collect(folder, &mut files)?;
     }

@@ -4,14 +4,14 @@
 use super::App;
 use super::error_page::is_browser;
 use super::response::Response;
-use crate::error::{Code, Result};
-use crate::format::index::Index;
-use crate::format::routes::{self, Demand};
 use crate::isolate::context::Context;
-use crate::ports::{Incoming, Platform};
 use crate::session::Visitor;
 use crate::site::plan::{Destination, RoutePlan, Visit};
-use crate::web::url::{escape, is_local, with_query};
+use newsstand_http::url::{escape, is_local, with_query};
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::index::Index;
+use newsstand_model::format::routes::{self, Demand};
+use newsstand_model::ports::{Incoming, Platform};
 use percent_encoding::percent_decode_str;
 
 pub struct Access<'a> {

@@ -4,12 +4,12 @@
 use super::App;
 use super::overlay::Overlay;
 use super::response::{Reply, Response};
-use crate::error::{Code, Problem};
 use crate::isolate::context::Context;
-use crate::ports::{Body, Incoming, Platform};
 use crate::site::plan::Visit;
-use crate::web::headers::Headers;
-use crate::web::media;
+use newsstand_http::headers::Headers;
+use newsstand_http::media;
+use newsstand_model::error::{Code, Problem};
+use newsstand_model::ports::{Body, Incoming, Platform};
 
 const PAGE: &str = include_str!("page.html");
 

@@ -1,18 +1,18 @@
 //! Decides which variant of a flag route a visitor gets. A path with no flag route reads no config and no cookie.
 
 use super::App;
-use super::api::CONFIG;
 use super::overlay::{Overlay, Sharing};
-use crate::flags::Config;
-use crate::format::index::Index;
-use crate::format::routes::Variant;
-use crate::format::session::{COOKIE, Claims};
 use crate::isolate::context::Context;
-use crate::limits::DAY;
-use crate::ports::{Incoming, Platform};
 use crate::site::plan::Visit;
-use crate::web::cookie;
-use crate::web::url::Url;
+use newsstand_flags::Config;
+use newsstand_http::cookie;
+use newsstand_http::url::Url;
+use newsstand_model::format::config::CONFIG;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::routes::Variant;
+use newsstand_model::format::session::{COOKIE, Claims};
+use newsstand_model::limits::DAY;
+use newsstand_model::ports::{Incoming, Platform};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::rc::Rc;
 

@@ -5,11 +5,12 @@
 
 use super::response::Reply;
 use super::{App, preview};
-use crate::format::index::Index;
 use crate::isolate::context::Context;
-use crate::ports::{Body, Incoming, Platform};
-use crate::web::{coding::accepts_gzip, conditional};
 use kv_patterns::ByteLru;
+use newsstand_http::coding::accepts_gzip;
+use newsstand_http::conditional;
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::{Body, Incoming, Platform};
 use std::cell::RefMut;
 use std::rc::Rc;
 

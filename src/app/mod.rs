@@ -17,16 +17,18 @@ mod visit;
 pub use response::Reply;
 
 use crate::cache::OriginCache;
-use crate::error::Problem;
-use crate::flags::Config;
-use crate::format::index::Index;
 use crate::isolate::context::{Context, Isolate};
-use crate::ports::{Incoming, Platform};
 use crate::session::Sessions;
-use crate::site::{Site, plan::Visit};
-use crate::web::{path, url::Url};
+use crate::site::Site;
+use crate::site::plan::Visit;
 use kv_patterns::module_cache::ModuleCache;
 use microcache::Microcache;
+use newsstand_flags::Config;
+use newsstand_http::path;
+use newsstand_http::url::Url;
+use newsstand_model::error::Problem;
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::{Incoming, Platform};
 use std::{cell::RefCell, rc::Rc};
 
 /// Everything that an isolate keeps between requests.

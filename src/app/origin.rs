@@ -2,11 +2,12 @@
 
 use super::App;
 use crate::cache::OriginRequest;
-use crate::error::Result;
-use crate::isolate::{context::Context, representation::Found};
-use crate::ports::Platform;
+use crate::isolate::context::Context;
+use crate::isolate::representation::Found;
 use crate::session::Visitor;
-use crate::web::headers::Headers;
+use newsstand_http::headers::Headers;
+use newsstand_model::error::Result;
+use newsstand_model::ports::Platform;
 
 impl<P: Platform> App<P> {
     /// `visitor` is given on a private route.

@@ -1,6 +1,6 @@
 //! What a flag route, a preview or an error changes about the response for a page.
 
-use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
+use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers};
 
 /// How long a client should wait before it asks again for a page that a flag has closed.
 const CLOSED_RETRY_S: &str = "120";

@@ -2,10 +2,11 @@
 
 use super::response::Response;
 use crate::cache::downstream::set_route_headers;
-use crate::format::index::Index;
-use crate::ports::{Body, Incoming, Platform};
 use crate::site::plan::Visit;
-use crate::web::{cache_status::Provenance, headers::Headers};
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::headers::Headers;
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::{Body, Incoming, Platform};
 
 /// The answer to a preflight, if this is one and the path has `Access-Control-Allow-Origin`. It depends on the path
 /// alone, so it does not tell whether a private file exists.

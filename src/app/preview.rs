@@ -4,14 +4,17 @@
 use super::App;
 use super::error_page::escape;
 use super::overlay::{Overlay, Sharing};
-use crate::error::{Code, Result};
-use crate::format::{index::Index, keys};
 use crate::isolate::context::Context;
 use crate::isolate::representation::{Found, Representation};
-use crate::ports::{Blob, Body, Incoming, Platform};
 use crate::session::signer::{Purpose, Signer};
-use crate::web::{cookie, path::API, url::Url};
 use kv_patterns::module_cache::Key;
+use newsstand_http::cookie;
+use newsstand_http::path::API;
+use newsstand_http::url::Url;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::index::Index;
+use newsstand_model::format::keys;
+use newsstand_model::ports::{Blob, Body, Incoming, Platform};
 use std::rc::Rc;
 
 pub const COOKIE: &str = "newsstand-preview";

@@ -4,16 +4,20 @@
 use super::App;
 use super::flag_routes::request_context;
 use super::response::Reply;
-use crate::error::{Code, Problem, Result};
-use crate::flags::ofrep;
-use crate::format::keys;
 use crate::isolate::context::Context;
-use crate::json;
-use crate::ports::{Incoming, Platform};
-use crate::site::{Reads, versioned::Lookup};
-use crate::web::cache_status::Provenance;
-use crate::web::{headers::REVALIDATE, path, url::Url};
-use kv_patterns::{module_cache::Key, versioned::pointer_key};
+use crate::site::Reads;
+use crate::site::versioned::Lookup;
+use kv_patterns::versioned::pointer_key;
+use newsstand_flags::ofrep;
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::headers::REVALIDATE;
+use newsstand_http::path;
+use newsstand_http::url::Url;
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::config::CONFIG;
+use newsstand_model::format::keys;
+use newsstand_model::json;
+use newsstand_model::ports::{Incoming, Platform};
 
 impl<P: Platform> App<P> {
     /// OFREP's reply for one flag, given OFREP's request. Its context is laid over what a flag route would see,
@@ -36,7 +40,7 @@ impl<P: Platform> App<P> {
             if_none_match: None,
             now_s: cx.began / 1000,
         };
-        Ok(ofrep::evaluate(&*self.config.get(&cx, &Key::fixed(keys::CONFIG)).await?, &ask).body)
+        Ok(ofrep::evaluate(&*self.config.get(&cx, &CONFIG).await?, &ask).body)
     }
 
     /// The request's session as JSON, or `null`.

@@ -4,16 +4,16 @@ use super::access::Access;
 use super::overlay::Overlay;
 use super::response::{Reply, allowed};
 use crate::cache::downstream;
-use crate::format::index::Index;
 use crate::isolate::context::Context;
 use crate::isolate::representation::{Found, Prepared, Representation};
-use crate::ports::{Blob, Body, Incoming, Platform, Stream};
 use crate::site::plan::Visit;
-use crate::web::cache_status::Provenance;
-use crate::web::coding::accepts_gzip;
-use crate::web::conditional::{self, Validators, Verdict};
-use crate::web::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
-use crate::web::url::Url;
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::coding::accepts_gzip;
+use newsstand_http::conditional::{self, Validators, Verdict};
+use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
+use newsstand_http::url::Url;
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::{Blob, Body, Incoming, Platform, Stream};
 
 /// The response to a visitor. Building headers is most of a warm request's cost, so the head is kept with the
 /// representation, and used again for as long as everything that went into it is the same.

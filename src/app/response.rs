@@ -1,10 +1,10 @@
 //! Responses that are made for one request alone: the API's, and refusals. No cache may keep them.
 
-use crate::error::{Code, Problem};
 use crate::isolate::context::Context;
-use crate::limits::DAY;
-use crate::ports::{Body, Incoming, Platform};
-use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
+use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers};
+use newsstand_model::error::{Code, Problem};
+use newsstand_model::limits::DAY;
+use newsstand_model::ports::{Body, Incoming, Platform};
 
 /// What the platform sends.
 pub struct Reply<P: Platform> {

@@ -3,25 +3,29 @@
 
 use super::App;
 use super::access::Access;
-use super::api::CONFIG;
 use super::overlay::{Overlay, Sharing};
 use super::response::Reply;
 use super::{preflight, preview, respond};
 use crate::cache;
-use crate::error::{Code, Problem, Result};
-use crate::format::{index::Index, routes::RouteOptions, routes::Variant};
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::Found;
-use crate::ports::{Incoming, Millis, Platform};
 use crate::session::Visitor;
+use crate::site::file::Accepts;
 use crate::site::plan::{Destination, RoutePlan, Visit};
 use crate::site::versioned::Lookup;
-use crate::site::{Reads, file::Accepts, not_arrived};
-use crate::web::cache_status::Provenance;
-use crate::web::headers::Headers;
-use crate::web::{media, path, url::Url};
+use crate::site::{Reads, not_arrived};
 use futures::future::join;
 use kv_patterns::versioned::pointer_key;
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::headers::Headers;
+use newsstand_http::url::Url;
+use newsstand_http::{media, path};
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::config::CONFIG;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::routes::{RouteOptions, Variant};
+use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::units::Millis;
 use std::{borrow::Cow, rc::Rc};
 
 /// The least time between an isolate's checks for missing assets, so that a broken link cannot flood the Writer.

@@ -2,14 +2,16 @@
 
 use super::freshness::{Freshness, Purged};
 use super::policy::{self, OriginPolicy};
-use crate::format::keys::Digest;
-use crate::format::{index::Index, page::Page, routes::Lifetime};
 use crate::isolate::representation::{Found, Representation};
-use crate::json;
-use crate::ports::{Blob, Body, Millis, Platform};
-use crate::units::Revision;
-use crate::web::cache_status::{How, Provenance};
-use crate::web::pattern::glob;
+use newsstand_http::cache_status::{How, Provenance};
+use newsstand_http::pattern::glob;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::keys::Digest;
+use newsstand_model::format::page::Page;
+use newsstand_model::format::routes::Lifetime;
+use newsstand_model::json;
+use newsstand_model::ports::{Blob, Body, Platform};
+use newsstand_model::units::{Millis, Revision};
 use std::{cell::Cell, rc::Rc};
 
 /// Headers whose change is worth a KV write even without a purge.

@@ -2,10 +2,10 @@
 
 use super::OriginRequest;
 use crate::isolate::context::Context;
-use crate::ports::{Incoming, Platform};
-use crate::usage;
-use crate::web::cache_status::{Bypass, How, Provenance};
-use crate::web::headers::cookies;
+use newsstand_http::cache_status::{Bypass, How, Provenance};
+use newsstand_http::headers::cookies;
+use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::usage;
 
 /// Counts a request. `provenance` is absent if it failed.
 pub fn record<P: Platform>(cx: &Context<P>, to: &OriginRequest, request: &P::Request, provenance: Option<Provenance>) {

@@ -1,7 +1,7 @@
 //! `Cache-Control` (RFC 9111 §5.2), and the fields that address a CDN alone (RFC 9213).
 
-use crate::web::conditional::digits;
-use crate::web::headers::Headers;
+use newsstand_http::conditional::digits;
+use newsstand_http::headers::Headers;
 
 /// Most specific first. The first that says anything about caching replaces `Cache-Control` and `Expires`.
 pub const TARGETED: [&str; 3] = ["cloudflare-cdn-cache-control", "cdn-cache-control", "surrogate-control"];

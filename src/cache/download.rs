@@ -4,14 +4,16 @@ use super::cached::CachedResponse;
 use super::fetch::{Arrival, with_cookies};
 use super::fill::{Fill, Filled, Waiter};
 use super::proxy;
-use crate::error::{Code, Result};
-use crate::format::{keys::Digest, page::Page};
-use crate::isolate::transit::Reservation;
-use crate::limits::MINUTE;
-use crate::ports::{Blob, Body, Fetched, Millis, Platform, Stream};
-use crate::web::cache_status::{Bypass, How};
-use crate::web::conditional::digits;
 use futures::future::{Either, select};
+use newsstand_http::cache_status::{Bypass, How};
+use newsstand_http::conditional::digits;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::keys::Digest;
+use newsstand_model::format::page::Page;
+use newsstand_model::limits::MINUTE;
+use newsstand_model::ports::{Blob, Body, Fetched, Platform, Stream};
+use newsstand_model::transit::Reservation;
+use newsstand_model::units::Millis;
 use std::pin::pin;
 
 /// The largest body that memory and KV hold.

@@ -2,9 +2,9 @@
 
 use super::directives::{Directives, TARGETED};
 use super::{policy, proxy};
-use crate::format::index::Index;
-use crate::web::cache_status::{Bypass, How, Provenance};
-use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
+use newsstand_http::cache_status::{Bypass, How, Provenance};
+use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers};
+use newsstand_model::format::index::Index;
 
 /// Adds to the origin's own headers.
 pub fn describe(headers: &mut Headers, provenance: Provenance) {

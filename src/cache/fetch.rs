@@ -6,14 +6,17 @@ use super::freshness::Freshness;
 use super::policy::{self, OriginPolicy};
 use super::proxy::{self, Encoding};
 use super::request::{is_ignored_cookie, name_of};
-use crate::error::Result;
-use crate::format::{FORMAT, keys::Digest, page::Page};
 use crate::isolate::representation::{Found, Representation};
-use crate::isolate::transit::Reservation;
-use crate::limits::{CLOCK_SKEW, MINUTE};
-use crate::ports::{Body, Fetched, Millis, Outgoing, Platform};
-use crate::web::cache_status::How;
-use crate::web::headers::{Headers, format_date};
+use newsstand_http::cache_status::How;
+use newsstand_http::headers::{Headers, format_date};
+use newsstand_model::error::Result;
+use newsstand_model::format::FORMAT;
+use newsstand_model::format::keys::Digest;
+use newsstand_model::format::page::Page;
+use newsstand_model::limits::{CLOCK_SKEW, MINUTE};
+use newsstand_model::ports::{Body, Fetched, Outgoing, Platform};
+use newsstand_model::transit::Reservation;
+use newsstand_model::units::Millis;
 use std::rc::Rc;
 
 /// For this long after a response that cannot be stored, the page's requests go to the origin without queueing.

@@ -4,13 +4,16 @@
 use super::cached::{CachedResponse, FreshnessContext};
 use super::freshness::Freshness;
 use super::{OriginCache, OriginRequest, policy, proxy};
-use crate::error::{Problem, Result};
-use crate::format::{index::Index, routes::Lifetime};
-use crate::isolate::{context::Context, representation::Found};
-use crate::ports::{Millis, Platform};
-use crate::web::cache_status::{Bypass, How};
-use crate::web::headers::Headers;
+use crate::isolate::context::Context;
+use crate::isolate::representation::Found;
 use futures::channel::oneshot;
+use newsstand_http::cache_status::{Bypass, How};
+use newsstand_http::headers::Headers;
+use newsstand_model::error::{Problem, Result};
+use newsstand_model::format::index::Index;
+use newsstand_model::format::routes::Lifetime;
+use newsstand_model::ports::Platform;
+use newsstand_model::units::Millis;
 use std::{cell::RefCell, rc::Rc};
 
 /// Request headers that would make the answer one visitor's own. Their conditions are answered from the stored response.

@@ -1,9 +1,9 @@
 //! How a stored response may be used at a given time, from its lifetimes and the purges since it was fetched.
 
 use super::policy::Lifetimes;
-use crate::format::purge::Mark;
-use crate::limits::{CLOCK_SKEW, PAGE_LIFE, WINDOW};
-use crate::ports::Millis;
+use newsstand_model::format::purge::Mark;
+use newsstand_model::limits::{CLOCK_SKEW, PAGE_LIFE, WINDOW};
+use newsstand_model::units::Millis;
 
 /// How a stored response may be used, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -72,7 +72,8 @@ mod tests {
     use super::{Freshness::*, *};
     use crate::cache::policy::OriginPolicy;
     use crate::cache::policy::tests::{ROUTE, headers};
-    use crate::format::{purge::Scope, routes::Lifetime};
+    use newsstand_model::format::purge::Scope;
+    use newsstand_model::format::routes::Lifetime;
 
     const NO_ROUTE: Lifetime = Lifetime { ttl: None, stale: None };
 

@@ -3,8 +3,8 @@
 //! The built-in names are set and read by analytics, advertising and consent scripts in the browser, or by
 //! Cloudflare. Each pattern is narrow, because ignoring a cookie that an origin logs visitors in with breaks the login.
 
-use crate::format::settings::BUILT_IN_NAMES;
-use crate::web::pattern::glob;
+use newsstand_http::pattern::glob;
+use newsstand_model::format::settings::BUILT_IN_NAMES;
 
 /// A `*` may only end a built-in pattern.
 #[rustfmt::skip]

@@ -4,11 +4,15 @@
 use super::cached::CachedResponse;
 use super::fill::Fill;
 use super::policy;
-use crate::format::{envelope, page::CONFIRMATIONS, purge::Scope};
-use crate::json;
-use crate::limits::{DAY, KV_LAG, KV_TIMEOUT, PAGE_LIFE};
-use crate::ports::{Blob, Fault, Millis, Platform, within};
-use crate::wire::{LedgerClient, Offer, Outcome, Refusal, Ruling};
+use newsstand_model::error::Fault;
+use newsstand_model::format::page::CONFIRMATIONS;
+use newsstand_model::format::purge::Scope;
+use newsstand_model::json;
+use newsstand_model::limits::{DAY, KV_LAG, KV_TIMEOUT, PAGE_LIFE};
+use newsstand_model::ports::{Blob, Platform, within};
+use newsstand_model::sealed;
+use newsstand_model::units::Millis;
+use newsstand_model::wire::{LedgerClient, Offer, Outcome, Refusal, Ruling};
 use std::{cell::Cell, rc::Rc};
 
 /// Until when the Ledger has said that it will refuse whole classes of pages.
@@ -91,7 +95,7 @@ impl<P: Platform> Fill<P> {
                 return Ok(());
             }
         };
-        let (metadata, value) = envelope::seal(json::write(&cached.page), body);
+        let (metadata, value) = sealed::seal(json::write(&cached.page), body);
         let expires = Some((cached.page.began + PAGE_LIFE) / 1000);
         let written = within(platform, KV_TIMEOUT, platform.kv_put(&key, value, &metadata, expires)).await;
         LedgerClient(platform).record_write(key, Outcome::of(&written)).await?;

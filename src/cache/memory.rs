@@ -1,10 +1,11 @@
 //! The isolate's tier of the cache: each page's variants, and what is known about fetching it.
 
 use super::{cached::CachedResponse, policy};
-use crate::error::Problem;
-use crate::ports::{Millis, Platform};
-use crate::web::headers::Headers;
 use kv_patterns::ByteLru;
+use newsstand_http::headers::Headers;
+use newsstand_model::error::Problem;
+use newsstand_model::ports::Platform;
+use newsstand_model::units::Millis;
 use std::{cell::RefCell, rc::Rc};
 
 const CAPACITY: u64 = 16 << 20;

@@ -25,9 +25,10 @@ mod tiers;
 
 pub use request::OriginRequest;
 
-use crate::format::page::Confirmations;
-use crate::ports::{Millis, Platform};
 use kv_patterns::{module_cache::ModuleCache, swr::Revalidator};
+use newsstand_model::format::page::Confirmations;
+use newsstand_model::ports::Platform;
+use newsstand_model::units::Millis;
 use std::cell::Cell;
 
 /// An isolate's share of the cache.

@@ -1,11 +1,13 @@
 //! What may be stored, and for how long it may be used: pure functions of a response and its route.
 
 use super::directives::Directives;
-use crate::format::keys::Digest;
-use crate::format::routes::Lifetime;
-use crate::limits::{DAY, PAGE_LIFE};
-use crate::ports::Millis;
-use crate::web::{cache_status::Bypass, conditional::digits, headers::Headers};
+use newsstand_http::cache_status::Bypass;
+use newsstand_http::conditional::digits;
+use newsstand_http::headers::Headers;
+use newsstand_model::format::keys::Digest;
+use newsstand_model::format::routes::Lifetime;
+use newsstand_model::limits::{DAY, PAGE_LIFE};
+use newsstand_model::units::Millis;
 
 /// Cloudflare's limits on one response's tags. A response with more is not stored, since a purge could miss it.
 const MAX_TAGS: usize = 1_000;
@@ -140,7 +142,7 @@ pub fn variant(vary: &[String], request: &Headers) -> String {
         let members = request.get(name)?.split(',').map(str::trim).collect::<Vec<_>>().join(",");
         Some(if name == "accept-language" { members.to_ascii_lowercase() } else { members })
     };
-    Digest::of(crate::json::write(&vary.iter().map(|name| (name, value(name))).collect::<Vec<_>>())).short(16)
+    Digest::of(newsstand_model::json::write(&vary.iter().map(|name| (name, value(name))).collect::<Vec<_>>())).short(16)
 }
 
 fn listed_tags(headers: &Headers) -> impl Iterator<Item = &str> {

@@ -2,14 +2,15 @@
 
 use super::request::{is_own_cookie, is_websocket};
 use super::{OriginCache, OriginRequest, rewrite};
-use crate::error::{Code, Problem, Result};
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
-use crate::ports::{Body, Fetched, Incoming, Millis, Outgoing, Platform};
-use crate::web::cache_status::{Bypass, Provenance};
-use crate::web::conditional::digits;
-use crate::web::headers::{Headers, cookies};
-use crate::web::url::{Url, with_query};
+use newsstand_http::cache_status::{Bypass, Provenance};
+use newsstand_http::conditional::digits;
+use newsstand_http::headers::{Headers, cookies};
+use newsstand_http::url::{Url, with_query};
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::ports::{Body, Fetched, Incoming, Outgoing, Platform};
+use newsstand_model::units::Millis;
 
 /// How long the origin has to begin its answer.
 const TIMEOUT: Millis = 20_000;

@@ -1,12 +1,16 @@
 //! Which page a request is for, and whether it may use the cache at all.
 
 use super::ignore;
-use crate::format::index::Index;
-use crate::format::routes::RouteOptions;
-use crate::limits::CLOCK_SKEW;
-use crate::ports::{Incoming, Millis};
-use crate::web::url::Url;
-use crate::web::{cache_status::Bypass, conditional::digits, headers::cookies, pattern::glob};
+use newsstand_http::cache_status::Bypass;
+use newsstand_http::conditional::digits;
+use newsstand_http::headers::cookies;
+use newsstand_http::pattern::glob;
+use newsstand_http::url::Url;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::routes::RouteOptions;
+use newsstand_model::limits::CLOCK_SKEW;
+use newsstand_model::ports::Incoming;
+use newsstand_model::units::Millis;
 use std::rc::Rc;
 
 /// Holds the time of the visitor's last form submission, so that they are shown no page from before it.

@@ -5,14 +5,15 @@ use super::cached::{CachedResponse, FreshnessContext};
 use super::fill::{Fill, Filled, Goal, Waiter};
 use super::freshness::Freshness;
 use super::{OriginCache, OriginRequest, proxy};
-use crate::error::{Code, Result};
-use crate::isolate::{context::Context, representation::Found};
-use crate::limits::MINUTE;
-use crate::ports::{Incoming, Platform};
-use crate::web::cache_status::{Bypass, How, Provenance};
-use crate::web::headers::Headers;
+use crate::isolate::context::Context;
+use crate::isolate::representation::Found;
 use futures::channel::oneshot;
 use futures::future::{Either, select};
+use newsstand_http::cache_status::{Bypass, How, Provenance};
+use newsstand_http::headers::Headers;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::limits::MINUTE;
+use newsstand_model::ports::{Incoming, Platform};
 use std::{pin::pin, rc::Rc};
 
 /// One request's lookup of a page.

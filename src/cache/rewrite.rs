@@ -2,9 +2,9 @@
 
 use super::OriginRequest;
 use super::request::name_of;
-use crate::web::headers::Headers;
-use crate::web::path;
-use crate::web::url::{Url, with_query};
+use newsstand_http::headers::Headers;
+use newsstand_http::path;
+use newsstand_http::url::{Url, with_query};
 
 /// Ends the `ETag` of a response that a cookie took past the cache, with the tag's closing quote.
 const PERSONAL_TAG: &str = "-personal\"";

@@ -5,12 +5,13 @@ use super::fill::{Fill, Filled};
 use super::freshness::Freshness;
 use super::revalidate::Lookup;
 use super::{OriginCache, OriginRequest, counts, proxy, rewrite, tiers};
-use crate::error::{Code, Result};
 use crate::isolate::context::Context;
 use crate::isolate::representation::{Found, Representation};
-use crate::ports::{Incoming, Millis, Platform};
-use crate::web::cache_status::{Bypass, How, Provenance};
-use crate::web::headers::Headers;
+use newsstand_http::cache_status::{Bypass, How, Provenance};
+use newsstand_http::headers::Headers;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::units::Millis;
 use std::rc::Rc;
 
 impl<P: Platform> OriginCache<P> {

@@ -5,15 +5,18 @@ use super::cached::CachedResponse;
 use super::download::{MEMORY_BYTES, USUAL_BYTES};
 use super::fill::Fill;
 use super::policy;
-use crate::format::{envelope, keys, page::Page};
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
-use crate::isolate::transit::Reservation;
-use crate::json;
-use crate::limits::{KV_TIMEOUT, PAGE_LIFE, SHORT_CACHE_TTL_S};
-use crate::ports::{Blob, Body, ByteRange, Incoming, Millis, Platform, Stored, Stream, within};
-use crate::web::cache_status::How;
-use crate::web::conditional::{self, Validators, Verdict};
+use newsstand_http::cache_status::How;
+use newsstand_http::conditional::{self, Validators, Verdict};
+use newsstand_model::format::keys;
+use newsstand_model::format::page::Page;
+use newsstand_model::json;
+use newsstand_model::limits::{KV_TIMEOUT, PAGE_LIFE, SHORT_CACHE_TTL_S};
+use newsstand_model::ports::{Blob, Body, ByteRange, Incoming, Platform, Stored, Stream, within};
+use newsstand_model::sealed;
+use newsstand_model::transit::Reservation;
+use newsstand_model::units::Millis;
 use std::rc::Rc;
 
 const LIFE_S: u32 = (PAGE_LIFE / 1000) as u32;
@@ -64,7 +67,7 @@ impl<P: Platform> Fill<P> {
             How::Kv => self.cx.read(&key, SHORT_CACHE_TTL_S).await.ok()?,
             _ => read_location(&self.cx, &key, None).await,
         };
-        let (metadata, body) = envelope::open(stored?).await.ok()?;
+        let (metadata, body) = sealed::open(stored?).await.ok()?;
         Some((json::read(metadata).ok()?, body))
     }
 
@@ -88,7 +91,7 @@ impl<P: Platform> Fill<P> {
         let (platform, page, cached) = (self.cx.platform.clone(), self.page.clone(), cached.clone());
         self.cx.platform.wait_until(async move {
             let body = cached.body.clone().unwrap_or_else(|| Blob::copy_of(&[]));
-            let (metadata, value) = envelope::seal(json::write(&cached.page), body);
+            let (metadata, value) = sealed::seal(json::write(&cached.page), body);
             let variant = Some(cached.page.variant.as_str()).filter(|variant| !variant.is_empty());
             for variant in variant.into_iter().chain([""]) {
                 // A put that fails is only a miss later.

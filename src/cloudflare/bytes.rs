@@ -1,8 +1,10 @@
 //! Bodies as JavaScript buffers and streams. wasm memory never shrinks, so they stay out of it.
 
 use super::js;
-use crate::ports::{self, Fault, Millis};
 use js_sys::{Array, Uint8Array, global};
+use newsstand_model::error::Fault;
+use newsstand_model::ports;
+use newsstand_model::units::Millis;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(module = "/src/cloudflare/streams.js", js_namespace = streams)]

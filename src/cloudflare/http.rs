@@ -4,11 +4,11 @@ use super::bytes::{Kind, Stream};
 use super::js;
 use super::platform::Workerd;
 use crate::app::Reply;
-use crate::error::Code;
-use crate::json;
-use crate::ports::{Body, Fault, Fetched, Incoming, Outgoing};
-use crate::web::headers::Headers;
 use js_sys::Object;
+use newsstand_http::headers::Headers;
+use newsstand_model::error::{Code, Fault};
+use newsstand_model::json;
+use newsstand_model::ports::{Body, Fetched, Incoming, Outgoing};
 use std::cell::{OnceCell, RefCell};
 use wasm_bindgen::prelude::*;
 

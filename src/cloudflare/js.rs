@@ -1,8 +1,8 @@
 //! Calls into JavaScript objects that have no typed binding. An exception becomes a [`Fault`].
 
-use crate::ports::Fault;
 use js_sys::futures::JsFuture;
 use js_sys::{Array, Error, Function, JSON, Object, Promise, Reflect};
+use newsstand_model::error::Fault;
 use wasm_bindgen::{JsCast, JsValue};
 
 impl From<JsValue> for Fault {

@@ -2,8 +2,9 @@
 
 use super::bytes::{Blob, Stream};
 use super::js;
-use crate::json;
-use crate::ports::{Fault, Listing, Stored};
+use newsstand_model::error::Fault;
+use newsstand_model::json;
+use newsstand_model::ports::{Listing, Stored};
 use serde::Deserialize;
 use wasm_bindgen::JsValue;
 

@@ -3,7 +3,8 @@
 use super::bytes::Stream;
 use super::platform::Workerd;
 use super::{http, js};
-use crate::ports::{Body, ByteRange, Fault, LocationCache, Stored};
+use newsstand_model::error::Fault;
+use newsstand_model::ports::{Body, ByteRange, LocationCache, Stored};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen(module = "/src/cloudflare/location_cache.js", js_namespace = locationCache)]

@@ -5,9 +5,10 @@ use super::platform::Workerd;
 use super::storage::Storage;
 use super::{http, js, tasks};
 use crate::app::Reply;
-use crate::ports::{Body, Fault, Object, Outgoing};
-use crate::web::headers::Headers;
-use crate::writer::Attachment;
+use newsstand_control::writer::Attachment;
+use newsstand_http::headers::Headers;
+use newsstand_model::error::Fault;
+use newsstand_model::ports::{Body, Object, Outgoing};
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
@@ -51,14 +52,14 @@ fn storage(ctx: &JsValue) -> Result<Box<Storage>, JsValue> {
 }
 
 #[wasm_bindgen]
-pub struct Writer(Rc<crate::writer::Writer<Workerd>>);
+pub struct Writer(Rc<newsstand_control::writer::Writer<Workerd>>);
 
 #[wasm_bindgen]
 impl Writer {
     #[wasm_bindgen(constructor)]
     pub fn new(ctx: JsValue, env: JsValue) -> Result<Self, JsValue> {
         let storage = storage(&ctx)?;
-        Ok(Self(Rc::new(crate::writer::Writer::new(Workerd::new(env, ctx), storage))))
+        Ok(Self(Rc::new(newsstand_control::writer::Writer::new(Workerd::new(env, ctx), storage))))
     }
 
     pub fn fetch(&self, request: Request) -> Result<JsValue, JsValue> {
@@ -81,14 +82,14 @@ impl Writer {
 }
 
 #[wasm_bindgen]
-pub struct Ledger(Rc<crate::ledger::Ledger<Workerd>>);
+pub struct Ledger(Rc<newsstand_control::ledger::Ledger<Workerd>>);
 
 #[wasm_bindgen]
 impl Ledger {
     #[wasm_bindgen(constructor)]
     pub fn new(ctx: JsValue, env: JsValue) -> Result<Self, JsValue> {
         let storage = storage(&ctx)?;
-        Ok(Self(Rc::new(crate::ledger::Ledger::new(Workerd::new(env, ctx), storage))))
+        Ok(Self(Rc::new(newsstand_control::ledger::Ledger::new(Workerd::new(env, ctx), storage))))
     }
 
     pub fn fetch(&self, request: Request) -> Result<JsValue, JsValue> {

@@ -3,10 +3,13 @@
 use super::bytes::{Blob, Stream};
 use super::kv::Kv;
 use super::{http, js, objects, tasks};
-use crate::ports::{Background, Body, Bytes, Clock, Host, Namespace, Network};
-use crate::ports::{Fault, Fetched, Listing, Millis, Object, Outgoing, Platform, Stored};
-use crate::web::headers::Headers;
 use js_sys::{Date, JsString, global};
+use newsstand_http::headers::Headers;
+use newsstand_model::error::Fault;
+use newsstand_model::ports::{
+    Background, Body, Bytes, Clock, Fetched, Host, Listing, Namespace, Network, Object, Outgoing, Platform, Stored,
+};
+use newsstand_model::units::Millis;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]

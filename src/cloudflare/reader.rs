@@ -3,7 +3,7 @@
 
 use super::platform::Workerd;
 use super::{APP, http, tasks};
-use crate::error::Problem;
+use newsstand_model::error::Problem;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 

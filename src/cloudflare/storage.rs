@@ -1,9 +1,11 @@
 //! A Durable Object's `ctx.storage`.
 
 use super::js;
-use crate::json;
-use crate::ports::{self, Executed, Fault, Millis};
 use js_sys::{Array, Function, Reflect};
+use newsstand_model::error::Fault;
+use newsstand_model::json;
+use newsstand_model::ports::{self, Executed};
+use newsstand_model::units::Millis;
 use serde_json::Value;
 use wasm_bindgen::prelude::*;
 

@@ -3,9 +3,9 @@
 //! wasm-bindgen's own executor has one queue for all requests, which a killed request leaves stuck.
 
 use super::js;
-use crate::ports::Millis;
 use futures::future::LocalBoxFuture;
 use js_sys::{Function, Promise};
+use newsstand_model::units::Millis;
 use std::cell::OnceCell;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};

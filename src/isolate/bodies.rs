@@ -4,13 +4,16 @@
 
 use super::context::{Context, Step};
 use super::representation::Representation;
-use crate::format::envelope::{self, Envelope};
-use crate::format::keys::{Digest, ObjectKind};
-use crate::limits::{KV_TIMEOUT, MINUTE};
-use crate::ports::{Blob, Body, ByteRange, Fault, Millis, Platform, Stored, Stream, within};
-use crate::web::cache_status::Tier;
-use crate::wire::{self, call};
 use kv_patterns::{ByteLru, SingleFlight};
+use newsstand_http::cache_status::Tier;
+use newsstand_model::error::Fault;
+use newsstand_model::format::envelope::Envelope;
+use newsstand_model::format::keys::{Digest, ObjectKind};
+use newsstand_model::limits::{KV_TIMEOUT, MINUTE};
+use newsstand_model::ports::{Blob, Body, ByteRange, Platform, Stored, Stream, within};
+use newsstand_model::sealed;
+use newsstand_model::units::Millis;
+use newsstand_model::wire::{self, call};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
@@ -66,7 +69,7 @@ impl<P: Platform> Loaded<P> {
     }
 }
 
-type Held<P> = (Rc<Described<P>>, <P as crate::ports::Bytes>::Blob);
+type Held<P> = (Rc<Described<P>>, <P as newsstand_model::ports::Bytes>::Blob);
 
 pub struct Bodies<P: Platform> {
     small: RefCell<ByteLru<Held<P>>>,
@@ -164,7 +167,7 @@ impl<P: Platform> Bodies<P> {
         stored: Stored<P::Stream>,
         tier: Tier,
     ) -> Result<Loaded<P>, Fault> {
-        let (metadata, stream) = envelope::open(stored).await?;
+        let (metadata, stream) = sealed::open(stored).await?;
         let mut envelope = Envelope::parse(&metadata);
         let (size, shares) = (wanted.size.or(envelope.size), tier != Tier::Location && wanted.is_content_named());
         if let Some(size) = size.filter(|size| *size > SMALL_BYTES) {
@@ -227,7 +230,7 @@ impl<P: Platform> Bodies<P> {
         let (background, Wanted { key, cache_ttl_s, .. }) = (cx.detached(), wanted.clone());
         cx.platform.wait_until(async move {
             let Ok(Some(stored)) = background.read(&key, cache_ttl_s).await else { return };
-            let Ok((metadata, stream)) = envelope::open(stored).await else { return };
+            let Ok((metadata, stream)) = sealed::open(stored).await else { return };
             let (value, metadata) = (Body::Streamed(stream.exactly(size)), String::from_utf8_lossy(&metadata));
             drop(background.platform.cache_put(&key, value, &metadata, LOCATION_LIFE_S).await);
         });

@@ -1,13 +1,14 @@
 //! One request's access to the platform, and the trace of its reads that becomes `Server-Timing`.
 
 use super::sampler::{Sampler, Unreported};
-use super::transit::Transit;
-use crate::format::check_metadata;
-use crate::limits::KV_TIMEOUT;
-use crate::ports::{Background, Blob, Clock, Fault, Millis, Platform, Stored, Stream, within};
-use crate::units::Revision;
-use crate::wire::{self, LedgerClient, call};
 use kv_patterns::{Event, KvRead, Runtime, module_cache::Authority};
+use newsstand_model::error::Fault;
+use newsstand_model::format::check_metadata;
+use newsstand_model::limits::KV_TIMEOUT;
+use newsstand_model::ports::{Background, Blob, Clock, Platform, Stored, Stream, within};
+use newsstand_model::transit::Transit;
+use newsstand_model::units::{Millis, Revision};
+use newsstand_model::wire::{self, LedgerClient, call};
 use std::{cell::Cell, rc::Rc};
 
 /// What all the requests of an isolate share, whatever they are for.
@@ -79,7 +80,7 @@ impl<P: Platform> Context<P> {
 
     async fn read_untimed(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P::Stream>>, Fault> {
         self.trace.reads.update(|reads| reads + 1);
-        self.count(|| crate::usage::READS.into());
+        self.count(|| newsstand_model::usage::READS.into());
         let stored = self.platform.kv_get(key, cache_ttl_s).await?;
         stored.iter().try_for_each(|stored| check_metadata(stored.metadata.as_deref()))?;
         Ok(stored)

@@ -5,4 +5,3 @@ pub mod bodies;
 pub mod context;
 pub mod representation;
 mod sampler;
-pub mod transit;

@@ -1,8 +1,9 @@
 //! What a request resolved to, before conditions, ranges and access shape it into a response.
 
-use crate::ports::{Blob, Body, Platform};
-use crate::units::Revision;
-use crate::web::{cache_status::Provenance, headers::Headers};
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::headers::Headers;
+use newsstand_model::ports::{Blob, Body, Platform};
+use newsstand_model::units::Revision;
 use std::{cell::RefCell, rc::Rc};
 
 /// A status and headers that many requests may share.

@@ -1,6 +1,7 @@
 //! Chooses the events that are reported for the usage figures. Reporting each one would spend the Durable Objects' quota.
 
-use crate::ports::{Host, Millis};
+use newsstand_model::ports::Host;
+use newsstand_model::units::Millis;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 

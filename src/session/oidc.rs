@@ -4,15 +4,16 @@
 //! signature (OpenID Connect Core, section 3.1.3.7). So every endpoint must be `https`, unless it is on loopback.
 
 use super::{Purpose, Signer};
-use crate::error::{Code, Problem, Result};
-use crate::format::login::{Oidc, is_secure};
-use crate::format::session::Claims;
-use crate::json;
-use crate::limits::{HOUR, MINUTE};
-use crate::ports::{Blob, Body, Millis, Outgoing, Platform, whole, within};
-use crate::web::headers::Headers;
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use newsstand_http::headers::Headers;
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::login::{Oidc, is_secure};
+use newsstand_model::format::session::Claims;
+use newsstand_model::json;
+use newsstand_model::limits::{HOUR, MINUTE};
+use newsstand_model::ports::{Blob, Body, Outgoing, Platform, whole, within};
+use newsstand_model::units::Millis;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use std::{cell::RefCell, rc::Rc};

@@ -1,10 +1,10 @@
 //! Signatures and keyed digests, made with `SESSION_SECRET`.
 
-use crate::error::{Problem, Result};
-use crate::format::login::Oidc;
-use crate::ports::Platform;
-use crate::web::signature::{hmac_sha256, same_secret};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use newsstand_http::signature::{hmac_sha256, same_secret};
+use newsstand_model::error::{Problem, Result};
+use newsstand_model::format::login::Oidc;
+use newsstand_model::ports::Platform;
 
 pub struct Signer(String);
 

@@ -5,18 +5,20 @@
 
 use super::plan::ResolvedFile;
 use super::{Reads, Site, not_arrived, previous};
-use crate::error::Result;
-use crate::format::envelope::{self, Envelope};
-use crate::format::file::{File, Location};
-use crate::format::index::Index;
 use crate::isolate::bodies::{Loaded, SMALL_BYTES, Wanted};
 use crate::isolate::context::Context;
 use crate::isolate::representation::{Found, Representation};
-use crate::ports::{Blob, Body, ByteRange, Millis, Platform};
-use crate::web::cache_status::{Provenance, Tier};
-use crate::web::conditional::{self, Validators, Verdict};
-use crate::web::{headers::Headers, media};
 use kv_patterns::versioned::immutable_cache_ttl_s;
+use newsstand_http::cache_status::{Provenance, Tier};
+use newsstand_http::conditional::{self, Validators, Verdict};
+use newsstand_http::headers::Headers;
+use newsstand_http::media;
+use newsstand_model::error::Result;
+use newsstand_model::format::envelope::{self, Envelope};
+use newsstand_model::format::file::{File, Location};
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::{Blob, Body, ByteRange, Platform};
+use newsstand_model::units::Millis;
 use std::{cell::OnceCell, rc::Rc};
 
 /// What a request will accept.

@@ -3,12 +3,12 @@
 
 use super::plan::{Destination, Visit};
 use super::{Reads, Site, file};
-use crate::error::Result;
-use crate::format::index::Index;
 use crate::isolate::bodies::Loaded;
 use crate::isolate::context::{Context, Step};
-use crate::ports::Platform;
 use kv_patterns::versioned::Load;
+use newsstand_model::error::Result;
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::Platform;
 use std::rc::Rc;
 
 /// A body that was read speculatively while the index was refreshed, with its key.
@@ -38,7 +38,7 @@ impl<P: Platform> Site<P> {
                     let wanted =
                         file::wanted(resolved.listed.file.key(&resolved.path), &resolved.listed.file, cx.began);
                     // A large file may be wanted only in part, and then it is not read from the start.
-                    let is_part = || crate::ports::Incoming::header(visit.request, "range").is_some();
+                    let is_part = || newsstand_model::ports::Incoming::header(visit.request, "range").is_some();
                     if self.bodies.held(&wanted.key).is_some() || is_part() {
                         return None;
                     }

@@ -7,16 +7,18 @@ mod resolve;
 pub mod tables;
 pub mod versioned;
 
-use crate::error::{Code, Problem};
-use crate::format::envelope;
-use crate::format::keys::{self, Digest};
-use crate::format::{index::Index, table::Segment};
 use crate::isolate::bodies::Bodies;
 use crate::isolate::representation::{Found, Representation};
-use crate::ports::{Body, Platform};
-use crate::units::Version;
-use crate::web::{cache_status::Provenance, headers::Headers};
 use kv_patterns::{ByteLru, index_key::IndexKey, module_cache::Key, versioned::Versioned};
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::headers::Headers;
+use newsstand_model::error::{Code, Problem};
+use newsstand_model::format::envelope;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::keys::{self, Digest};
+use newsstand_model::format::table::Segment;
+use newsstand_model::ports::{Body, Platform};
+use newsstand_model::units::Version;
 use std::{cell::RefCell, rc::Rc};
 
 /// An isolate's knowledge of the site.

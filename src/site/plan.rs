@@ -3,12 +3,14 @@
 use super::resolve::{Answer, Resolution, Router};
 use super::tables::{Certainty, Files, Listed};
 use super::{Reads, Site, not_arrived};
-use crate::error::Result;
-use crate::format::index::Index;
-use crate::format::routes::{RouteOptions, Variant};
 use crate::isolate::context::Context;
-use crate::ports::{Incoming, Millis, Platform};
-use crate::web::{media, url::Url};
+use newsstand_http::media;
+use newsstand_http::url::Url;
+use newsstand_model::error::Result;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::routes::{RouteOptions, Variant};
+use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::units::Millis;
 use std::{borrow::Cow, cell::RefCell};
 
 pub struct RoutePlan<'a> {
@@ -51,7 +53,7 @@ pub struct Visit<'a, R> {
     pub reads: bool,
     /// What a flag route has chosen for this visitor.
     pub variant: Option<&'a Variant>,
-    /// The platform's [`unicode_forms`](crate::ports::Host::unicode_forms).
+    /// The platform's [`unicode_forms`](newsstand_model::ports::Host::unicode_forms).
     pub unicode_forms: fn(&str) -> [String; 2],
 }
 

@@ -2,14 +2,14 @@
 //! release, the origin, not-found handling. Files are seen only through `exists`.
 
 use super::plan::Visit;
-use crate::format::keys;
-use crate::format::routes::RouteOptions;
-use crate::format::settings::Settings;
-use crate::ports::Incoming;
-use crate::web::html::Resolved;
-use crate::web::path;
-use crate::web::redirects::{Content, Redirect, Redirects};
-use crate::web::url::with_query;
+use newsstand_http::html::Resolved;
+use newsstand_http::path;
+use newsstand_http::redirects::{Content, Redirect, Redirects};
+use newsstand_http::url::with_query;
+use newsstand_model::format::keys;
+use newsstand_model::format::routes::RouteOptions;
+use newsstand_model::format::settings::Settings;
+use newsstand_model::ports::Incoming;
 use std::borrow::Cow;
 
 /// What answers a request.

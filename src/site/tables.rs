@@ -2,17 +2,18 @@
 //! says so. The caller then reads every such segment in one join, and tries again.
 
 use super::Site;
-use crate::error::{Code, Result};
-use crate::format::file::File;
-use crate::format::index::{Fallback, Index, Layer, LiftedRoutes, is_rules_file};
-use crate::format::table::{Segment, SegmentRef, Segments, lookup};
-use crate::isolate::{bodies::Wanted, context::Context};
-use crate::limits::{DROPPED_ASSET_LIFE, SHORT_CACHE_TTL_S};
-use crate::ports::{Blob, Millis, Platform};
-use crate::units::Seconds;
-use crate::web::media;
+use crate::isolate::bodies::Wanted;
+use crate::isolate::context::Context;
 use futures::future::join_all;
 use kv_patterns::ByteLru;
+use newsstand_http::media;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::file::File;
+use newsstand_model::format::index::{Fallback, Index, Layer, LiftedRoutes, is_rules_file};
+use newsstand_model::format::table::{Segment, SegmentRef, Segments, lookup};
+use newsstand_model::limits::{DROPPED_ASSET_LIFE, SHORT_CACHE_TTL_S};
+use newsstand_model::ports::{Blob, Platform};
+use newsstand_model::units::{Millis, Seconds};
 use std::cell::{Cell, RefCell};
 
 /// The segments that one request has read or failed to. It holds them, so that no eviction can make it read one twice.

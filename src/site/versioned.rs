@@ -5,16 +5,18 @@
 //! was published under, and is served only under the same ones, or where the index has cleared it.
 
 use super::{Reads, Site, not_arrived, previous};
-use crate::error::Result;
-use crate::format::{index::Index, keys};
 use crate::isolate::bodies::{Loaded, Wanted};
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
-use crate::limits::SHORT_CACHE_TTL_S;
-use crate::ports::{Body, Platform};
-use crate::units::Version;
-use crate::web::{cache_status::Provenance, media};
 use kv_patterns::versioned::Load;
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::media;
+use newsstand_model::error::Result;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::keys;
+use newsstand_model::limits::SHORT_CACHE_TTL_S;
+use newsstand_model::ports::{Body, Platform};
+use newsstand_model::units::Version;
 use std::rc::Rc;
 
 pub enum Lookup<P: Platform> {

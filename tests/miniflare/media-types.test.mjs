@@ -7,7 +7,7 @@ import test from "node:test";
 import mime from "mime";
 import { ROOT, eachOf, startWorker } from "./harness.mjs";
 
-const TABLE = join(ROOT, "src/web/media_types.txt");
+const TABLE = join(ROOT, "crates/http/src/media_types.txt");
 
 const withCharset = (type) => (type.startsWith("text/") ? `${type}; charset=utf-8` : type);
 const extensions = [...mime._getTestState().types.keys()].sort();

@@ -8,14 +8,14 @@ use crate::sql::Disk;
 use crate::storm::Workload;
 use crate::story::Story;
 use crate::weather::Odds;
-use newsstand::format::keys::{self, ObjectKind};
-use newsstand::format::table::{Segment, SegmentRef, Segments, Table};
-use newsstand::limits::{DAY, KEPT, MINUTE};
+use newsstand_model::format::keys::{self, ObjectKind};
+use newsstand_model::format::table::{Segment, SegmentRef, Segments, Table};
+use newsstand_model::limits::{DAY, KEPT, MINUTE};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
 impl Segments for Disk {
-    fn load(&self, segment: &SegmentRef) -> newsstand::error::Result<Segment> {
+    fn load(&self, segment: &SegmentRef) -> newsstand_model::error::Result<Segment> {
         let rows = self.exec("SELECT data FROM segments WHERE key = ?", &[segment.key.as_str().into()]).unwrap();
         Ok(Segment::from_base64(rows[0][0].as_str().unwrap())?)
     }

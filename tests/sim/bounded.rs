@@ -3,8 +3,8 @@
 use crate::client::pack;
 use crate::node::Request;
 use crate::world::World;
-use newsstand::format::keys::Digest;
-use newsstand::limits::{DAY, WINDOW};
+use newsstand_model::format::keys::Digest;
+use newsstand_model::limits::{DAY, WINDOW};
 use serde_json::{Map, Value, json};
 use std::rc::Rc;
 

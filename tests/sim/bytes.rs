@@ -2,8 +2,10 @@
 
 use crate::node::Node;
 use crate::world::World;
-use newsstand::format::keys::Digest;
-use newsstand::ports::{self, Body, Fault, Millis};
+use newsstand_model::error::Fault;
+use newsstand_model::format::keys::Digest;
+use newsstand_model::ports::{self, Body};
+use newsstand_model::units::Millis;
 use std::{io::Read, rc::Rc};
 
 #[derive(Clone)]

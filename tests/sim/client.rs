@@ -6,9 +6,10 @@ use crate::plain;
 use crate::world::{ISOLATES, World};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use futures::channel::oneshot;
-use newsstand::format::keys::Digest;
-use newsstand::ports::{Blob, Millis};
-use newsstand::web::headers::Headers;
+use newsstand_http::headers::Headers;
+use newsstand_model::format::keys::Digest;
+use newsstand_model::ports::Blob;
+use newsstand_model::units::Millis;
 use serde_json::{Value, json};
 use std::{io::Write, rc::Rc};
 
@@ -190,7 +191,7 @@ impl World {
         let files: Vec<_> = files.iter().map(|&(path, text)| (path.to_owned(), text.to_owned())).collect();
         let draft = self.must("POST", "drafts", manifest(&files, "site")).await["draft"].as_str().unwrap().to_owned();
         for (path, text) in files {
-            self.must("PUT", &format!("drafts/{draft}/files{}", newsstand::web::path::encode(&path)), text).await;
+            self.must("PUT", &format!("drafts/{draft}/files{}", newsstand_http::path::encode(&path)), text).await;
         }
         self.must("POST", &format!("drafts/{draft}/commit"), "").await
     }

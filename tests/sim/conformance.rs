@@ -4,7 +4,8 @@ use crate::bytes::Bytes;
 use crate::node::Node;
 use crate::sql::{Disk, Handle};
 use crate::world::World;
-use newsstand::ports::{Blob, Body, Fault, Namespace, Storage};
+use newsstand_model::error::Fault;
+use newsstand_model::ports::{Blob, Body, Namespace, Storage};
 use serde_json::{Value, json};
 use std::rc::Rc;
 

@@ -8,9 +8,10 @@ use crate::weather::Outage;
 use crate::world::{EPOCH, World};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kv_patterns::testing::Write;
-use newsstand::format::{FORMAT, keys, table::TableSizes};
-use newsstand::limits::{DAY, MINUTE, WINDOW};
-use newsstand::web::path;
+use newsstand_http::path;
+use newsstand_model::format::table::TableSizes;
+use newsstand_model::format::{FORMAT, keys};
+use newsstand_model::limits::{DAY, MINUTE, WINDOW};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf, rc::Rc};
 

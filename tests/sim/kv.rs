@@ -2,7 +2,8 @@
 
 use kv_patterns::metadata::Fields;
 use kv_patterns::testing::{LaggingKv, Write};
-use newsstand::ports::{Fault, Millis};
+use newsstand_model::error::Fault;
+use newsstand_model::units::Millis;
 
 /// Visitors are at all but the last, which has the Durable Objects.
 pub const LOCATIONS: usize = 4;

@@ -4,10 +4,10 @@ use crate::bytes::{Bytes, Stream};
 use crate::weather::NEVER;
 use crate::world::World;
 use kv_patterns::testing::Group;
-use newsstand::ports::{
-    self, Body, ByteRange, Fault, Fetched, Incoming, Listing, Millis, Object, Outgoing, Platform, Stored,
-};
-use newsstand::web::headers::Headers;
+use newsstand_http::headers::Headers;
+use newsstand_model::error::Fault;
+use newsstand_model::ports::{self, Body, ByteRange, Fetched, Incoming, Listing, Object, Outgoing, Platform, Stored};
+use newsstand_model::units::Millis;
 use std::rc::Rc;
 
 #[derive(Clone)]

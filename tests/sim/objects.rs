@@ -9,9 +9,10 @@ use crate::world::{WORLD, World};
 use futures::channel::oneshot;
 use futures::future::{Either, pending, select};
 use kv_patterns::testing::Group;
-use newsstand::ledger::Ledger;
-use newsstand::ports::{Fault, Millis};
-use newsstand::writer::{Attachment, Writer};
+use newsstand_control::ledger::Ledger;
+use newsstand_control::writer::{Attachment, Writer};
+use newsstand_model::error::Fault;
+use newsstand_model::units::Millis;
 use std::{pin::pin, rc::Rc};
 
 /// How long a call to the Writer hangs before the platform fails it. An editor's call has no timeout of its own.

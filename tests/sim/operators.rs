@@ -4,7 +4,7 @@ use crate::editors::Editors;
 use crate::node::Request;
 use crate::oracle::Promise;
 use crate::weather::Outage;
-use newsstand::limits::HOUR;
+use newsstand_model::limits::HOUR;
 use serde_json::json;
 
 pub const SHARED: &str = "/shared.txt";

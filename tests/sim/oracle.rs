@@ -5,8 +5,8 @@ use crate::client::Seen;
 use crate::kv::HOME;
 use crate::weather::Outage;
 use crate::world::World;
-use newsstand::limits::WINDOW;
-use newsstand::ports::Millis;
+use newsstand_model::limits::WINDOW;
+use newsstand_model::units::Millis;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -99,7 +99,7 @@ impl Oracle {
             self.world.writer_disk.borrow().exec(sql, &[key.into()]).unwrap().concat().first()?.as_u64()
         };
         match seen.status {
-            202 if key.starts_with("session:") => newsstand::format::session::LOGOUT_REVISION,
+            202 if key.starts_with("session:") => newsstand_model::format::session::LOGOUT_REVISION,
             202 => committed().unwrap(),
             _ => landed().unwrap_or(0),
         }

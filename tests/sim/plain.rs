@@ -4,8 +4,9 @@
 use crate::bytes::Bytes;
 use crate::client::SITE;
 use crate::node::{Node, Request};
-use newsstand::ports::{Blob, Body, Clock, Fault, Namespace};
-use newsstand::web::headers::Headers;
+use newsstand_http::headers::Headers;
+use newsstand_model::error::Fault;
+use newsstand_model::ports::{Blob, Body, Clock, Namespace};
 use serde_json::json;
 use std::collections::BTreeSet;
 

@@ -7,7 +7,7 @@ use crate::outside::ORIGIN;
 use crate::world::World;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kv_patterns::testing::Write;
-use newsstand::format::FORMAT;
+use newsstand_model::format::FORMAT;
 use serde_json::{Value, json};
 use std::fs;
 

@@ -7,7 +7,7 @@ use crate::sql::Disk;
 use crate::weather::Odds;
 use crate::world::{ISOLATES, World};
 use kv_patterns::testing::Write;
-use newsstand::limits::{DAY, MINUTE, WINDOW};
+use newsstand_model::limits::{DAY, MINUTE, WINDOW};
 use serde_json::json;
 use std::rc::Rc;
 

@@ -9,8 +9,8 @@ use crate::oracle::Promise;
 use crate::weather::Outage;
 use crate::world::{ISOLATES, World};
 use futures::future::{join, join_all};
-use newsstand::limits::{CLOCK_SKEW, MINUTE};
-use newsstand::ports::Millis;
+use newsstand_model::limits::{CLOCK_SKEW, MINUTE};
+use newsstand_model::units::Millis;
 use serde_json::json;
 use std::cell::Cell;
 

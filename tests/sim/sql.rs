@@ -1,6 +1,8 @@
 //! A Durable Object's storage on real SQLite. It outlives the object's restarts.
 
-use newsstand::ports::{Executed, Fault, Millis, Storage};
+use newsstand_model::error::Fault;
+use newsstand_model::ports::{Executed, Storage};
+use newsstand_model::units::Millis;
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, StatementStatus, ffi, params_from_iter};
 use serde_json::Value;

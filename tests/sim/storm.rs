@@ -5,8 +5,8 @@ use crate::story::{Cast, Story};
 use crate::weather::Outage;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
-use newsstand::limits::WINDOW;
-use newsstand::ports::Millis;
+use newsstand_model::limits::WINDOW;
+use newsstand_model::units::Millis;
 
 pub const STORM: Millis = 240_000;
 const POSTS: [&str; 2] = ["/blog/1", "/blog/2"];

@@ -9,8 +9,8 @@ use crate::storm::{STORM, Workload};
 use crate::weather::{Odds, Outage};
 use crate::world::World;
 use futures::future::join_all;
-use newsstand::limits::{DAY, HOUR, MINUTE, WINDOW};
-use newsstand::ports::Millis;
+use newsstand_model::limits::{DAY, HOUR, MINUTE, WINDOW};
+use newsstand_model::units::Millis;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 

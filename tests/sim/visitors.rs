@@ -6,7 +6,7 @@ use crate::node::Request;
 use crate::oracle::Promise;
 use crate::weather::Outage;
 use futures::future::{join, join_all};
-use newsstand::limits::WINDOW;
+use newsstand_model::limits::WINDOW;
 use serde_json::json;
 use std::cell::Cell;
 

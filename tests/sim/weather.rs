@@ -2,7 +2,7 @@
 
 use crate::kv::LONGEST_LAG;
 use fastrand::Rng;
-use newsstand::ports::Millis;
+use newsstand_model::units::Millis;
 
 /// How long an operation hangs: far longer than any timeout.
 pub const NEVER: Millis = 3_600_000;

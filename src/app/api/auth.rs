@@ -1,9 +1,10 @@
 //! Bearer tokens, compared in constant time.
 
 use super::Api;
-use crate::error::{Code, Problem, Result};
-use crate::ports::{Incoming, Platform};
-use crate::web::{headers::bearer, signature::same_secret};
+use newsstand_http::headers::bearer;
+use newsstand_http::signature::same_secret;
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::ports::{Incoming, Platform};
 
 /// What a route needs, or what a token gives.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,8 +1,10 @@
 //! The console's files. They hold no data, so they need no token.
 
 use crate::app::response::Response;
-use crate::ports::{Body, Platform};
-use crate::web::{headers::Headers, media, path, url::Url};
+use newsstand_http::headers::Headers;
+use newsstand_http::url::Url;
+use newsstand_http::{media, path};
+use newsstand_model::ports::{Body, Platform};
 
 /// Published pages share the console's origin. These keep them from framing it, or reaching into its window.
 const ISOLATION: [(&str, &str); 4] = [

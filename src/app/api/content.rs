@@ -1,19 +1,25 @@
 //! The routes for files, versioned values, drafts, rollback and repair. Each reads its request, and the Writer decides.
 
 use super::{Api, auth::Scope};
-use crate::api::{Note, drafts::Commit, releases::Rollback, repair::Repair};
 use crate::app::response::Response;
-use crate::error::{Code, Problem, Result};
-use crate::format::stored_headers::STORED_HEADERS;
-use crate::format::{file::File, index::is_expiry};
 use crate::isolate::representation::Representation;
-use crate::limits::{DOCUMENT_BYTES, FILE_BYTES};
-use crate::ports::{Blob, Body, Incoming, Platform};
-use crate::site::{Reads, file::Accepts, not_arrived, tables::Listed};
-use crate::units::{ReleaseId, Seconds, Version};
-use crate::web::conditional::digits;
-use crate::web::headers::{EDGE_CACHE_CONTROL, Headers};
-use crate::wire::{ChangeOptions, Upload, call};
+use crate::site::file::Accepts;
+use crate::site::tables::Listed;
+use crate::site::{Reads, not_arrived};
+use newsstand_http::conditional::digits;
+use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers};
+use newsstand_model::api::Note;
+use newsstand_model::api::drafts::Commit;
+use newsstand_model::api::releases::Rollback;
+use newsstand_model::api::repair::Repair;
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::file::File;
+use newsstand_model::format::index::is_expiry;
+use newsstand_model::format::stored_headers::STORED_HEADERS;
+use newsstand_model::limits::{DOCUMENT_BYTES, FILE_BYTES};
+use newsstand_model::ports::{Blob, Body, Incoming, Platform};
+use newsstand_model::units::{ReleaseId, Seconds, Version};
+use newsstand_model::wire::{ChangeOptions, Upload, call};
 use serde::de::DeserializeOwned;
 
 impl<P: Platform> Api<'_, P> {
@@ -133,7 +139,7 @@ impl<P: Platform> Api<'_, P> {
         let is_plain = request.paths.is_none() && request.if_release.is_none() && request.keep_assets.is_none();
         match (request.release, request.versioned.clone(), request.version, request.config) {
             (Some(release), None, None, None) => {
-                self.relay(&call::Restore { release }, Body::text(&crate::json::write(&request))).await
+                self.relay(&call::Restore { release }, Body::text(&newsstand_model::json::write(&request))).await
             }
             (None, Some(name), Some(version), None) if is_plain && note == Note::default() => {
                 self.relay(&call::RestoreVersioned { name, version, force: request.force }, Body::Empty).await
@@ -156,6 +162,6 @@ impl<P: Platform> Api<'_, P> {
     /// Parses a request's JSON. An empty body means the defaults.
     async fn optional_document<T: DeserializeOwned + Default>(&self) -> Result<T> {
         let body = self.body(DOCUMENT_BYTES).await?.to_vec();
-        if body.is_empty() { Ok(T::default()) } else { crate::json::document(&body) }
+        if body.is_empty() { Ok(T::default()) } else { newsstand_model::json::document(&body) }
     }
 }

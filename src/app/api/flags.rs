@@ -3,24 +3,14 @@
 use super::{Api, auth::Scope};
 use crate::app::flag_routes::request_context;
 use crate::app::response::Response;
-use crate::error::{Code, Result};
-use crate::flags::{Config, REQUEST_BYTES, ofrep};
-use crate::format::{keys, session::Claims};
-use crate::ports::{Blob, Body, Incoming, Platform};
-use crate::web::{headers::Headers, path, url::Url};
-use kv_patterns::module_cache::{Key, Record};
-
-pub const CONFIG: Key<Config> = Key::fixed(keys::CONFIG);
-
-impl Record for Config {
-    fn absent() -> Self {
-        Self::default()
-    }
-
-    fn parse(value: &[u8], _: Option<&str>) -> kv_patterns::Result<Self> {
-        Self::parse(value).map_err(kv_patterns::Error::new)
-    }
-}
+use newsstand_flags::{REQUEST_BYTES, ofrep};
+use newsstand_http::headers::Headers;
+use newsstand_http::path;
+use newsstand_http::url::Url;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::config::CONFIG;
+use newsstand_model::format::session::Claims;
+use newsstand_model::ports::{Blob, Body, Incoming, Platform};
 
 /// Lets any origin read the answer. That exposes no session, because `*` does not cover a request with credentials.
 fn cross_origin<P: Platform>(response: Response<P>) -> Response<P> {

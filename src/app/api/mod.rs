@@ -11,21 +11,23 @@ mod routes;
 mod sessions;
 mod status;
 
-pub use flags::CONFIG;
-
 use super::{App, response::Response};
-use crate::error::{Code, Problem, Result};
-use crate::flags::CONFIG_BYTES;
-use crate::format::{index::Index, keys};
 use crate::isolate::context::{Context, Step};
-use crate::isolate::transit;
-use crate::limits::{MINUTE, SETTINGS_BYTES};
-use crate::ports::{Blob, Body, Incoming, Millis, Platform, Stream};
-use crate::units::Revision;
-use crate::web::{conditional::digits, path, url::Url};
-use crate::wire::{self, Call, Encode, call};
 use auth::Scope;
 use kv_patterns::module_cache::Key;
+use newsstand_flags::CONFIG_BYTES;
+use newsstand_http::conditional::digits;
+use newsstand_http::path;
+use newsstand_http::url::Url;
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::config::CONFIG;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::keys;
+use newsstand_model::limits::{MINUTE, SETTINGS_BYTES};
+use newsstand_model::ports::{Blob, Body, Incoming, Platform, Stream};
+use newsstand_model::transit;
+use newsstand_model::units::{Millis, Revision};
+use newsstand_model::wire::{self, Call, Encode, call};
 use routes::Action;
 use serde::{Serialize, de::DeserializeOwned};
 use std::rc::Rc;
@@ -164,7 +166,7 @@ impl<'a, P: Platform> Api<'a, P> {
     }
 
     async fn document<T: DeserializeOwned>(&self, limit: u64) -> Result<T> {
-        crate::json::document(&self.body(limit).await?.to_vec())
+        newsstand_model::json::document(&self.body(limit).await?.to_vec())
     }
 
     async fn index(&self) -> Result<Rc<Index>> {
@@ -213,5 +215,5 @@ impl<'a, P: Platform> Api<'a, P> {
 }
 
 fn reply<P: Platform>(status: u16, answer: &impl Serialize) -> Response<P> {
-    Response::json(status, Body::text(&crate::json::write(answer)))
+    Response::json(status, Body::text(&newsstand_model::json::write(answer)))
 }

@@ -1,15 +1,16 @@
 //! The routes that make a preview's link, and that enter and leave a preview in a browser.
 
 use super::{Api, reply};
-use crate::api::drafts::Preview;
 use crate::app::error_page::problem_page;
 use crate::app::preview::{self, COOKIE};
 use crate::app::response::Response;
-use crate::error::{Code, Result};
-use crate::limits::DRAFT_LIFE;
-use crate::ports::Platform;
-use crate::web::{cookie, path::API};
-use crate::wire::call;
+use newsstand_http::cookie;
+use newsstand_http::path::API;
+use newsstand_model::api::drafts::Preview;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::limits::DRAFT_LIFE;
+use newsstand_model::ports::Platform;
+use newsstand_model::wire::call;
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn preview_link(&self, draft: &str) -> Result<Response<P>> {

@@ -2,11 +2,11 @@
 
 use super::auth::Scope::{self, Admin, App, Open, Publish};
 use super::console::{self, Asset};
-use crate::format::keys;
-use crate::limits::{FILE_BYTES, INDEX_BYTES, PACK_BYTES, PACK_LIST_BYTES};
-use crate::units::{ReleaseId, Revision, Version};
-use crate::web::conditional::digits;
-use crate::wire::{Encode, call};
+use newsstand_http::conditional::digits;
+use newsstand_model::format::keys;
+use newsstand_model::limits::{FILE_BYTES, INDEX_BYTES, PACK_BYTES, PACK_LIST_BYTES};
+use newsstand_model::units::{ReleaseId, Revision, Version};
+use newsstand_model::wire::{Encode, call};
 
 pub enum Action<'a> {
     /// Sends an encoded call to the Writer, and passes its answer on.

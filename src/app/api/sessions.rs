@@ -1,17 +1,17 @@
 //! The routes that begin and end sessions. The Writer and KV never see a token, only its hash.
 
 use super::{Api, reply};
-use crate::api::sessions::{NewSession, OwnSession, Revoked, SessionCreated};
 use crate::app::response::Response;
-use crate::error::{Code, Problem, Result};
-use crate::format::FORMAT;
-use crate::format::session::{COOKIE, Claims, Session};
-use crate::json;
-use crate::ports::{Millis, Platform};
 use crate::session::{Purpose, Signer, Ticket, Visitor, id_of};
-use crate::units::Seconds;
-use crate::web::cookie;
-use crate::wire::{NewLogin, call};
+use newsstand_http::cookie;
+use newsstand_model::api::sessions::{NewSession, OwnSession, Revoked, SessionCreated};
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::FORMAT;
+use newsstand_model::format::session::{COOKIE, Claims, Session};
+use newsstand_model::json;
+use newsstand_model::ports::Platform;
+use newsstand_model::units::{Millis, Seconds};
+use newsstand_model::wire::{NewLogin, call};
 use serde_json::Value;
 
 /// How long repeats of a logout wait for the first. The Writer may take 5 s to see a tombstone into KV.
@@ -23,19 +23,16 @@ const SUBJECT_BYTES: usize = 256;
 const CLAIMS_BYTES: usize = 2048;
 const CLAIMS_DEPTH: usize = 4;
 
-impl NewSession {
-    fn session(self, now: Millis) -> Result<Session, String> {
-        let (subject, ttl, claims) = (self.subject, self.ttl.unwrap_or(DEFAULT_TTL_S), self.claims.unwrap_or_default());
-        if !(1..=SUBJECT_BYTES).contains(&subject.len()) || subject.contains(char::is_control) {
-            Err(format!("subject must be 1 to {SUBJECT_BYTES} bytes, with no control character."))
-        } else if !(1..=LONGEST_TTL_S).contains(&ttl) {
-            Err(format!("ttl must be 1 to {LONGEST_TTL_S} seconds."))
-        } else if json::write(&claims).len() > CLAIMS_BYTES || claims.values().any(|claim| depth(claim) >= CLAIMS_DEPTH)
-        {
-            Err(format!("claims must be at most {CLAIMS_BYTES} bytes of JSON, nested at most {CLAIMS_DEPTH} deep."))
-        } else {
-            Ok(Session { format: FORMAT, subject, claims, expires: now / 1000 + ttl, revoked: false })
-        }
+fn checked(new: NewSession, now: Millis) -> Result<Session, String> {
+    let (subject, ttl, claims) = (new.subject, new.ttl.unwrap_or(DEFAULT_TTL_S), new.claims.unwrap_or_default());
+    if !(1..=SUBJECT_BYTES).contains(&subject.len()) || subject.contains(char::is_control) {
+        Err(format!("subject must be 1 to {SUBJECT_BYTES} bytes, with no control character."))
+    } else if !(1..=LONGEST_TTL_S).contains(&ttl) {
+        Err(format!("ttl must be 1 to {LONGEST_TTL_S} seconds."))
+    } else if json::write(&claims).len() > CLAIMS_BYTES || claims.values().any(|claim| depth(claim) >= CLAIMS_DEPTH) {
+        Err(format!("claims must be at most {CLAIMS_BYTES} bytes of JSON, nested at most {CLAIMS_DEPTH} deep."))
+    } else {
+        Ok(Session { format: FORMAT, subject, claims, expires: now / 1000 + ttl, revoked: false })
     }
 }
 
@@ -65,7 +62,7 @@ impl<P: Platform> Api<'_, P> {
         credential: Option<String>,
     ) -> Result<(String, Ticket)> {
         let (signer, issued) = (Signer::new(&self.cx.platform)?, self.cx.platform.now());
-        let session = NewSession { subject, ttl, claims: Some(claims) }.session(issued).map_err(Problem::invalid)?;
+        let session = checked(NewSession { subject, ttl, claims: Some(claims) }, issued).map_err(Problem::invalid)?;
         let ticket = Ticket { nonce: hex::encode(self.cx.platform.random()), issued, session, credential };
         let encoded = ticket.encode();
         let token = signer.sign(Purpose::Token, &encoded);

@@ -1,13 +1,13 @@
 //! `status` and `usage`, which add what the Worker knows to what its Durable Objects do.
 
 use super::{Api, reply};
-use crate::api::status::{Memory, Status};
 use crate::app::response::Response;
-use crate::error::Result;
-use crate::ports::Platform;
-use crate::usage;
-use crate::wire::{LedgerClient, call};
 use futures::future::join;
+use newsstand_model::api::status::{Memory, Status};
+use newsstand_model::error::Result;
+use newsstand_model::ports::Platform;
+use newsstand_model::usage;
+use newsstand_model::wire::{LedgerClient, call};
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn status(&self) -> Result<Response<P>> {

@@ -5,13 +5,14 @@ use crate::app::access::to_login_page;
 use crate::app::api::Api;
 use crate::app::error_page::{is_browser, problem_page};
 use crate::app::response::Response;
-use crate::error::{Code, Problem, Result};
-use crate::format::login::LOGIN_PATH;
-use crate::limits::MINUTE;
-use crate::ports::{Millis, Platform};
 use crate::session::{Purpose, Signer, Ticket};
-use crate::web::conditional::digits;
-use crate::wire::call;
+use newsstand_http::conditional::digits;
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::login::LOGIN_PATH;
+use newsstand_model::limits::MINUTE;
+use newsstand_model::ports::Platform;
+use newsstand_model::units::Millis;
+use newsstand_model::wire::call;
 
 const LINK_LIFE: Millis = 2 * MINUTE;
 

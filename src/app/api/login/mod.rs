@@ -8,12 +8,12 @@ mod password;
 use super::Api;
 use crate::app::error_page::{self, escape, is_browser};
 use crate::app::response::Response;
-use crate::error::{Code, Problem, Result};
-use crate::format::login::{LOGIN_PATH, Login, METHOD_CLAIM};
-use crate::format::session::{COOKIE, Claims};
-use crate::ports::Platform;
-use crate::web::cookie;
-use crate::web::url::{self, Url, is_local};
+use newsstand_http::cookie;
+use newsstand_http::url::{self, Url, is_local};
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::login::{LOGIN_PATH, Login, METHOD_CLAIM};
+use newsstand_model::format::session::{COOKIE, Claims};
+use newsstand_model::ports::Platform;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 impl<P: Platform> Api<'_, P> {

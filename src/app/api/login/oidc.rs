@@ -4,15 +4,16 @@
 use super::{not_configured, see_other};
 use crate::app::api::Api;
 use crate::app::response::Response;
-use crate::error::{Code, Result};
-use crate::format::login::Oidc;
-use crate::limits::MINUTE;
-use crate::ports::{Incoming, Millis, Platform};
 use crate::session::oidc::{Flow, error_code};
 use crate::session::{Purpose, Signer};
-use crate::web::conditional::digits;
-use crate::web::cookie;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use newsstand_http::conditional::digits;
+use newsstand_http::cookie;
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::login::Oidc;
+use newsstand_model::limits::MINUTE;
+use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::units::Millis;
 
 const CALLBACK_PATH: &str = "/_newsstand/login/callback";
 /// How long a visitor has at the provider.

@@ -3,15 +3,17 @@
 use super::{destination, not_configured};
 use crate::app::api::Api;
 use crate::app::response::Response;
-use crate::error::{Code, Problem, Result};
-use crate::format::login::{LOGIN_PATH, Login};
-use crate::format::session::Claims;
-use crate::limits::{DAY, MINUTE};
-use crate::ports::{Blob, Incoming, Platform};
-use crate::session::{Purpose, Signer, guesses};
-use crate::web::signature::same_secret;
-use crate::web::{cookie, url::Url};
-use crate::wire::{Attempt, Lockout, call};
+use crate::session::{Purpose, Signer};
+use newsstand_http::cookie;
+use newsstand_http::signature::same_secret;
+use newsstand_http::url::Url;
+use newsstand_model::error::{Code, Problem, Result};
+use newsstand_model::format::login::{LOGIN_PATH, Login};
+use newsstand_model::format::session::Claims;
+use newsstand_model::guesses;
+use newsstand_model::limits::{DAY, MINUTE};
+use newsstand_model::ports::{Blob, Incoming, Platform};
+use newsstand_model::wire::{Attempt, Lockout, call};
 
 const FORM_BYTES: u64 = 64 << 10;
 

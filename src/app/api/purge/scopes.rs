@@ -1,11 +1,13 @@
 //! The pages that a purge means. People name a page by the address that they visit, while the cache holds it under the
 //! path that the origin was asked for. Where the two may differ, both are purged: too much only costs a fetch.
 
-use crate::api::purge::PurgeRequest;
-use crate::format::purge::{MAX_SCOPES, Scope};
-use crate::format::{index::Index, settings::check_tag};
-use crate::web::redirects::{Content, Redirect};
-use crate::web::{path, url::Url};
+use newsstand_http::path;
+use newsstand_http::redirects::{Content, Redirect};
+use newsstand_http::url::Url;
+use newsstand_model::api::purge::PurgeRequest;
+use newsstand_model::format::index::Index;
+use newsstand_model::format::purge::{MAX_SCOPES, Scope};
+use newsstand_model::format::settings::check_tag;
 
 /// Up to this many scopes, a path is purged with and without its trailing slash. A longer list comes from a program,
 /// and doubling it could turn the purge of a cache in front into one of everything.

@@ -1,0 +1,27 @@
+//! The kept releases, and the differences between them.
+
+use super::api::{Api, escape};
+use anyhow::{Context, Result};
+use newsstand_model::api::releases::{Change, ChangeList, Release, ReleaseList};
+use newsstand_model::units::ReleaseId;
+
+pub fn releases(api: &Api) -> Result<ReleaseList> {
+    api.get("releases")?.parse()
+}
+
+pub fn find(list: &ReleaseList, number: ReleaseId) -> Result<&Release> {
+    let found = list.releases.iter().find(|release| release.release == number);
+    found.with_context(|| format!("Release {number} is not in the history. See `newsstand releases`."))
+}
+
+/// Every path that differs between `base` and `release`. Without a base, those that the release itself changed.
+pub fn changes(api: &Api, release: ReleaseId, base: Option<ReleaseId>) -> Result<Vec<Change>> {
+    let route = format!("releases/{release}?{}", base.map(|base| format!("base={base}&")).unwrap_or_default());
+    let (mut changes, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let page: ChangeList = api.get(&format!("{route}cursor={}", escape(&after)))?.parse()?;
+        changes.extend(page.changes);
+        cursor = page.cursor;
+    }
+    Ok(changes)
+}

@@ -1,0 +1,67 @@
+//! What the site holds now: its files and versioned values, and the routes that reach them.
+
+use super::api::{Api, escape};
+use crate::output::time;
+use crate::problem::Problem;
+use anyhow::{Result, anyhow};
+use newsstand_http::path::{check_file, encode};
+use newsstand_model::api::files::{FileList, ListedFile};
+use newsstand_model::api::versioned::{KeptVersion, NameList, VersionList};
+use newsstand_model::units::ReleaseId;
+use serde::Serialize;
+
+/// Every page of a list of files.
+#[derive(Serialize)]
+pub struct Listing {
+    /// The release that was live when the listing began.
+    pub release: ReleaseId,
+    pub files: Vec<ListedFile>,
+    /// Whether another release went live between two pages.
+    #[serde(skip)]
+    pub is_mixed: bool,
+}
+
+pub fn file_route(path: &str) -> Result<String> {
+    check_file(path).map_err(|reason| anyhow!(reason))?;
+    Ok(format!("files{}", encode(path)))
+}
+
+pub fn versioned_route(name: &str) -> String {
+    format!("versioned/{}", escape(name))
+}
+
+pub fn files(api: &Api, prefix: &str) -> Result<Listing> {
+    let route = format!("files?prefix={}", escape(prefix));
+    let FileList { release, files, mut cursor } = api.get(&route)?.parse()?;
+    let mut listing = Listing { release, files, is_mixed: false };
+    while let Some(after) = cursor {
+        let page: FileList = api.get(&format!("{route}&cursor={}", escape(&after)))?.parse()?;
+        listing.is_mixed |= page.release != release;
+        listing.files.extend(page.files);
+        cursor = page.cursor;
+    }
+    Ok(listing)
+}
+
+/// The source of the live file at `path`. A path is the first of those that it is a prefix of, so one page is enough.
+pub fn source_of(api: &Api, path: &str) -> Result<Option<String>> {
+    let FileList { files, .. } = api.get(&format!("files?prefix={}", escape(path)))?.parse()?;
+    Ok(files.into_iter().find(|file| file.path == path).map(|file| file.source))
+}
+
+pub fn values(api: &Api) -> Result<NameList> {
+    api.get("versioned")?.parse()
+}
+
+pub fn history(api: &Api, name: &str) -> Result<VersionList> {
+    api.get(&versioned_route(name))?.parse()
+}
+
+/// The version that visitors get, if there is one.
+pub fn current(api: &Api, name: &str) -> Result<Option<KeptVersion>> {
+    let VersionList { version, versions, .. } = match history(api, name) {
+        Err(error) if Problem::code_of(&error) == Some("not-found") => return Ok(None),
+        outcome => outcome?,
+    };
+    Ok(versions.into_iter().find(|kept| Some(kept.version) == version && !time::has_passed(kept.expires)))
+}

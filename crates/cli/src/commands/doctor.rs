@@ -1,0 +1,120 @@
+//! `doctor`: checks a live deployment from outside, and names the remedy for each failure. A failed check gives exit
+//! status 3.
+
+mod serving;
+
+use crate::client::api::Api;
+use crate::output::report::{Report, count};
+use crate::problem::Problem;
+use anyhow::{Context, Result, bail, ensure};
+use newsstand_model::api::status::Status;
+use newsstand_model::format::settings::Settings;
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    outcome: Outcome,
+    detail: String,
+}
+
+#[derive(Default, Serialize)]
+struct Checklist {
+    checks: Vec<Check>,
+}
+
+impl Checklist {
+    /// Records what a check found, or its failure, and says whether it passed.
+    fn record(&mut self, name: &'static str, result: Result<String>) -> bool {
+        let outcome = if result.is_ok() { Outcome::Passed } else { Outcome::Failed };
+        self.checks.push(Check { name, outcome, detail: result.unwrap_or_else(|error| format!("{error:#}")) });
+        outcome == Outcome::Passed
+    }
+
+    fn skip(&mut self, names: &[&'static str], reason: &str) {
+        self.checks.extend(names.iter().map(|name| Check { name, outcome: Outcome::Skipped, detail: reason.into() }));
+    }
+
+    fn report(&self) -> Result<Report> {
+        let line = |Check { name, outcome, detail }: &Check| {
+            let mark = match outcome {
+                Outcome::Passed => "ok",
+                Outcome::Failed => "FAILED",
+                Outcome::Skipped => "skipped",
+            };
+            format!("{mark:9}{name:16}{detail}\n")
+        };
+        let failures = self.checks.iter().filter(|check| check.outcome == Outcome::Failed).count();
+        let verdict = if failures == 0 { "No check".into() } else { count(failures, "check") };
+        let lines: String = self.checks.iter().map(line).collect();
+        Ok(Report::new(self, format!("{lines}\n{verdict} failed."))?.finished(failures == 0))
+    }
+}
+
+pub fn run(api: &Api) -> Result<Report> {
+    let mut checklist = Checklist::default();
+    let status: Status = match api.get("status") {
+        Ok(reply) => reply.parse()?,
+        Err(error) if Problem::code_of(&error) == Some("unavailable") => {
+            checklist.record("Writer", Err(error.context(check_binding("WRITER and KV"))));
+            return checklist.report();
+        }
+        Err(error) => return Err(error),
+    };
+    let settings: Settings =
+        api.get("settings").context("Cannot read the settings, which needs ADMIN_TOKEN")?.parse()?;
+
+    checklist.record("Writer", Ok(describe_build(&status.build)));
+    let ledger = api.get("usage").map(|_| "It answers.".into());
+    checklist.record("Ledger", ledger.with_context(|| check_binding("LEDGER")));
+    checklist.record("secrets", check_secrets(&status.missing_secrets));
+    let folder = serving::new_folder();
+    match settings.origin {
+        Some(origin) => match check_origin(api, &origin, &folder).transpose() {
+            Some(result) => drop(checklist.record("origin", result)),
+            None => checklist.skip(&["origin"], "Every path is private, so a visitor cannot reach it."),
+        },
+        None => checklist.skip(&["origin"], "The settings name none."),
+    }
+    serving::check(api, &folder, &mut checklist);
+    checklist.report()
+}
+
+fn check_binding(names: &str) -> String {
+    format!("Check that the wrangler config binds {names} as `newsstand init` writes it, and deploy again")
+}
+
+fn describe_build(build: &str) -> String {
+    match crate::build_id::get() {
+        ours if ours == build => format!("It answers, with the same build as this tool, {build}."),
+        ours => format!("It answers, with build {build}. This tool is {ours}: upgrade the older one."),
+    }
+}
+
+fn check_secrets(missing: &[String]) -> Result<String> {
+    ensure!(missing.is_empty(), "The settings need {}. Set each with `wrangler secret put`.", missing.join(", "));
+    Ok("The Worker has all that the settings need.".into())
+}
+
+/// Asks for a path that is not published, which the Worker passes to the origin. Gives `None` if a visitor may not.
+fn check_origin(api: &Api, origin: &str, folder: &str) -> Result<Option<String>> {
+    let response = api.visit(&format!("{folder}/origin"), &[])?;
+    let status = response.status();
+    match serde_json::from_slice::<Problem>(response.body()) {
+        Ok(problem) if problem.code == "loop" => bail!("{problem} Give the origin a host name of its own."),
+        Ok(problem) if matches!(problem.code.as_str(), "origin" | "origin-timeout") => {
+            bail!("{problem} Check that {origin} is up, and that it lets Cloudflare's addresses in.")
+        }
+        Ok(problem) if problem.code == "unauthorized" => Ok(None),
+        _ if status.is_server_error() => bail!("{origin} answered {status} for an unknown path. Look at its logs."),
+        _ => Ok(Some(format!("{origin} answered {status} for an unknown path."))),
+    }
+}

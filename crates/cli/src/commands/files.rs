@@ -1,0 +1,85 @@
+//! `rm` and `ls`: deleting one file or versioned value, and the lists of both.
+
+use super::note::NoteOptions;
+use crate::client::api::{Api, with_note};
+use crate::client::live::{self, file_route, versioned_route};
+use crate::output::report::{Report, table};
+use crate::output::time;
+use anyhow::Result;
+use indicatif::HumanBytes;
+use newsstand_model::api::files::FileDeleted;
+
+#[derive(clap::Args)]
+pub struct Remove {
+    /// The file's path on the site
+    #[arg(required_unless_present = "versioned", conflicts_with = "versioned")]
+    path: Option<String>,
+    /// Delete this versioned value instead
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["message", "author"])]
+    versioned: Option<String>,
+    #[command(flatten)]
+    note: NoteOptions,
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// List only the paths that start with this
+    #[arg(conflicts_with = "versioned")]
+    prefix: Option<String>,
+    /// List the versioned values instead, or the kept versions of one
+    #[arg(long, value_name = "NAME")]
+    versioned: Option<Option<String>>,
+}
+
+/// A path as typed, with the leading slash that people leave out.
+pub fn rooted(path: &str) -> String {
+    format!("/{}", path.trim_start_matches('/'))
+}
+
+impl Remove {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        if let Some(name) = &self.versioned {
+            return api.delete(&versioned_route(name))?.report(format!("Deleted {name}."));
+        }
+        let path = rooted(&self.path.unwrap_or_default());
+        let reply = api.delete(&with_note(&file_route(&path)?, &self.note.resolve(api, None)?))?;
+        // The release is unknown if the answer that named it was lost.
+        let release = reply.parse().map(|FileDeleted { release }| format!(" in release {release}"));
+        reply.report(format!("Deleted {path}{}.", release.unwrap_or_default()))
+    }
+}
+
+impl List {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        match self.versioned {
+            None => list_files(api, &rooted(&self.prefix.unwrap_or_default())),
+            Some(None) => list_values(api),
+            Some(Some(name)) => list_versions(api, &name),
+        }
+    }
+}
+
+fn list_files(api: &Api, prefix: &str) -> Result<Report> {
+    let listing = live::files(api, prefix)?;
+    let rows = listing.files.iter().map(|file| {
+        let (size, expires) = (HumanBytes(file.size).to_string(), time::date_or_dash(file.expires));
+        [file.path.clone(), file.version.to_string(), size, file.source.clone(), expires]
+    });
+    Report::new(&listing, table(["PATH", "VERSION", "SIZE", "SOURCE", "EXPIRES"], rows))
+}
+
+fn list_values(api: &Api) -> Result<Report> {
+    let values = live::values(api)?;
+    let rows = values.versioned.iter().map(|value| [value.name.clone(), value.version.to_string()]);
+    Report::new(&values, table(["NAME", "VERSION"], rows))
+}
+
+fn list_versions(api: &Api, name: &str) -> Result<Report> {
+    let history = live::history(api, name)?;
+    let rows = history.versions.iter().map(|kept| {
+        let mark = if history.version.as_ref() == Some(&kept.version) { " (live)" } else { "" };
+        let size = kept.size.map_or_else(|| "-".into(), |size| HumanBytes(size).to_string());
+        [format!("{}{mark}", kept.version), size, time::date_or_dash(kept.date), time::date_or_dash(kept.expires)]
+    });
+    Report::new(&history, table(["VERSION", "SIZE", "DATE", "EXPIRES"], rows))
+}

@@ -1,0 +1,152 @@
+//! `import`. The settings go first, so a private file is never public. What is already there is skipped, so an import
+//! that stopped can be run again. Only `--replace` replaces or removes anything.
+
+use super::{document, project::with_private_routes};
+use crate::client::api::{Api, Body};
+use crate::client::draft::{Draft, Files, Launch, Upload};
+use crate::client::live::{self, file_route, versioned_route};
+use crate::json::Object;
+use crate::local;
+use crate::local::archive::{Archive, DOCUMENTS, Saved};
+use crate::output::report::{Report, count};
+use crate::output::time;
+use anyhow::{Context, Result, anyhow, ensure};
+use newsstand_flags::Config;
+use newsstand_model::api::versioned::ListedName;
+use newsstand_model::units::Seconds;
+use serde_json::json;
+use std::{collections::BTreeMap, path::PathBuf};
+
+const NOT_EMPTY: &str =
+    "Nothing was imported: without --replace, import needs an empty deployment, and this one has its own";
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// A folder that `newsstand export` wrote
+    dir: PathBuf,
+    /// Restore over a live site: replace its files, versioned values, settings and config, and remove the rest
+    #[arg(long)]
+    replace: bool,
+    /// If today's KV writes are too few, upload as many files as they allow and finish on a later run
+    #[arg(long)]
+    upload_what_fits: bool,
+}
+
+impl Import {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        let archive = Archive::open(&self.dir)?;
+        let manifest = archive.manifest()?;
+        let sources = manifest.sources.into_iter().map(|(source, files)| Ok((source, verified(&archive, files)?)));
+        let mut sources: BTreeMap<_, _> = sources.collect::<Result<_>>()?;
+        let mut values = verified(&archive, manifest.versioned)?;
+        let (files, versioned) = (sources.values().map(Files::len).sum(), values.len());
+
+        if self.replace {
+            prepare_replacement(api, &archive, &mut sources)?;
+        } else {
+            check_files(api, &sources)?;
+            values = absent_values(api, values)?;
+            for (route, text, etag) in absent_documents(api, &archive)? {
+                document::store(api, route, &text, etag).with_context(|| format!("{route}.json"))?;
+            }
+        }
+        let launch = Launch { upload_what_fits: self.upload_what_fits, ..Launch::default() };
+        // The sources to empty go last, so that an import that stops has removed as little as it can.
+        let (filled, emptied): (Vec<_>, Vec<_>) = sources.iter().partition(|(_, files)| !files.is_empty());
+        for (source, files) in filled.into_iter().chain(emptied.into_iter().filter(|_| self.replace)) {
+            let outcome = Draft { files, source, merge: !self.replace }.publish(api, &launch)?;
+            if !outcome.is_finished() {
+                let json = json!({ "finished": false, "source": source, "uploaded": outcome.uploaded });
+                return Ok(Report::new(json, outcome.postponed())?.finished(false));
+            }
+        }
+        for (name, Upload { entry, file }) in &values {
+            let query = entry.expires.map(|expires| format!("?expires={expires}")).unwrap_or_default();
+            api.put(&(versioned_route(name) + &query), &entry.headers, Body::File(file)).context(name.clone())?;
+        }
+        if self.replace {
+            finish_replacement(api, &archive, &values)?;
+        }
+        let (file_count, value_count) = (count(files, "file"), count(versioned, "versioned value"));
+        let text = format!("Imported {file_count}, {value_count}, the settings and the config.");
+        Report::new(json!({ "finished": true, "files": files, "versioned": versioned }), text)
+    }
+}
+
+/// The bodies that have not expired, each checked against the manifest.
+fn verified(archive: &Archive, saved: BTreeMap<String, Saved>) -> Result<Files> {
+    let unexpired = saved.into_iter().filter(|(_, saved)| !time::has_passed(saved.entry.expires.map(Seconds)));
+    let verify = |(name, Saved { file, entry }): (String, Saved)| {
+        let file = archive.locate(&file)?;
+        let (sha256, _) = local::digest(&file)?;
+        ensure!(sha256 == entry.sha256, "{} has changed since the export. Nothing was imported.", file.display());
+        Ok((name, Upload { entry, file }))
+    };
+    unexpired.map(verify).collect()
+}
+
+/// Stores the export's settings with the site's own private routes kept, since its files are still there. Then deletes
+/// each file that the export has under another source, and adds the sources that only the site has, with no files.
+fn prepare_replacement(api: &Api, archive: &Archive, sources: &mut BTreeMap<String, Files>) -> Result<()> {
+    let config = document::read(&archive.document("config"))?;
+    Config::parse(config.as_bytes()).map_err(|reason| anyhow!("config.json: {reason}"))?;
+    let wanted = serde_json::from_str(&document::read(&archive.document("settings"))?)?;
+    let live = api.get("settings")?.parse()?;
+    if wanted != live {
+        let interim = serde_json::to_string_pretty(&with_private_routes(&wanted, &live))?;
+        document::store(api, "settings", &interim, None).context("settings.json")?;
+    }
+    for file in live::files(api, "/")?.files {
+        if sources.iter().any(|(source, files)| *source != file.source && files.contains_key(&file.path)) {
+            api.delete(&file_route(&file.path)?).context(file.path)?;
+        }
+        sources.entry(file.source).or_default();
+    }
+    Ok(())
+}
+
+/// Deletes the versioned values that the export lacks, and stores its settings and config as they are.
+fn finish_replacement(api: &Api, archive: &Archive, values: &Files) -> Result<()> {
+    for ListedName { name, .. } in live::values(api)?.versioned {
+        if !values.contains_key(&name) {
+            api.delete(&versioned_route(&name)).context(name)?;
+        }
+    }
+    for route in DOCUMENTS {
+        let text = document::read(&archive.document(route))?;
+        document::store(api, route, &text, None).with_context(|| format!("{route}.json"))?;
+    }
+    Ok(())
+}
+
+fn check_files(api: &Api, sources: &BTreeMap<String, Files>) -> Result<()> {
+    for file in live::files(api, "/")?.files.iter().filter(|file| !time::has_passed(file.expires)) {
+        let ours = sources.get(&file.source).and_then(|files| files.get(&file.path));
+        ensure!(ours.is_some_and(|ours| ours.entry.sha256 == file.sha256.to_string()), "{NOT_EMPTY} {}.", file.path);
+    }
+    Ok(())
+}
+
+fn absent_values(api: &Api, mut values: Files) -> Result<Files> {
+    for ListedName { name, .. } in live::values(api)?.versioned {
+        if let Some(theirs) = live::current(api, &name)? {
+            let ours = values.remove(&name).map(|ours| ours.entry.sha256);
+            ensure!(ours.is_some() && ours == theirs.sha256.map(|sha256| sha256.to_string()), "{NOT_EMPTY} {name}.");
+        }
+    }
+    Ok(values)
+}
+
+/// Each document that the site still lacks, with the ETag of the empty one that it replaces.
+fn absent_documents(api: &Api, archive: &Archive) -> Result<Vec<(&'static str, String, Option<String>)>> {
+    let mut absent = Vec::new();
+    for route in DOCUMENTS {
+        let (text, current) = (document::read(&archive.document(route))?, api.get(route)?);
+        let theirs: Object = current.parse()?;
+        if theirs != serde_json::from_str::<Object>(&text)? {
+            ensure!(theirs.is_empty(), "{NOT_EMPTY} {route}.");
+            absent.push((route, text, current.etag));
+        }
+    }
+    Ok(absent)
+}

@@ -1,0 +1,118 @@
+//! `put`: one file or versioned value now, or one file at a later time.
+
+use super::drafts::describe_schedule;
+use super::files::rooted;
+use super::note::NoteOptions;
+use crate::client::api::{Api, Body, Headers, with_note};
+use crate::client::draft::{Draft, Entry, Files, Launch, Upload};
+use crate::client::live::{self, file_route, versioned_route};
+use crate::local;
+use crate::output::report::Report;
+use crate::output::time;
+use anyhow::{Context, Result, ensure};
+use newsstand_model::api::files::FilePut;
+use newsstand_model::api::versioned::Uploaded;
+use newsstand_model::limits::FILE_BYTES;
+use newsstand_model::units::Seconds;
+use std::path::PathBuf;
+
+/// The source that the Worker gives a new file that is put.
+const PUT_SOURCE: &str = "api";
+
+#[derive(clap::Args)]
+pub struct Put {
+    /// The file to read, or - for standard input
+    file: PathBuf,
+    /// Its path on the site. One that ends in / gets the file's name added
+    #[arg(default_value = "/", conflicts_with = "versioned")]
+    path: String,
+    /// Publish it as the next version of this versioned value, such as homepage-html
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["at", "message", "author"])]
+    versioned: Option<String>,
+    /// The Content-Type header [default: by the path's extension; HTML for a versioned value]
+    #[arg(long, value_name = "VALUE")]
+    content_type: Option<String>,
+    /// The Cache-Control header
+    #[arg(long, value_name = "VALUE")]
+    cache_control: Option<String>,
+    /// The Content-Language header
+    #[arg(long, value_name = "VALUE")]
+    content_language: Option<String>,
+    /// The Content-Disposition header
+    #[arg(long, value_name = "VALUE")]
+    content_disposition: Option<String>,
+    /// Go live at this time, such as 2030-01-31T09:00+01:00, or "2030-01-31 09:00" in local time
+    #[arg(long, value_name = "TIME", value_parser = time::parse_schedule)]
+    at: Option<Seconds>,
+    /// Stop serving it after this long, such as 15m or 7d
+    #[arg(long, value_name = "DURATION", value_parser = time::parse_duration, conflicts_with = "expires")]
+    ttl: Option<u64>,
+    /// Stop serving it at this time, such as 2030-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = time::parse_date)]
+    expires: Option<Seconds>,
+    #[command(flatten)]
+    note: NoteOptions,
+}
+
+impl Put {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        let query = match (self.ttl, self.expires) {
+            (Some(ttl), _) => format!("?ttl={ttl}"),
+            (_, Some(expires)) => format!("?expires={expires}"),
+            _ => String::new(),
+        };
+        if let Some(name) = &self.versioned {
+            let bytes = local::read(&self.file, FILE_BYTES)?;
+            let reply = api.put(&(versioned_route(name) + &query), &self.headers(), Body::Bytes(&bytes))?;
+            return reply.report(format!("Published {name} as {}.", reply.parse::<Uploaded>()?.version));
+        }
+        let path = self.site_path()?;
+        let route = file_route(&path)? + &query;
+        let bytes = local::read(&self.file, FILE_BYTES)?;
+        if let Some(at) = self.at {
+            return self.schedule(api, path, &bytes, at);
+        }
+        let route = with_note(&route, &self.note.resolve(api, Some(&self.file))?);
+        let reply = api.put(&route, &self.headers(), Body::Bytes(&bytes))?;
+        let FilePut { release, version } = reply.parse()?;
+        reply.report(format!("Published {path} as {version} in release {release}."))
+    }
+
+    /// Schedules a draft that merges this one file into the source that a put would go to.
+    fn schedule(&self, api: &Api, path: String, bytes: &[u8], at: Seconds) -> Result<Report> {
+        let expires = self.ttl.map(|ttl| Seconds(at.0 + ttl)).or(self.expires);
+        ensure!(expires.is_none_or(|expires| expires > at), "--expires must be later than --at.");
+        // A draft is uploaded from disk, and the bytes may have come from standard input.
+        let copy = tempfile::NamedTempFile::new().context("Cannot make a temporary file")?;
+        std::fs::write(&copy, bytes).context("Cannot write to a temporary file")?;
+        let (sha256, size) = local::digest(copy.path())?;
+        let entry = Entry { sha256, size, headers: self.headers(), expires: expires.map(|expires| expires.0) };
+
+        let source = live::source_of(api, &path)?.unwrap_or_else(|| PUT_SOURCE.into());
+        let files = Files::from([(path, Upload { entry, file: copy.path().into() })]);
+        let draft = Draft { files: &files, source: &source, merge: true };
+        let note = self.note.resolve(api, Some(&self.file))?;
+        let outcome = draft.publish(api, &Launch { at: Some(at), note, ..Launch::default() })?;
+        let text = outcome.committed.as_ref().and_then(|committed| describe_schedule(committed, &outcome.draft));
+        Report::new(outcome.pending(), text.context("The Worker did not confirm the schedule.")?)
+    }
+
+    fn headers(&self) -> Headers {
+        let given = [
+            ("content-type", &self.content_type),
+            ("cache-control", &self.cache_control),
+            ("content-language", &self.content_language),
+            ("content-disposition", &self.content_disposition),
+        ];
+        given.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?))).collect()
+    }
+
+    fn site_path(&self) -> Result<String> {
+        let mut path = rooted(&self.path);
+        if path.ends_with('/') {
+            let name = self.file.file_name().and_then(|name| name.to_str()).filter(|&name| name != "-");
+            path.push_str(name.context("Give the path on the site, with a file name, such as /index.html.")?);
+        }
+        Ok(path)
+    }
+}

@@ -1,0 +1,105 @@
+//! The folder that `export` writes and `import` reads. The manifest says where each body is, and is written last:
+//! a folder that has one is complete.
+
+use crate::client::draft::Entry;
+use crate::local;
+use anyhow::{Context, Result, ensure};
+use newsstand_http::path::check_file;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+const MANIFEST: &str = "manifest.json";
+const FORMAT: u32 = 1;
+
+/// The routes whose JSON is kept as `<route>.json`, in the order that they are restored.
+pub const DOCUMENTS: [&str; 2] = ["settings", "config"];
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    format: u32,
+    /// By source, then by path.
+    pub sources: BTreeMap<String, BTreeMap<String, Saved>>,
+    /// By name.
+    pub versioned: BTreeMap<String, Saved>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    /// Where the body is, relative to the folder.
+    pub file: String,
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+impl Manifest {
+    pub fn new() -> Self {
+        Self { format: FORMAT, sources: BTreeMap::new(), versioned: BTreeMap::new() }
+    }
+}
+
+pub struct Archive {
+    /// Canonical, which on Windows also makes names such as NUL ordinary.
+    root: PathBuf,
+    renamed: usize,
+}
+
+impl Archive {
+    /// The folder must be new or empty, so nothing is overwritten and no link in it leads elsewhere.
+    pub fn create(dir: &Path) -> Result<Self> {
+        let mut entries = fs::create_dir_all(dir)
+            .and_then(|()| dir.read_dir())
+            .with_context(|| format!("Cannot make the folder {}", dir.display()))?;
+        ensure!(entries.next().is_none(), "{} is not empty. Export to a new folder.", dir.display());
+        Self::open(dir)
+    }
+
+    pub fn open(dir: &Path) -> Result<Self> {
+        let root = dir.canonicalize().with_context(|| format!("Cannot open the folder {}", dir.display()))?;
+        Ok(Self { root, renamed: 0 })
+    }
+
+    /// Reserves the file `wanted`, or a numbered one if this filesystem cannot hold that: the name is too long, is
+    /// taken by a folder, or differs from another only by case.
+    pub fn reserve(&mut self, wanted: String) -> Result<String> {
+        if self.claim(&wanted).is_ok() {
+            return Ok(wanted);
+        }
+        self.renamed += 1;
+        let numbered = format!("renamed/{}", self.renamed);
+        self.claim(&numbered).with_context(|| format!("Cannot write in {}", self.root.display()))?;
+        Ok(numbered)
+    }
+
+    fn claim(&self, name: &str) -> Result<File> {
+        let file = self.locate(name)?;
+        fs::create_dir_all(file.parent().unwrap_or(&self.root))?;
+        Ok(File::create_new(file)?)
+    }
+
+    /// A name's place on disk, which is always inside the folder. On Windows a colon would name a drive or a stream.
+    pub fn locate(&self, name: &str) -> Result<PathBuf> {
+        let is_plain = check_file(&format!("/{name}")).is_ok() && !name.contains(':');
+        ensure!(is_plain, "{name:?} is not a file inside the export.");
+        Ok(self.root.join(name))
+    }
+
+    pub fn document(&self, route: &str) -> PathBuf {
+        self.root.join(format!("{route}.json"))
+    }
+
+    pub fn finish(self, manifest: &Manifest) -> Result<usize> {
+        fs::write(self.root.join(MANIFEST), serde_json::to_string_pretty(manifest)?)?;
+        Ok(self.renamed)
+    }
+
+    pub fn manifest(&self) -> Result<Manifest> {
+        let file = self.root.join(MANIFEST);
+        ensure!(file.exists(), "{} has no {MANIFEST}, so it is not a finished export.", self.root.display());
+        let manifest: Manifest = serde_json::from_str(&local::read_text(&file, u32::MAX.into())?)
+            .with_context(|| file.display().to_string())?;
+        ensure!(manifest.format == FORMAT, "This export has format {}. Use a newer tool.", manifest.format);
+        Ok(manifest)
+    }
+}

@@ -1,0 +1,125 @@
+//! What a command prints. Results go to standard output; progress, notices and errors go to standard error.
+
+use crate::problem::Problem;
+use anyhow::Result;
+use indicatif::HumanCount;
+use newsstand_model::api::releases::Counts;
+use serde::Serialize;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+/// How many entries of a list that could be very long are shown. `--json` has them all.
+const SHOWN: usize = 20;
+
+/// A longer cell pushes its own row out of line, and leaves the others alone.
+const WIDEST: usize = 60;
+
+pub struct Report {
+    json: String,
+    text: String,
+    /// A file to print in place of the text.
+    file: Option<Vec<u8>>,
+    finished: bool,
+}
+
+impl Report {
+    pub fn new(json: impl Serialize, text: impl Into<String>) -> Result<Self> {
+        Ok(Self { json: serde_json::to_string(&json)?, text: text.into(), file: None, finished: true })
+    }
+
+    /// A report that prints a file: byte for byte to a pipe, and without control characters to a terminal.
+    pub fn file(json: impl Serialize, bytes: Vec<u8>) -> Result<Self> {
+        if io::stdout().is_terminal() {
+            return Self::new(json, String::from_utf8_lossy(&bytes));
+        }
+        Ok(Self { file: Some(bytes), ..Self::new(json, "")? })
+    }
+
+    /// A command that ran but left something to do exits with status 3, so that a script notices.
+    pub fn finished(self, finished: bool) -> Self {
+        Self { finished, ..self }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    pub fn print(self, json: bool) -> Result<ExitCode> {
+        match self.file {
+            _ if json => print_line(&self.json),
+            Some(bytes) => print(&bytes),
+            None => print_line(&printable(&self.text)),
+        }?;
+        Ok(ExitCode::from(if self.finished { 0 } else { 3 }))
+    }
+}
+
+pub fn failure(error: &anyhow::Error, json: bool) -> ExitCode {
+    let detail = format!("{error:#}");
+    eprintln!("error: {}", printable(&detail));
+    if json {
+        let code = Problem::code_of(error).unwrap_or("local");
+        // Standard error has the message already, and the exit status is a failure either way.
+        let _ = print_line(&serde_json::json!({ "error": { "code": code, "detail": detail } }).to_string());
+    }
+    ExitCode::FAILURE
+}
+
+fn print_line(line: &str) -> io::Result<()> {
+    print(format!("{line}\n").as_bytes())
+}
+
+fn print(bytes: &[u8]) -> io::Result<()> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// File names and flag values are other people's text, and must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}
+
+/// Rows under their headings, in aligned columns.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
+    let mut widths = [0; N];
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().clamp(*width, WIDEST);
+        }
+    }
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The first entries of a list, indented, and the number of the rest.
+pub fn excerpt(entries: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut entries = entries.into_iter();
+    let mut lines: Vec<_> = entries.by_ref().take(SHOWN).map(|entry| format!("  {entry}")).collect();
+    match entries.count() {
+        0 => {}
+        rest => lines.push(format!("  and {} more", HumanCount(rest as u64))),
+    }
+    lines
+}
+
+/// "1 file", "2,500 files".
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(n as u64), if n == 1 { "" } else { "s" })
+}
+
+/// "1 added, 20 changed, 0 removed".
+pub fn tally(Counts { added, changed, removed }: Counts) -> String {
+    format!("{} added, {} changed, {} removed", HumanCount(added), HumanCount(changed), HumanCount(removed))
+}
+
+/// The name that an enum's variant has in the API.
+pub fn name_of(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(String::from)).unwrap_or_default()
+}

@@ -1,0 +1,204 @@
+//! `index`: the one key that leads to every file, so that nothing calls `list()`. KV orders nothing across keys, so
+//! everything that must agree is in here: the tables, the settings, the rules and the purges.
+
+use super::routes::{Routes, file_aliases};
+use super::table::{Segment, SegmentRef, Table};
+use super::{check_reader, index_v1, is_default, purge::Mark, settings::Settings};
+use crate::json;
+use crate::limits::DROPPED_ASSET_LIFE;
+use crate::units::{Millis, ReleaseId, Revision, Seconds};
+use kv_patterns::module_cache::Record;
+use newsstand_http::header_rules::HeaderRules;
+use newsstand_http::html::HtmlHandling;
+use newsstand_http::redirects::Redirects;
+use serde::{Deserialize, Serialize};
+use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
+
+pub const HEADERS_FILE: &str = "/_headers";
+pub const REDIRECTS_FILE: &str = "/_redirects";
+/// The source of a draft that names none.
+pub const SITE: &str = "site";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Index {
+    pub format: u32,
+    #[serde(default)]
+    pub min_reader: u32,
+    pub revision: Revision,
+    #[serde(default)]
+    pub release: ReleaseId,
+    #[serde(default)]
+    pub settings: Settings,
+    #[serde(default)]
+    pub redirects: Redirects,
+    #[serde(default)]
+    pub headers: HeaderRules,
+    /// Oldest first.
+    #[serde(default)]
+    pub purges: Vec<Mark>,
+    #[serde(default)]
+    pub versioned: BTreeMap<String, VersionedName>,
+    /// A path is served from the first layer that has it.
+    #[serde(default)]
+    pub layers: Vec<Layer>,
+    /// Assets that releases have removed. Each is served until it expires, for the pages that are still open.
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    pub dropped: Table,
+    /// Soonest first. See [`Index::at`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scheduled: Vec<Scheduled>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lifted: Vec<LiftedRoutes>,
+    /// Some logouts are not in KV, because the sessions' budget is spent. Sessions must be checked with the Writer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deferred_logouts: bool,
+    /// The name of the draft that this index shows. Such an index comes from the Writer, and is never in KV.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preview: Option<String>,
+    /// How many scheduled releases have been applied to the index that was read.
+    #[serde(skip)]
+    pub edition: u32,
+    /// This index with its first scheduled release applied.
+    #[serde(skip)]
+    pub next: OnceCell<Rc<Self>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct VersionedName {
+    /// A version that was published under other private routes than this index has, and may be served anyway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleared: Option<String>,
+}
+
+/// A source's table.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Layer {
+    pub source: String,
+    pub table: Table,
+    /// The earliest `Last-Modified` of any file, so that a rollback does not move that date backwards.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub modified: Seconds,
+    /// Earlier tables, newest first, to serve from where a segment or a body has not arrived.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Fallback>,
+    /// A scheduled release has replaced this table, and only its assets are served, until this time.
+    #[serde(skip)]
+    pub assets_until: Option<Seconds>,
+}
+
+/// An earlier table. If both it and the live one are all inline, it lists only the files that have been replaced.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Fallback {
+    /// `None` if they are the layer's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub segments: Option<Vec<SegmentRef>>,
+    pub inline: Segment,
+    /// The release that replaced it.
+    pub replaced_by: ReleaseId,
+}
+
+/// A table that goes live by each isolate's own clock.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scheduled {
+    pub at: Seconds,
+    pub source: String,
+    pub table: Table,
+    /// Whether the table is laid over the source's files, instead of replacing them.
+    pub merge: bool,
+    /// The site's rules from then on, if they change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<(Redirects, HeaderRules)>,
+}
+
+/// Private routes that a change of settings removed or changed. Files that were live under them follow the new routes.
+/// Files that had already been dropped or replaced were never public, and are withheld.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LiftedRoutes {
+    pub routes: Routes,
+    pub html_handling: HtmlHandling,
+    pub at: Seconds,
+    /// The newest release at the time.
+    pub release: ReleaseId,
+}
+
+impl LiftedRoutes {
+    /// Whether an asset that was dropped before then may still be served.
+    pub fn is_recent(&self, now: Millis) -> bool {
+        now < self.at.millis() + DROPPED_ASSET_LIFE
+    }
+
+    /// Whether the file at `path` was private under these routes, and `settings` do not protect it in the same way.
+    pub fn exposes(&self, path: &str, settings: &Settings, unicode_forms: fn(&str) -> [String; 2]) -> bool {
+        let forms = (!path.is_ascii()).then(|| unicode_forms(path));
+        let names: Vec<_> = forms.iter().flatten().map(String::as_str).chain([path]).collect();
+        let aliases = |handling| names.iter().flat_map(|name| file_aliases(name, handling)).collect();
+        let was = self.routes.demands(&names, || aliases(self.html_handling));
+        !was.is_empty() && was != settings.routes.demands(&names, || aliases(settings.html_handling))
+    }
+}
+
+impl Index {
+    /// The index as it stands at `now`, with every scheduled release that is due applied.
+    pub fn at(mut self: Rc<Self>, now: Millis) -> Rc<Self> {
+        while self.scheduled.first().is_some_and(|scheduled| scheduled.at.has_come(now)) {
+            self = self.next.get_or_init(|| Rc::new(self.with_first_scheduled())).clone();
+        }
+        self
+    }
+
+    fn with_first_scheduled(&self) -> Self {
+        let mut next = Self { edition: self.edition + 1, ..self.clone() };
+        if let Some(scheduled) = next.scheduled.drain(..1).next() {
+            scheduled.apply(&mut next.layers);
+            (next.redirects, next.headers) = scheduled.rules.unwrap_or((next.redirects, next.headers));
+        }
+        next
+    }
+
+    pub fn has_files(&self) -> bool {
+        self.layers.iter().any(|layer| !layer.table.is_empty())
+    }
+}
+
+impl Scheduled {
+    pub fn apply(&self, layers: &mut Vec<Layer>) {
+        let is_own = |layer: &Layer| layer.source == self.source && layer.assets_until.is_none();
+        // The table was live until now, so no lifted route withholds its files. The highest release number says so.
+        let fallback = |Layer { table, .. }: &Layer| Fallback {
+            segments: Some(table.segments.clone()),
+            inline: table.inline.clone(),
+            replaced_by: ReleaseId(u64::MAX),
+        };
+        let fallbacks = layers.iter().filter(|layer| is_own(layer)).map(fallback).collect();
+        for layer in layers.iter_mut().filter(|layer| is_own(layer) && !self.merge) {
+            layer.assets_until = Some(Seconds::of(self.at.millis() + DROPPED_ASSET_LIFE));
+        }
+        let (source, table) = (self.source.clone(), self.table.clone());
+        layers.insert(0, Layer { source, table, modified: self.at, fallbacks, assets_until: None });
+    }
+}
+
+/// Whether a time is ahead by less than a century. A ttl, or a time in milliseconds, is not.
+pub fn is_expiry(expires: Seconds, now: Millis) -> bool {
+    (1..100 * 365 * 86_400).contains(&expires.0.saturating_sub(now / 1000))
+}
+
+/// Whether the file is compiled into the index instead of being served.
+pub fn is_rules_file(path: &str) -> bool {
+    path == HEADERS_FILE || path == REDIRECTS_FILE
+}
+
+impl Record for Index {
+    fn absent() -> Self {
+        Self::default()
+    }
+
+    fn parse(value: &[u8], _: Option<&str>) -> kv_patterns::Result<Self> {
+        let mut index: Self = json::read(value)?;
+        check_reader(index.min_reader)?;
+        if index.format == 1 {
+            (index.layers, index.dropped) = index_v1::tables(value)?;
+        }
+        Ok(index)
+    }
+}

@@ -1,0 +1,205 @@
+//! Sessions, as a visitor's request meets them.
+//!
+//! A token is signed and holds its own session, so a forged or expired one costs no read, and a real one works
+//! before KV shows its key. KV is read for one thing: whether the session has been ended.
+
+pub mod oidc;
+pub mod signer;
+
+pub use signer::{Purpose, Signer};
+
+use crate::isolate::context::{Context, Step};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use kv_patterns::{ByteLru, SingleFlight, module_cache::ModuleCache};
+use newsstand_http::cookie;
+use newsstand_http::headers::{Headers, bearer};
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::keys::Digest;
+use newsstand_model::format::login::Login;
+use newsstand_model::format::routes::Demand;
+use newsstand_model::format::session::{COOKIE, LOGOUT_REVISION, Session, StoredSession};
+use newsstand_model::guesses::GuessLimiter;
+use newsstand_model::json;
+use newsstand_model::limits::WINDOW;
+use newsstand_model::ports::{Body, Incoming, Platform};
+use newsstand_model::units::Millis;
+use newsstand_model::wire::{self, Call, Ended};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+
+const DEFERRED_CHECK_INTERVAL: Millis = 25_000;
+
+/// What a token says. Its holder can read it.
+#[derive(Serialize, Deserialize)]
+pub struct Ticket {
+    pub nonce: String,
+    pub issued: Millis,
+    pub session: Session,
+    /// For a session that began at the site's own login, a keyed digest of the password or of the provider's issuer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<String>,
+}
+
+impl Ticket {
+    pub fn encode(&self) -> String {
+        BASE64.encode(json::write(self))
+    }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        json::read(BASE64.decode(text).ok()?).ok()
+    }
+}
+
+/// Someone whose token is real and has not expired.
+pub struct Visitor {
+    pub id: String,
+    pub session: Session,
+    issued: Millis,
+    by_bearer: bool,
+    credential: Option<String>,
+}
+
+pub fn id_of(token: &str) -> String {
+    Digest::of(token).to_string()
+}
+
+impl Visitor {
+    /// The bearer token if it is one of ours, else the cookie.
+    pub fn of<P: Platform>(cx: &Context<P>, request: &P::Request) -> Result<Option<Self>> {
+        let signer = Signer::new(&cx.platform)?;
+        let read = |token: &str, by_bearer| {
+            let Ticket { issued, session, credential, .. } = Ticket::decode(signer.verify(Purpose::Token, token)?)?;
+            (cx.began / 1000 < session.expires).then(|| Self {
+                id: id_of(token),
+                session,
+                issued,
+                by_bearer,
+                credential,
+            })
+        };
+        let from_cookie = || cookie::values(&request.header("cookie")?, COOKIE).find_map(|token| read(token, false));
+        Ok(request.header("authorization").and_then(|field| read(bearer(&field)?, true)).or_else(from_cookie))
+    }
+
+    /// Whether the session began at the site's own login, and not at the request of an application.
+    pub fn has_credential(&self) -> bool {
+        self.credential.is_some()
+    }
+
+    /// Whether `login` would still let this visitor in: by the same password, or the same provider and `allow`.
+    pub fn is_current<P: Platform>(&self, platform: &P, login: &Login) -> bool {
+        let (Ok(signer), Some(held)) = (Signer::new(platform), &self.credential) else { return false };
+        let oidc = login.oidc.as_ref().filter(|oidc| oidc.allows(&self.session.subject));
+        oidc.is_some_and(|oidc| signer.issuer(oidc) == *held)
+            || login.password.as_ref().is_some_and(|name| signer.stored_password(platform, name).as_ref() == Some(held))
+    }
+
+    /// A required claim must equal the session's, or be one of them if the session has a list.
+    pub fn meets(&self, demand: Demand) -> bool {
+        demand.into_iter().flatten().all(|(name, required)| {
+            let held = self.session.claims.get(name);
+            held.is_some_and(|held| held == required || held.as_array().is_some_and(|list| list.contains(required)))
+        })
+    }
+
+    /// Tells the origin who this is, in ASCII, and keeps the token from it.
+    pub fn introduce(&self, headers: &mut Headers) {
+        if self.by_bearer {
+            headers.remove(&["authorization"]);
+        }
+        let ascii = |unit| match u8::try_from(unit) {
+            Ok(byte @ ..=0x7e) => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        };
+        let subject = utf8_percent_encode(&self.session.subject, const { &CONTROLS.add(b'%').add(b' ') });
+        headers.set("newsstand-subject", subject.to_string());
+        headers
+            .set("newsstand-claims", json::write(&self.session.claims).encode_utf16().map(ascii).collect::<String>());
+    }
+}
+
+/// What an isolate keeps about sessions and logins.
+pub struct Sessions {
+    keys: ModuleCache<StoredSession>,
+    /// When each session was last checked with the Writer.
+    checked: RefCell<ByteLru<Millis>>,
+    /// The ids of the sessions whose login links are known to be used.
+    pub spent_links: RefCell<ByteLru<()>>,
+    /// Visitors' logouts that are on their way to the Writer, by session id.
+    pub logouts: SingleFlight,
+    pub guesses: RefCell<GuessLimiter>,
+    pub discovery: oidc::Discovery,
+}
+
+impl Default for Sessions {
+    fn default() -> Self {
+        Self {
+            keys: ModuleCache::default(),
+            checked: RefCell::new(ByteLru::new(1 << 20)),
+            spent_links: RefCell::new(ByteLru::new(256 << 10)),
+            logouts: SingleFlight::default(),
+            guesses: RefCell::default(),
+            discovery: oidc::Discovery::default(),
+        }
+    }
+}
+
+impl Sessions {
+    /// The visitor, if their session has not been ended. It is an error if that cannot be told. While some logouts are
+    /// `deferred`, KV does not have them, and each session is checked with the Writer as often as KV would be read.
+    pub async fn unless_ended<P: Platform>(
+        &self,
+        cx: &Context<P>,
+        visitor: Visitor,
+        strict: bool,
+        deferred: bool,
+    ) -> Result<Option<Visitor>> {
+        let key = StoredSession::key(&visitor.id);
+        let ask_writer = async || {
+            let unknown = || Code::Unavailable.because("The session cannot be checked just now. Try again.");
+            self.keys.check(cx, &key, 0).await.then_some(()).ok_or_else(unknown)
+        };
+        let is_due =
+            || self.checked.borrow_mut().get(&visitor.id).is_none_or(|at| cx.began >= *at + DEFERRED_CHECK_INTERVAL);
+        if strict || (deferred && is_due()) {
+            ask_writer().await?;
+            self.checked.borrow_mut().put(&visitor.id, cx.began, 0);
+        }
+        let mut stored = self.keys.get(cx, &key).await?;
+        if stored.0.is_none() && cx.began >= visitor.issued + WINDOW {
+            // It should have arrived by now, so a miss no longer means that it is new.
+            ask_writer().await?;
+            stored = self.keys.last_known(&key).unwrap_or(stored);
+            return Ok(stored.0.as_ref().filter(|session| !session.revoked).map(|_| visitor));
+        }
+        Ok(stored.0.as_ref().is_none_or(|session| !session.revoked).then_some(visitor))
+    }
+
+    /// Whether this isolate already knows that the session has been ended.
+    pub fn has_ended(&self, id: &str) -> bool {
+        let stored = self.keys.last_known(&StoredSession::key(id));
+        stored.is_some_and(|stored| stored.0.as_ref().is_some_and(|session| session.revoked))
+    }
+
+    /// Sends a logout to the Writer, and makes it hold at once in this isolate. Gives the status of the Writer's
+    /// answer, and how many sessions it ended.
+    pub fn end_by<P: Platform, C: Call<Answer = Ended>>(
+        &self,
+        cx: Context<P>,
+        call: C,
+    ) -> impl Future<Output = Result<(u16, u64)>> + use<P, C> {
+        let keys = self.keys.clone();
+        async move {
+            cx.note(Step::Writer);
+            let answered = wire::ask_writer(&cx.platform, &call, Body::Empty).await?;
+            let status = answered.head.status;
+            let Ended(revoked, ids) = answered.answer().await?;
+            for id in ids {
+                let tombstone = StoredSession(Some(Session::tombstone()));
+                keys.set(&StoredSession::key(&id), tombstone, LOGOUT_REVISION, cx.platform.now());
+            }
+            Ok((status, revoked))
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Writes the table of operations as an OpenAPI 3.1 document.
+
+use super::operation::{Access, Content, Operation, Response};
+use super::parameters::{IN_PATH, Parameter};
+use super::{operations, options};
+use newsstand_http::path::API;
+use newsstand_model::api::drafts::PackedFile;
+use newsstand_model::format::session::COOKIE;
+use schemars::SchemaGenerator;
+use schemars::generate::Contract;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+const DESCRIPTION: &str = "Publishes to a site served from Workers KV. A change answers 200 or 201 once KV has it, and \
+    202 while it is durable but that write is still being retried. A 4xx changes nothing. Replies may gain fields. \
+    api.md is the prose reference.";
+
+/// A struct, so that the file has its sections in this order.
+#[derive(Serialize)]
+pub struct Document {
+    openapi: &'static str,
+    info: Value,
+    servers: Value,
+    paths: Value,
+    components: Value,
+}
+
+/// What the operations refer to. Requests and replies have a generator each, because a field with a default is
+/// optional in a request but always present in a reply.
+struct Components {
+    requests: SchemaGenerator,
+    replies: SchemaGenerator,
+    parameters: Map<String, Value>,
+}
+
+pub fn document() -> Document {
+    let (mut components, mut paths) = (Components::new(), json!({}));
+    for (tag, operations) in operations::all() {
+        for operation in operations {
+            paths[operation.path][operation.method.to_lowercase()] = components.operation(tag, &operation);
+        }
+    }
+    Document {
+        openapi: "3.1.0",
+        info: json!({ "title": "newsstand", "version": env!("CARGO_PKG_VERSION"), "description": DESCRIPTION }),
+        servers: json!([{ "url": API }]),
+        paths,
+        components: components.finish(),
+    }
+}
+
+impl Components {
+    fn new() -> Self {
+        let [requests, replies] = [Contract::Deserialize, Contract::Serialize].map(|contract| {
+            let mut options = options();
+            (options.contract, options.definitions_path) = (contract, "/components/schemas".into());
+            options.into_generator()
+        });
+        Self { requests, replies, parameters: Map::new() }
+    }
+
+    fn operation(&mut self, tag: &str, operation: &Operation) -> Value {
+        let in_path = IN_PATH.iter().filter(|parameter| operation.path.contains(&format!("{{{}}}", parameter.name)));
+        let parameters: Vec<_> = in_path.chain(&operation.parameters).map(|one| self.parameter(one)).collect();
+        let mut object = json!({
+            "operationId": operation.id,
+            "tags": [tag],
+            "summary": operation.summary,
+            "security": security(operation.access),
+            "responses": { "default": { "$ref": "#/components/responses/Problem" } },
+        });
+        if let Some(description) = operation.description {
+            object["description"] = description.into();
+        }
+        if !parameters.is_empty() {
+            object["parameters"] = parameters.into();
+        }
+        if let Some(request) = &operation.request {
+            let content = content(request, &mut self.requests);
+            object["requestBody"] = json!({ "required": !operation.is_request_optional, "content": content });
+        }
+        for response in &operation.responses {
+            object["responses"][response.status.to_string()] = self.response(response);
+        }
+        object
+    }
+
+    /// Records a parameter, and gives a reference to it.
+    fn parameter(&mut self, &Parameter { id, name, place, required, schema, description }: &Parameter) -> Value {
+        let mut schema = schema(&mut self.requests);
+        super::tidy(&mut schema);
+        let object =
+            json!({ "name": name, "in": place, "required": required, "description": description, "schema": schema });
+        self.parameters.insert(id.into(), object);
+        json!({ "$ref": format!("#/components/parameters/{id}") })
+    }
+
+    fn response(&mut self, response: &Response) -> Value {
+        let mut object = json!({ "description": response.description });
+        if let Some(body) = &response.content {
+            object["content"] = content(body, &mut self.replies);
+        }
+        for name in response.headers {
+            object["headers"][name] = json!({ "required": true, "schema": { "type": "string" } });
+        }
+        object
+    }
+
+    fn finish(mut self) -> Value {
+        let problem = content(&Content::PROBLEM, &mut self.replies);
+        // A pack is not JSON as a whole, so only an operation's description refers to this schema.
+        self.requests.subschema_for::<PackedFile>();
+        let mut schemas = self.requests.take_definitions(true);
+        for (name, schema) in self.replies.take_definitions(true) {
+            let other = schemas.insert(name.clone(), schema.clone());
+            assert!(
+                other.is_none_or(|other| other == schema),
+                "{name} has one schema in requests and another in replies"
+            );
+        }
+        let bearer = |description| json!({ "type": "http", "scheme": "bearer", "description": description });
+        json!({
+            "securitySchemes": {
+                "admin": bearer("ADMIN_TOKEN"),
+                "publish": bearer("PUBLISH_TOKEN"),
+                "app": bearer("APP_TOKEN"),
+                "session": bearer("A session's token."),
+                "cookie": { "type": "apiKey", "in": "cookie", "name": COOKIE },
+            },
+            "parameters": self.parameters,
+            "responses": { "Problem": { "description": "An RFC 9457 problem document.", "content": problem } },
+            "schemas": schemas,
+        })
+    }
+}
+
+fn content(&Content { media_type, schema }: &Content, generator: &mut SchemaGenerator) -> Value {
+    json!({ media_type: schema.map_or_else(|| json!({}), |schema| json!({ "schema": schema(generator) })) })
+}
+
+fn security(access: Access) -> Value {
+    match access {
+        Access::Admin => json!([{ "admin": [] }]),
+        Access::Publish => json!([{ "admin": [] }, { "publish": [] }]),
+        Access::App => json!([{ "admin": [] }, { "app": [] }]),
+        Access::Open => json!([]),
+        Access::Session => json!([{ "cookie": [] }, { "session": [] }]),
+        Access::Optional => json!([{ "admin": [] }, { "app": [] }, { "cookie": [] }, { "session": [] }, {}]),
+    }
+}

@@ -1,16 +1,9 @@
 //! Calls into JavaScript objects that have no typed binding. An exception becomes a [`Fault`].
 
 use js_sys::futures::JsFuture;
-use js_sys::{Array, Error, Function, JSON, Object, Promise, Reflect};
+use js_sys::{Array, Function, JSON, Object, Promise, Reflect};
 use newsstand_model::error::Fault;
 use wasm_bindgen::{JsCast, JsValue};
-
-impl From<JsValue> for Fault {
-    fn from(thrown: JsValue) -> Self {
-        let message = thrown.dyn_ref::<Error>().map(|error| error.message().into());
-        Self(message.or_else(|| thrown.as_string()).unwrap_or_else(|| "an exception".into()))
-    }
-}
 
 /// A member that is neither null nor undefined.
 pub fn member(object: &JsValue, name: &str) -> Option<JsValue> {

@@ -21,6 +21,8 @@ mod previews;
 mod record;
 mod recovery;
 mod repeats;
+#[path = "../rules/mod.rs"]
+mod rules;
 mod schedule;
 mod sql;
 mod storm;

@@ -1,9 +1,11 @@
 //! The ports, on the simulated world.
 
 use crate::bytes::{Bytes, Stream};
+use crate::outside::WORKERS_CACHE;
 use crate::weather::NEVER;
 use crate::world::World;
 use kv_patterns::testing::Group;
+use newsstand::app::App;
 use newsstand_http::headers::Headers;
 use newsstand_model::error::Fault;
 use newsstand_model::ports::{self, Body, ByteRange, Fetched, Incoming, Listing, Object, Outgoing, Platform, Stored};
@@ -108,7 +110,11 @@ impl ports::Clock for Node {
 
 impl ports::Background for Node {
     fn wait_until(&self, work: impl Future<Output = ()> + 'static) {
-        self.world.executor.spawn(self.background, work);
+        let at_work = self.world.at_work.clone();
+        self.world.executor.spawn(self.background, async move {
+            work.await;
+            drop(at_work);
+        });
     }
 }
 
@@ -117,13 +123,16 @@ impl ports::Host for Node {
         self.world.random.borrow_mut().u128(..).to_le_bytes()
     }
 
-    /// Every secret is its own name.
     fn secret(&self, name: &str) -> Option<String> {
-        Some(name.into())
+        match &*self.world.secrets.borrow() {
+            Some(secrets) => secrets.get(name).filter(|secret| !secret.is_empty()).cloned(),
+            None => Some(name.into()),
+        }
     }
 
     fn log(&self, message: &str) {
         self.world.trace(|| format!("log at {}: {message}", self.location));
+        self.world.logs.borrow_mut().push(message.into());
     }
 
     fn wasm_bytes(&self) -> u64 {
@@ -156,7 +165,9 @@ impl ports::Namespace for Node {
 
     async fn kv_list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault> {
         self.world.latency().await;
-        let (keys, cursor) = self.world.kv.borrow_mut().list(self.location, prefix, cursor, self.world.now());
+        self.world.reach_kv("list", prefix)?;
+        let location = self.world.kv_location(self.location);
+        let (keys, cursor) = self.world.kv.borrow_mut().list(location, prefix, cursor, self.world.now());
         Ok(Listing { keys, cursor })
     }
 }
@@ -170,8 +181,13 @@ impl ports::Network for Node {
         self.fetch(request).await
     }
 
-    async fn fetch_self(&self, _: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        Err(Fault("the simulated cache in front is the zone's".into()))
+    async fn fetch_self(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
+        let Outgoing { method, url, headers, body } = request;
+        assert_eq!(method, "POST");
+        let request = Request { method: "POST", url, headers, body: Bytes::of(body) };
+        let reply = Box::pin(App::default().fetch(self.clone(), &request)).await;
+        let (status, headers) = Rc::unwrap_or_clone(reply.head);
+        Ok(Fetched { status, headers, body: Bytes::of(reply.body).map(Bytes::stream) })
     }
 
     async fn call(
@@ -186,7 +202,10 @@ impl ports::Network for Node {
         }
     }
 
-    async fn purge_workers_cache(&self, _: &str) -> Result<String, Fault> {
-        Err(Fault("the simulated cache in front is the zone's".into()))
+    async fn purge_workers_cache(&self, options: &str) -> Result<String, Fault> {
+        let body = Body::text(options);
+        let request = Outgoing { method: "POST".into(), url: WORKERS_CACHE.into(), headers: Headers::default(), body };
+        let answer = self.fetch(request).await?.body.unwrap();
+        Ok(ports::Stream::collect(answer).await?.text())
     }
 }

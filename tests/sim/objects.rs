@@ -82,6 +82,7 @@ impl World {
             let disk = world.writer_disk.borrow().clone();
             if disk.alarm.get() == Some(at) {
                 disk.alarm.set(None);
+                let _at_work = world.at_work.clone();
                 while world.in_writer(None, async |writer| writer.alarm().await).await.is_none() {
                     world.sleep(2_000).await;
                 }
@@ -129,6 +130,7 @@ impl World {
             world.sleep(at.saturating_sub(world.clock(HOME)) + world.pick(1..=20)).await;
             if world.ledger_disk.alarm.get() == Some(at) {
                 world.ledger_disk.alarm.set(None);
+                let _at_work = world.at_work.clone();
                 world.ledger().alarm().await;
             }
         });

@@ -4,6 +4,7 @@ use crate::bytes::Bytes;
 use crate::node::Node;
 use crate::weather::{NEVER, Outage};
 use crate::world::World;
+use futures::future::LocalBoxFuture;
 use newsstand_http::headers::Headers;
 use newsstand_http::url::Url;
 use newsstand_model::error::Fault;
@@ -15,9 +16,15 @@ use std::cell::{Cell, RefCell};
 use std::{collections::BTreeMap, rc::Rc};
 
 pub const ORIGIN: &str = "https://origin.test";
+/// Where a purge of Workers Cache is sent, as a POST of its options.
+pub const WORKERS_CACHE: &str = "https://workers-cache.test/";
+
+pub type Script = Rc<dyn Fn(Outgoing<Node>) -> LocalBoxFuture<'static, Result<Fetched<Node>, Fault>>>;
 
 #[derive(Default)]
 pub struct Outside {
+    /// If a test sets it, it answers every request in place of the origin and the cache below.
+    pub script: RefCell<Option<Script>>,
     /// The text of each of the origin's posts.
     pub posts: RefCell<BTreeMap<String, String>>,
     pub fetches: Cell<usize>,
@@ -43,6 +50,10 @@ fn answer(status: u16, headers: Headers, text: &str) -> Fetched<Node> {
 impl Outside {
     pub async fn fetch(&self, world: &Rc<World>, request: Outgoing<Node>) -> Result<Fetched<Node>, Fault> {
         world.latency().await;
+        let script = self.script.borrow().clone();
+        if let Some(script) = script {
+            return script(request).await;
+        }
         let url = Url::split(&request.url).unwrap();
         if url.origin != ORIGIN {
             if world.hangs(Outage::PurgeApiDown, 0) {

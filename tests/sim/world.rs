@@ -29,6 +29,9 @@ pub const EPOCH: Millis = 1_798_761_600_000;
 /// An isolate's module scope, and a number that tells it from those before it.
 pub type Isolate = (u64, Rc<App<Node>>);
 
+/// Says whether a call to KV, written as in [`World::kv_calls`], fails.
+pub type KvFault = Box<dyn Fn(&str) -> bool>;
+
 pub struct World {
     pub executor: Executor,
     pub random: RefCell<Rng>,
@@ -48,14 +51,24 @@ pub struct World {
     pub window: Cell<Millis>,
     pub writer: RefCell<Option<(Group, Rc<Writer<Node>>)>>,
     pub ledger: RefCell<Option<Rc<Ledger<Node>>>>,
+    /// The secrets that are set. With no list, every secret is set to its own name.
+    pub secrets: RefCell<Option<BTreeMap<String, String>>>,
+    pub logs: RefCell<Vec<String>>,
+    /// In a steady world, each call that has reached KV, written as `put index`.
+    pub kv_calls: RefCell<Vec<String>>,
+    pub kv_fault: RefCell<Option<KvFault>>,
+    /// In a steady world, how long a write takes to reach other locations. With no lag, no read is ever stale.
+    pub steady_lag: Cell<Option<Millis>>,
+    /// Each `wait_until` and each alarm holds a clone while it runs.
+    pub at_work: Rc<()>,
+    is_steady: bool,
     ahead: [Millis; LOCATIONS],
 }
 
 impl World {
-    /// Runs `story` in a new world, with no faults until it brings some.
-    pub fn run<T: 'static>(seed: u64, story: impl AsyncFnOnce(Rc<Self>) -> T + 'static) -> T {
+    fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let world = Rc::new(Self {
+        Self {
             ahead: std::array::from_fn(|_| random.choice([0, CLOCK_SKEW / 2, CLOCK_SKEW]).unwrap()),
             executor: Executor::new(EPOCH),
             random: RefCell::new(random),
@@ -72,15 +85,38 @@ impl World {
             window: Cell::new(WINDOW),
             writer: RefCell::default(),
             ledger: RefCell::default(),
-        });
+            secrets: RefCell::default(),
+            logs: RefCell::default(),
+            kv_calls: RefCell::default(),
+            kv_fault: RefCell::default(),
+            steady_lag: Cell::new(None),
+            at_work: Rc::new(()),
+            is_steady: false,
+        }
+    }
+
+    /// A world for tests of one rule: its clocks agree, and every operation takes a millisecond.
+    pub fn steady() -> Rc<Self> {
+        Rc::new(Self { is_steady: true, ahead: [0; LOCATIONS], ..Self::new(0) })
+    }
+
+    /// Runs `story` in a new world, with no faults until it brings some.
+    pub fn run<T: 'static>(seed: u64, story: impl AsyncFnOnce(Rc<Self>) -> T + 'static) -> T {
+        let world = Rc::new(Self::new(seed));
         let result = Rc::new(RefCell::new(None));
         let (inner, slot) = (world.clone(), result.clone());
         world.executor.spawn(WORLD, async move { *slot.borrow_mut() = Some(story(inner).await) });
         world.executor.run_until(|| result.borrow().is_some());
-        world.executor.clear();
-        world.writer.take();
-        world.ledger.take();
+        world.end();
         result.take().unwrap()
+    }
+
+    /// Drops all that holds the world, which would otherwise never be freed.
+    pub fn end(&self) {
+        self.executor.clear();
+        self.writer.take();
+        self.ledger.take();
+        self.outside.script.take();
     }
 
     pub fn now(&self) -> Millis {
@@ -143,6 +179,9 @@ impl World {
     }
 
     pub async fn latency(&self) {
+        if self.is_steady {
+            return self.sleep(1).await;
+        }
         self.sleep(self.pick(1..=if self.chance(0.03) { 400 } else { 30 })).await;
     }
 
@@ -154,16 +193,47 @@ impl World {
         self.latency().await;
     }
 
+    /// The location whose view of KV this one has.
+    pub fn kv_location(&self, location: usize) -> usize {
+        if self.is_steady && self.steady_lag.get().is_none() { HOME } else { location }
+    }
+
+    /// Records a call to KV, unless the test makes it fail.
+    pub fn reach_kv(&self, operation: &str, key: &str) -> Result<(), Fault> {
+        if !self.is_steady {
+            return Ok(());
+        }
+        let call = format!("{operation} {key}");
+        if self.kv_fault.borrow().as_ref().is_some_and(|fails| fails(&call)) {
+            return Err(kv::server_error(&operation.to_uppercase()));
+        }
+        self.kv_calls.borrow_mut().push(call);
+        Ok(())
+    }
+
+    /// How long a write at one location takes to reach another.
+    fn lag(&self, from: usize, to: usize) -> Millis {
+        let longest = self.odds().longest_lag;
+        if to == from && !(to == HOME && self.has(Outage::HomeLags)) {
+            0
+        } else if self.is_steady {
+            self.steady_lag.get().unwrap_or(0)
+        } else {
+            self.one_of(&[0, longest, self.pick(0..=longest)])
+        }
+    }
+
     /// Also says whether the value's body stalls.
     pub async fn read(self: &Rc<Self>, location: usize, key: &str, ttl_s: u32) -> Result<(Option<Write>, bool), Fault> {
         self.latency().await;
+        self.reach_kv("get", key)?;
         let hangs = self.hangs(Outage::ReadsFail(location), 2 * KV_TIMEOUT);
         if hangs && self.chance(0.5) {
             self.sleep(NEVER).await;
         }
         let read = match self.has(Outage::ReadsFail(location)) && !hangs {
             true => Err(kv::server_error("GET")),
-            false => self.kv.borrow_mut().get(location, key, ttl_s, self.now()).map_err(Fault::from),
+            false => self.kv.borrow_mut().get(self.kv_location(location), key, ttl_s, self.now()).map_err(Fault::from),
         };
         self.trace(|| {
             format!("  read {key:.48} at {location}: {:?}", read.as_ref().map(|found| found.as_ref().map(kv::revision)))
@@ -181,12 +251,8 @@ impl World {
         expires_s: Option<u64>,
     ) -> Result<(), Fault> {
         self.latency().await;
-        let longest = self.odds().longest_lag;
-        let lag: [_; LOCATIONS] =
-            std::array::from_fn(|to| match to == location && !(to == HOME && self.has(Outage::HomeLags)) {
-                true => 0,
-                false => self.one_of(&[0, longest, self.pick(0..=longest)]),
-            });
+        self.reach_kv(if value.is_some() { "put" } else { "delete" }, key)?;
+        let lag: [_; LOCATIONS] = std::array::from_fn(|to| self.lag(location, to));
         let write = Write { value, metadata, expires_s, at: self.now(), lag: lag.into() };
         let failed = self.has(Outage::WritesFail) || self.chance(self.odds().write_fails);
         let lands_in = if failed { self.one_of(&[None, Some(0), Some(self.pick(1..=60_000))]) } else { Some(0) };
@@ -203,11 +269,11 @@ impl World {
         let (world, key) = (self.clone(), key.to_owned());
         match lands_in.filter(|_| admitted.is_ok()) {
             None => {}
-            Some(0) => self.kv.borrow_mut().apply(location, &key, write),
+            Some(0) => self.kv.borrow_mut().apply(self.kv_location(location), &key, write),
             Some(delay) => self.executor.spawn(WORLD, async move {
                 world.sleep(delay).await;
                 world.trace(|| format!("  {key:.48} r{} lands late", kv::revision(&write)));
-                world.kv.borrow_mut().apply(location, &key, Write { at: world.now(), ..write });
+                world.kv.borrow_mut().apply(world.kv_location(location), &key, Write { at: world.now(), ..write });
             }),
         }
         if self.hangs(Outage::WritesFail, 0) {

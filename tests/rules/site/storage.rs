@@ -1,0 +1,68 @@
+//! KV and the Cache API, as a test sees and disturbs them.
+
+use super::{Millis, Payload, Site, Value};
+use crate::kv::HOME;
+use kv_patterns::testing::Write;
+
+impl Site {
+    /// From now on a write takes this long to reach other locations, and each location caches its reads and misses.
+    pub fn set_lag(&self, lag: Millis) {
+        self.world.steady_lag.set(Some(lag));
+    }
+
+    /// How many calls to KV begin like this. They are written as `get index`, `put cache:1a2b`, `delete ...`, `list ...`.
+    pub fn kv_calls(&self, start: &str) -> usize {
+        self.world.kv_calls.borrow().iter().filter(|call| call.starts_with(start)).count()
+    }
+
+    /// From now on the calls that `fails` picks get a 500 from KV, and have no effect.
+    pub fn fail_kv(&self, fails: impl Fn(&str) -> bool + 'static) {
+        self.world.kv_fault.replace(Some(Box::new(fails)));
+    }
+
+    pub fn mend_kv(&self) {
+        self.world.kv_fault.take();
+    }
+
+    pub fn kv_keys(&self, prefix: &str) -> Vec<String> {
+        let kv = self.world.kv.borrow();
+        kv.live(self.now()).map(|(key, _)| key.clone()).filter(|key| key.starts_with(prefix)).collect()
+    }
+
+    /// The write that gave the key its value, if it has one.
+    pub fn kv_entry(&self, key: &str) -> Option<Write> {
+        self.world.kv.borrow().live(self.now()).find(|(known, _)| *known == key).map(|(_, write)| write.clone())
+    }
+
+    pub fn kv_text(&self, key: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.kv_entry(key)?.value?).into())
+    }
+
+    pub fn kv_json(&self, key: &str) -> Value {
+        serde_json::from_str(&self.kv_text(key).expect(key)).expect(key)
+    }
+
+    pub fn kv_metadata(&self, key: &str) -> Value {
+        self.kv_entry(key).expect(key).metadata.map_or(Value::Null, |json| serde_json::from_str(&json).unwrap())
+    }
+
+    /// Writes a key from outside, as wrangler would. Null is no metadata.
+    pub fn kv_put(&self, key: &str, value: impl Payload, metadata: Value) {
+        self.kv_write(key, Some(value.bytes()), metadata);
+    }
+
+    pub fn kv_delete(&self, key: &str) {
+        self.kv_write(key, None, Value::Null);
+    }
+
+    fn kv_write(&self, key: &str, value: Option<Vec<u8>>, metadata: Value) {
+        let metadata = (!metadata.is_null()).then(|| metadata.to_string());
+        let write = Write { value: value.map(Into::into), metadata, expires_s: None, at: self.now(), lag: Vec::new() };
+        self.world.kv.borrow_mut().apply(HOME, key, write);
+    }
+
+    /// Empties every location's Cache API.
+    pub fn empty_locations(&self) {
+        self.world.location_caches.borrow_mut().clear();
+    }
+}

@@ -14,6 +14,7 @@ mod respond;
 mod response;
 mod visit;
 
+pub use api::{ROUTES, Route, RouteName, Scope};
 pub use response::Reply;
 
 use crate::cache::OriginCache;

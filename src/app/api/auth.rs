@@ -7,7 +7,7 @@ use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::ports::{Incoming, Platform};
 
 /// What a route needs, or what a token gives.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
     /// No token: the route is public, or has its own proof.
     Open,

@@ -1,9 +1,9 @@
-//! The OFREP routes: decides what the caller may see, and lets any page ask.
+//! The routes that edit and evaluate flags. OFREP lets any page ask, so what the caller may see is decided here.
 
 use super::{Api, auth::Scope};
 use crate::app::flag_routes::request_context;
 use crate::app::response::Response;
-use newsstand_flags::{REQUEST_BYTES, ofrep};
+use newsstand_flags::{CONFIG_BYTES, REQUEST_BYTES, ofrep};
 use newsstand_http::headers::Headers;
 use newsstand_http::path;
 use newsstand_http::url::Url;
@@ -11,6 +11,7 @@ use newsstand_model::error::{Code, Result};
 use newsstand_model::format::config::CONFIG;
 use newsstand_model::format::session::Claims;
 use newsstand_model::ports::{Blob, Body, Incoming, Platform};
+use newsstand_model::wire::call;
 
 /// Lets any origin read the answer. That exposes no session, because `*` does not cover a request with credentials.
 fn cross_origin<P: Platform>(response: Response<P>) -> Response<P> {
@@ -25,6 +26,11 @@ pub fn preflight<P: Platform>() -> Response<P> {
 }
 
 impl<P: Platform> Api<'_, P> {
+    pub(super) async fn edit_flag(&self, key: String) -> Result<Response<P>> {
+        let edit = self.document(CONFIG_BYTES).await?;
+        self.forward(&call::EditFlag { key, edit, options: self.change_options()? }).await
+    }
+
     pub(super) async fn evaluate(&self, key: Option<String>) -> Response<P> {
         cross_origin(self.evaluation(key.as_deref()).await.unwrap_or_else(Response::from))
     }

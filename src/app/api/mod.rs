@@ -5,17 +5,25 @@ mod console;
 mod content;
 mod flags;
 mod login;
+mod parameters;
 mod preview;
 mod purge;
+mod router;
 mod routes;
+#[cfg(test)]
+mod schema;
 mod sessions;
 mod status;
+#[cfg(test)]
+mod tests;
+
+pub use auth::Scope;
+pub use router::Route;
+pub use routes::{ROUTES, RouteName};
 
 use super::{App, response::Response};
 use crate::isolate::context::{Context, Step};
-use auth::Scope;
 use kv_patterns::module_cache::Key;
-use newsstand_flags::CONFIG_BYTES;
 use newsstand_http::conditional::digits;
 use newsstand_http::path;
 use newsstand_http::url::Url;
@@ -23,12 +31,11 @@ use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::config::CONFIG;
 use newsstand_model::format::index::Index;
 use newsstand_model::format::keys;
-use newsstand_model::limits::{MINUTE, SETTINGS_BYTES};
+use newsstand_model::limits::MINUTE;
 use newsstand_model::ports::{Blob, Body, Incoming, Platform, Stream};
 use newsstand_model::transit;
 use newsstand_model::units::{Millis, Revision};
-use newsstand_model::wire::{self, Call, Encode, call};
-use routes::Action;
+use newsstand_model::wire::{self, Call, Encode};
 use serde::{Serialize, de::DeserializeOwned};
 use std::rc::Rc;
 
@@ -41,6 +48,8 @@ struct Api<'a, P: Platform> {
     cx: &'a Context<P>,
     request: &'a P::Request,
     url: Url<'a>,
+    /// What the request's token allows. It is `Open` until the token has been checked.
+    caller: Scope,
 }
 
 pub async fn answer<P: Platform>(
@@ -50,86 +59,25 @@ pub async fn answer<P: Platform>(
     url: Url<'_>,
     route: &str,
 ) -> Response<P> {
-    Api { app, cx, request, url }.answer(route).await.unwrap_or_else(Response::from)
+    Api { app, cx, request, url, caller: Scope::Open }.answer(route).await.unwrap_or_else(Response::from)
 }
 
 impl<'a, P: Platform> Api<'a, P> {
-    async fn answer(&self, route: &str) -> Result<Response<P>> {
-        let route = path::decode(route).map_err(Problem::invalid)?;
-        let Some((scope, action)) = routes::find(self.request.method(), &route) else {
-            return match routes::methods(&route).as_str() {
-                "" => Err(Code::NotFound.because("The API has no such route. See docs/api.md.")),
+    async fn answer(mut self, path: &str) -> Result<Response<P>> {
+        let path = path::decode(path).map_err(Problem::invalid)?;
+        let mut candidates = ROUTES.iter().filter(|route| route.method == self.request.method());
+        let Some((route, arguments)) = candidates.find_map(|route| Some((route, route.arguments(&path)?))) else {
+            return match methods(&path).as_str() {
+                "" => Err(no_route()),
                 methods => Ok(Response::wrong_method(methods)),
             };
         };
-        let role = self.authorise(scope)?;
+        self.caller = self.authorise(route.scope)?;
         // A misspelt parameter would otherwise be ignored, and the change made without it.
-        if scope != Scope::Open && self.request.method() != "GET" {
-            self.refuse_other_parameters(action.parameters())?;
+        if route.scope != Scope::Open && route.method != "GET" {
+            self.refuse_other_parameters(&route.query().collect::<Vec<_>>())?;
         }
-        match action {
-            Action::Ask(message) => self.relay_encoded(message, Body::Empty).await,
-            Action::Send(message, limit) => self.relay_encoded(message, self.streamed_body(limit)?).await,
-            Action::GetFile(path) => self.get_file(path).await,
-            Action::PutFile(path) => self.put_file(path).await,
-            Action::DeleteFile(path) => {
-                self.relay(&call::DeleteFile { path, options: self.change_options()? }, Body::Empty).await
-            }
-            Action::ListFiles => self.list_files().await,
-            Action::GetVersion(name, version) => self.get_version(name, version).await,
-            Action::PutVersioned(name) => self.put_versioned(name).await,
-            Action::DeleteVersioned(name) => {
-                self.relay(&call::RemoveVersioned { name: name.into(), options: self.change_options()? }, Body::Empty)
-                    .await
-            }
-            Action::CommitDraft(draft) => self.commit_draft(draft.into()).await,
-            Action::PreviewLink(draft) => self.preview_link(draft).await,
-            Action::EnterPreview(token) => self.enter_preview(token).await,
-            Action::LeavePreview => Ok(self.leave_preview()),
-            Action::EditFlag(key) => {
-                let (edit, options) = (self.document(CONFIG_BYTES).await?, self.change_options()?);
-                self.relay(&call::EditFlag { key, edit, options }, Body::Empty).await
-            }
-            Action::RemoveFlag(key) => {
-                self.relay(&call::RemoveFlag { key, options: self.change_options()? }, Body::Empty).await
-            }
-            Action::Changes(release) => {
-                let (base, after) = (self.release_parameter("base")?, self.cursor());
-                self.relay(&call::Changes { release, base, after }, Body::Empty).await
-            }
-            Action::PutSettings => {
-                self.relay(&call::PutSettings { options: self.change_options()? }, self.streamed_body(SETTINGS_BYTES)?)
-                    .await
-            }
-            Action::PutConfig => {
-                self.relay(&call::PutConfig { options: self.change_options()? }, self.streamed_body(CONFIG_BYTES)?)
-                    .await
-            }
-            Action::ListSessions => {
-                self.relay(
-                    &call::Sessions { subject: self.url.parameter("subject"), after: self.cursor() },
-                    Body::Empty,
-                )
-                .await
-            }
-            Action::RollBack => self.roll_back(role).await,
-            Action::Repair => self.repair().await,
-            Action::Purge => self.purge().await,
-            Action::Hook(name) => self.hook(name).await,
-            Action::PurgeWorkersCache => self.purge_workers_cache().await,
-            Action::Evaluate(key) => Ok(self.evaluate(key).await),
-            Action::Preflight => Ok(flags::preflight()),
-            Action::Login => self.login().await,
-            Action::LoginPage => self.login_page().await,
-            Action::PasswordLogin => self.password_login().await,
-            Action::OidcCallback => self.oidc_callback().await,
-            Action::OwnSession => self.own_session().await,
-            Action::OwnLogout => self.own_logout().await,
-            Action::Logout(id) => self.logout(id).await,
-            Action::Status => self.status().await,
-            Action::Usage => self.usage().await,
-            Action::Console(asset) => Ok(console::serve(asset, self.url)),
-        }
+        routes::run(&self, route.name, &arguments).await
     }
 
     fn refuse_other_parameters(&self, known: &[&str]) -> Result<()> {
@@ -178,6 +126,16 @@ impl<'a, P: Platform> Api<'a, P> {
         wire::ask_writer(&self.cx.platform, call, Body::Empty).await?.answer().await
     }
 
+    /// Relays a call that has no attachment.
+    async fn forward(&self, call: &dyn Encode) -> Result<Response<P>> {
+        self.relay(call, Body::Empty).await
+    }
+
+    /// Relays a call, with the request's body of up to `limit` bytes attached unread.
+    async fn forward_body(&self, call: &dyn Encode, limit: u64) -> Result<Response<P>> {
+        self.relay(call, self.streamed_body(limit)?).await
+    }
+
     /// Sends a call to the Writer, and passes its answer on unread.
     fn relay(
         &self,
@@ -212,6 +170,17 @@ impl<'a, P: Platform> Api<'a, P> {
             .then_some(())
             .ok_or_else(|| Code::Unavailable.because("The change was not confirmed. Send it again."))
     }
+}
+
+/// The methods that a path takes, as `Allow` lists them.
+fn methods(path: &str) -> String {
+    let takes = |method: &&str| ROUTES.iter().any(|route| route.method == *method && route.arguments(path).is_some());
+    let all = ["GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS"];
+    all.into_iter().filter(takes).collect::<Vec<_>>().join(", ")
+}
+
+fn no_route() -> Problem {
+    Code::NotFound.because("The API has no such route. See docs/api.md.")
 }
 
 fn reply<P: Platform>(status: u16, answer: &impl Serialize) -> Response<P> {

@@ -103,13 +103,14 @@ impl<P: Platform> Api<'_, P> {
         }
     }
 
-    pub(super) async fn logout(&self, id: Option<&str>) -> Result<Response<P>> {
-        let (sessions, cx) = (&self.app.sessions, self.cx.clone());
-        match (id, self.url.parameter("subject")) {
-            (Some(id), None) => sessions.end_by(cx, call::Logout { id: id.into(), expires: None }).await.map(revoked),
-            (None, Some(subject)) => sessions.end_by(cx, call::LogoutSubject { subject }).await.map(revoked),
-            _ => Err(Problem::invalid("Name one session as sessions/<id>, or all of a subject's with ?subject=.")),
-        }
+    pub(super) async fn end_session(&self, id: String) -> Result<Response<P>> {
+        self.app.sessions.end_by(self.cx.clone(), call::Logout { id, expires: None }).await.map(revoked)
+    }
+
+    pub(super) async fn end_subject(&self) -> Result<Response<P>> {
+        let unnamed = || Problem::invalid("Name one session as sessions/<id>, or all of a subject's with ?subject=.");
+        let subject = self.url.parameter("subject").ok_or_else(unnamed)?;
+        self.app.sessions.end_by(self.cx.clone(), call::LogoutSubject { subject }).await.map(revoked)
     }
 }
 

@@ -29,7 +29,7 @@ pub const BUILT_IN_NAMES: &str = "@defaults";
 pub struct Settings {
     /// The account's Workers plan.
     pub plan: Plan,
-    /// KV writes a day.
+    /// KV writes a day, and bytes stored.
     pub budget: Budget,
     /// The server that answers what is not published. It needs a hostname, unless its address is a private one.
     #[cfg_attr(feature = "schema", schemars(pattern(ORIGIN)))]
@@ -70,7 +70,7 @@ pub enum Plan {
     Paid,
 }
 
-/// KV writes a day.
+/// KV writes a day, and bytes stored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Budget {
@@ -78,6 +78,8 @@ pub struct Budget {
     cache: Option<u32>,
     /// For logins and logouts: 200 on the free plan, 10,000 on the paid.
     sessions: Option<u32>,
+    /// Bytes in KV, beyond which the oldest history is given up: 900,000,000 on the free plan, no limit on the paid.
+    storage: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -141,6 +143,11 @@ impl Settings {
 
     pub fn sessions_budget(&self) -> u64 {
         self.budget.sessions.unwrap_or(if self.plan == Plan::Free { 200 } else { 10_000 }).into()
+    }
+
+    /// The most bytes to keep in KV. The free plan's default leaves a tenth of its gigabyte for what else is there.
+    pub fn storage_budget(&self) -> Option<u64> {
+        self.budget.storage.or((self.plan == Plan::Free).then_some(900_000_000))
     }
 
     pub fn origin(&self) -> Option<&str> {

@@ -1,8 +1,11 @@
-//! Writes the table of operations as an OpenAPI 3.1 document.
+//! Writes the table of routes as an OpenAPI 3.1 document.
 
-use super::operation::{Access, Content, Operation, Response};
-use super::parameters::{IN_PATH, Parameter};
-use super::{operations, options};
+use super::operation::{Content, Credentials, Operation, Response};
+use super::options;
+use crate::app::api::auth::Scope;
+use crate::app::api::parameters::{Parameter, Place};
+use crate::app::api::router::Route;
+use crate::app::api::routes::{ROUTES, RouteName, descriptions};
 use newsstand_http::path::API;
 use newsstand_model::api::drafts::PackedFile;
 use newsstand_model::format::session::COOKIE;
@@ -34,10 +37,11 @@ struct Components {
 }
 
 pub fn document() -> Document {
-    let (mut components, mut paths) = (Components::new(), json!({}));
-    for (tag, operations) in operations::all() {
-        for operation in operations {
-            paths[operation.path][operation.method.to_lowercase()] = components.operation(tag, &operation);
+    let mut components = Components::new();
+    let mut paths = json!({});
+    for (route, (tag, operation)) in ROUTES.iter().zip(descriptions()) {
+        if operation.summary.is_some() {
+            paths[template(route)][route.method.to_lowercase()] = components.operation(route, tag, &operation);
         }
     }
     Document {
@@ -47,6 +51,11 @@ pub fn document() -> Document {
         paths,
         components: components.finish(),
     }
+}
+
+/// A route's pattern as OpenAPI writes it, which has no mark for a parameter that may hold slashes.
+fn template(route: &Route<RouteName>) -> String {
+    route.pattern.replace("{*", "{")
 }
 
 impl Components {
@@ -59,14 +68,20 @@ impl Components {
         Self { requests, replies, parameters: Map::new() }
     }
 
-    fn operation(&mut self, tag: &str, operation: &Operation) -> Value {
-        let in_path = IN_PATH.iter().filter(|parameter| operation.path.contains(&format!("{{{}}}", parameter.name)));
-        let parameters: Vec<_> = in_path.chain(&operation.parameters).map(|one| self.parameter(one)).collect();
+    fn operation(&mut self, route: &Route<RouteName>, tag: &str, operation: &Operation) -> Value {
+        let template = template(route);
+        let in_path = template.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')).map(|name| {
+            let found = Parameter::ALL.iter().find(|known| known.place() == Place::Path && known.name() == name);
+            found.unwrap_or_else(|| panic!("parameters.rs has no path parameter {name}"))
+        });
+        let parameters: Vec<_> = in_path.chain(route.parameters).map(|one| self.parameter(*one)).collect();
+        let mut id = format!("{:?}", route.name);
+        id.get_mut(..1).unwrap().make_ascii_lowercase();
         let mut object = json!({
-            "operationId": operation.id,
+            "operationId": id,
             "tags": [tag],
             "summary": operation.summary,
-            "security": security(operation.access),
+            "security": security(route.scope, operation.credentials),
             "responses": { "default": { "$ref": "#/components/responses/Problem" } },
         });
         if let Some(description) = operation.description {
@@ -86,12 +101,21 @@ impl Components {
     }
 
     /// Records a parameter, and gives a reference to it.
-    fn parameter(&mut self, &Parameter { id, name, place, required, schema, description }: &Parameter) -> Value {
+    fn parameter(&mut self, parameter: Parameter) -> Value {
+        let id = format!("{parameter:?}");
+        let name = parameter.name();
+        let (schema, description) = parameter.description();
+        let place = match parameter.place() {
+            Place::Path => "path",
+            Place::Query | Place::RequiredQuery => "query",
+            Place::Header => "header",
+        };
+        let required = matches!(parameter.place(), Place::Path | Place::RequiredQuery);
         let mut schema = schema(&mut self.requests);
         super::tidy(&mut schema);
         let object =
             json!({ "name": name, "in": place, "required": required, "description": description, "schema": schema });
-        self.parameters.insert(id.into(), object);
+        self.parameters.insert(id.clone(), object);
         json!({ "$ref": format!("#/components/parameters/{id}") })
     }
 
@@ -138,13 +162,15 @@ fn content(&Content { media_type, schema }: &Content, generator: &mut SchemaGene
     json!({ media_type: schema.map_or_else(|| json!({}), |schema| json!({ "schema": schema(generator) })) })
 }
 
-fn security(access: Access) -> Value {
-    match access {
-        Access::Admin => json!([{ "admin": [] }]),
-        Access::Publish => json!([{ "admin": [] }, { "publish": [] }]),
-        Access::App => json!([{ "admin": [] }, { "app": [] }]),
-        Access::Open => json!([]),
-        Access::Session => json!([{ "cookie": [] }, { "session": [] }]),
-        Access::Optional => json!([{ "admin": [] }, { "app": [] }, { "cookie": [] }, { "session": [] }, {}]),
+fn security(scope: Scope, credentials: Option<Credentials>) -> Value {
+    match (scope, credentials) {
+        (Scope::Admin, _) => json!([{ "admin": [] }]),
+        (Scope::Publish, _) => json!([{ "admin": [] }, { "publish": [] }]),
+        (Scope::App, _) => json!([{ "admin": [] }, { "app": [] }]),
+        (Scope::Open, None) => json!([]),
+        (Scope::Open, Some(Credentials::Session)) => json!([{ "cookie": [] }, { "session": [] }]),
+        (Scope::Open, Some(Credentials::Optional)) => {
+            json!([{ "admin": [] }, { "app": [] }, { "cookie": [] }, { "session": [] }, {}])
+        }
     }
 }

@@ -1,14 +1,12 @@
 //! Generates `docs/openapi.json` and `docs/settings.schema.json` from the Rust types, whose doc comments become the
 //! descriptions. It is compiled only for tests, so it adds nothing to the Worker.
 //!
-//! A test fails while a committed file is stale. To rewrite both: `UPDATE_SCHEMAS=1 cargo test --test schema`.
+//! A test fails while a committed file is stale. To rewrite both: `UPDATE_SCHEMAS=1 cargo test --lib schema`.
 
 mod external;
 mod openapi;
 mod operation;
-mod operations;
-mod parameters;
-mod router;
+pub mod vocabulary;
 
 use newsstand_model::format::settings::Settings;
 use schemars::generate::SchemaSettings;
@@ -61,7 +59,7 @@ fn assert_current(file: &str, document: &impl Serialize) {
     }
     // Git may check the file out with CRLF.
     let is_current = fs::read_to_string(&path).unwrap().lines().eq(generated.lines());
-    assert!(is_current, "{file} is stale. Run: UPDATE_SCHEMAS=1 cargo test --test schema");
+    assert!(is_current, "{file} is stale. Run: UPDATE_SCHEMAS=1 cargo test --lib schema");
 }
 
 #[test]

@@ -1,6 +1,5 @@
-//! One operation of the API, and the methods that describe it.
+//! The description of one route, and the methods that build it.
 
-use super::parameters::Parameter;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 pub const JSON: &str = "application/json";
@@ -12,17 +11,12 @@ pub fn of<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
     generator.subschema_for::<T>()
 }
 
-/// Who may call an operation. `ADMIN_TOKEN` also opens those for `Publish` and `App`.
-#[derive(Clone, Copy, Debug)]
-pub enum Access {
-    Admin,
-    Publish,
-    App,
-    /// Anyone. The request may carry a proof of its own, such as a signature.
-    Open,
-    /// A visitor with a session.
+/// What an open route reads, although it needs no token.
+#[derive(Clone, Copy)]
+pub enum Credentials {
+    /// A visitor's session.
     Session,
-    /// Anyone, but a token or a session changes the answer.
+    /// A token or a session, either of which changes the answer.
     Optional,
 }
 
@@ -39,38 +33,25 @@ pub struct Response {
     pub headers: &'static [&'static str],
 }
 
+#[derive(Default)]
 pub struct Operation {
-    pub id: &'static str,
-    pub method: &'static str,
-    /// Relative to `/_newsstand`, with each parameter in braces.
-    pub path: &'static str,
-    pub access: Access,
-    pub summary: &'static str,
+    /// A route with none is left out of the document.
+    pub summary: Option<&'static str>,
     pub description: Option<&'static str>,
-    /// Those in the query and the headers.
-    pub parameters: Vec<Parameter>,
+    pub credentials: Option<Credentials>,
     pub request: Option<Content>,
     pub is_request_optional: bool,
     /// Any status that is not listed comes with a problem document.
     pub responses: Vec<Response>,
 }
 
-/// An operation, from a route such as `GET /files/{path}`.
-pub fn operation(id: &'static str, route: &'static str, access: Access, summary: &'static str) -> Operation {
-    let (method, path) = route.split_once(' ').unwrap();
-    let (description, parameters, request, responses) = (None, Vec::new(), None, Vec::new());
-    Operation {
-        id,
-        method,
-        path,
-        access,
-        summary,
-        description,
-        parameters,
-        request,
-        is_request_optional: false,
-        responses,
-    }
+pub fn operation(summary: &'static str) -> Operation {
+    Operation { summary: Some(summary), ..Operation::default() }
+}
+
+/// A route that only browsers use, which is not an operation of the API.
+pub fn unlisted() -> Operation {
+    Operation::default()
 }
 
 impl Operation {
@@ -78,9 +59,8 @@ impl Operation {
         Self { description: Some(description), ..self }
     }
 
-    pub fn with(mut self, parameters: &[Parameter]) -> Self {
-        self.parameters.extend(parameters);
-        self
+    pub fn credentials(self, credentials: Credentials) -> Self {
+        Self { credentials: Some(credentials), ..self }
     }
 
     pub fn takes_as(self, media_type: &'static str, schema: Option<SchemaOf>) -> Self {

@@ -1,11 +1,16 @@
 //! The bodies that the Worker has no struct for, because it passes them on or a standard defines them.
 #![allow(dead_code, reason = "these types exist only for their schemas")]
 
+use newsstand_model::constraints::NAME;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 type Object = Map<String, Value>;
+
+#[derive(JsonSchema)]
+#[schemars(inline)]
+pub struct PlainName(#[schemars(pattern(NAME))] String);
 
 /// A flagd flag definition, or plain JSON. See flags.md.
 #[derive(JsonSchema)]

@@ -16,7 +16,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use client::api::Api;
 use commands::Command;
 use local::project::Project;
-use output::report;
+use output::report::{self, Style};
 use std::process::ExitCode;
 
 const AFTER_HELP: &str = "\
@@ -66,7 +66,8 @@ pub fn run(build: &'static str) -> ExitCode {
     let arguments = Arguments::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
     let Arguments { command, url, token, json } = arguments;
     let outcome = command.run(|| connect(url.as_deref(), token.as_deref()), grammar);
-    outcome.and_then(|report| report.print(json)).unwrap_or_else(|error| report::failure(&error, json))
+    let style = if json { Style::Json } else { Style::Text };
+    outcome.and_then(|report| report.print(style)).unwrap_or_else(|error| report::failure(&error, style))
 }
 
 #[test]

@@ -103,9 +103,9 @@ impl Api {
     }
 
     pub fn delete(&self, route: &str) -> Result<Reply> {
-        retry(|is_repeat| match self.exchange(&Method::DELETE, route, &Headers::new(), Body::Empty) {
+        retry(|attempt| match self.exchange(&Method::DELETE, route, &Headers::new(), Body::Empty) {
             // An earlier attempt did it, and its answer was lost.
-            Err(error) if is_repeat && Problem::code_of(&error) == Some("not-found") => {
+            Err(error) if attempt == Attempt::Repeat && Problem::code_of(&error) == Some("not-found") => {
                 Ok(Reply { json: RawValue::from_string("{}".into())?, etag: None })
             }
             outcome => outcome,
@@ -131,8 +131,8 @@ impl Api {
     /// A stored body, in memory.
     pub fn read(&self, route: &str) -> Result<Vec<u8>> {
         retry(|_| {
-            let (body, mut bytes) =
-                (self.attempt(&Method::GET, route, &untransformed(), Body::Empty)?.into_body(), Vec::new());
+            let body = self.attempt(&Method::GET, route, &untransformed(), Body::Empty)?.into_body();
+            let mut bytes = Vec::new();
             io::copy(&mut body.into_reader(), &mut bytes).map_err(|error| self.unreachable(error))?;
             Ok(bytes)
         })
@@ -216,17 +216,22 @@ fn untransformed() -> Headers {
     Headers::from([("cache-control".into(), "no-transform".into())])
 }
 
-/// `attempt` is told whether it has been tried before.
-fn retry<T>(attempt: impl Fn(bool) -> Result<T>) -> Result<T> {
+#[derive(PartialEq)]
+enum Attempt {
+    First,
+    Repeat,
+}
+
+fn retry<T>(attempt: impl Fn(Attempt) -> Result<T>) -> Result<T> {
     for (tried, wait) in RETRY_AFTER_MS.into_iter().enumerate() {
-        match attempt(tried > 0) {
+        match attempt(if tried == 0 { Attempt::First } else { Attempt::Repeat }) {
             Err(error) if error.downcast_ref().is_some_and(Problem::is_transient) => {
                 thread::sleep(Duration::from_millis(wait));
             }
             outcome => return outcome,
         }
     }
-    attempt(true)
+    attempt(Attempt::Repeat)
 }
 
 impl Reply {

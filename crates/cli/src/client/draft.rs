@@ -4,6 +4,7 @@
 use super::api::{Api, Body, Headers, Reply, escape};
 use super::packer::{Contents, Listed, Parcel, Parcels};
 use super::transfer;
+use super::upload::{Entry, Files};
 use crate::output::report::count;
 use crate::problem::Problem;
 use anyhow::{Context, Result, anyhow};
@@ -14,27 +15,8 @@ use newsstand_model::api::drafts::{Commit, Committed, DraftFile, DraftFiles, Dra
 use newsstand_model::api::releases::Counts;
 use newsstand_model::limits::{INDEX_BYTES, PART_FILES};
 use newsstand_model::units::{ReleaseId, Seconds};
-use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, iter::Peekable, path::PathBuf};
-
-/// What the Worker is told of a file.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Entry {
-    pub sha256: String,
-    pub size: u64,
-    #[serde(default, skip_serializing_if = "Headers::is_empty")]
-    pub headers: Headers,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expires: Option<u64>,
-}
-
-pub struct Upload {
-    pub entry: Entry,
-    pub file: PathBuf,
-}
-
-/// By path on the site.
-pub type Files = BTreeMap<String, Upload>;
+use serde::Serialize;
+use std::iter::Peekable;
 
 pub struct Draft<'a> {
     pub files: &'a Files,
@@ -108,12 +90,16 @@ impl<'a> Draft<'a> {
     fn submit(&self, api: &Api, launch: &Launch, dry_run: bool) -> Result<Listing<'a>> {
         let mut rest = self.files.iter().peekable();
         let (files, more) = next_part(&mut rest)?;
-        let (source, merge, dry_run) = (Some(self.source.into()), Some(self.merge), Some(dry_run && !more));
-        let (name, Note { message, author }) = (launch.preview.clone(), launch.note.clone());
+        let source = Some(self.source.into());
+        let merge = Some(self.merge);
+        let dry_run = Some(dry_run && !more);
+        let name = launch.preview.clone();
+        let Note { message, author } = launch.note.clone();
         let request = NewDraft { files, source, merge, dry_run, more, name, message, author };
         let mut answer: DraftPlan = api.post("drafts", &request)?.parse()?;
         let id = answer.draft.clone();
-        let (mut plan, mut movable) = (Plan::default(), Vec::new());
+        let mut plan = Plan::default();
+        let mut movable = Vec::new();
         loop {
             movable.append(&mut answer.movable);
             plan.extend(&mut answer);
@@ -135,7 +121,8 @@ impl<'a> Draft<'a> {
             }
             None => (answer.writes_needed as usize, Parcels::singly(&wanted)),
         };
-        (plan.writes_needed, plan.writes_left) = (writes, answer.writes_left.map(|left| left as usize));
+        plan.writes_needed = writes;
+        plan.writes_left = answer.writes_left.map(|left| left as usize);
         Ok(Listing { id, plan, parcels })
     }
 
@@ -193,7 +180,8 @@ pub fn commit(api: &Api, id: &str, at: Option<Seconds>) -> Result<Reply> {
 
 /// As many files as one request may list, and whether any are left.
 fn next_part<'a>(rest: &mut Peekable<impl Iterator<Item = Listed<'a>>>) -> Result<(DraftFiles, bool)> {
-    let (mut files, mut bytes) = (DraftFiles::new(), 0);
+    let mut files = DraftFiles::new();
+    let mut bytes = 0;
     while let Some((path, upload)) = rest.next_if(|_| files.len() < PART_FILES && bytes < INDEX_BYTES as usize / 2) {
         let Entry { sha256, size, headers, expires } = &upload.entry;
         let headers = (!headers.is_empty()).then(|| headers.clone().into_iter().collect());

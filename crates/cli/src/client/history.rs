@@ -17,7 +17,8 @@ pub fn find(list: &ReleaseList, number: ReleaseId) -> Result<&Release> {
 /// Every path that differs between `base` and `release`. Without a base, those that the release itself changed.
 pub fn changes(api: &Api, release: ReleaseId, base: Option<ReleaseId>) -> Result<Vec<Change>> {
     let route = format!("releases/{release}?{}", base.map(|base| format!("base={base}&")).unwrap_or_default());
-    let (mut changes, mut cursor) = (Vec::new(), Some(String::new()));
+    let mut changes = Vec::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
         let page: ChangeList = api.get(&format!("{route}cursor={}", escape(&after)))?.parse()?;
         changes.extend(page.changes);

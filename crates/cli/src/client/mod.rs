@@ -8,3 +8,4 @@ pub mod live;
 mod packer;
 pub mod site;
 pub mod transfer;
+pub mod upload;

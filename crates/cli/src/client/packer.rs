@@ -4,8 +4,8 @@
 //! Every pack is built before the first is sent, because their number is the cost that a publish must fit. They wait
 //! in a temporary file, so memory holds only the files that are being compressed.
 
-use super::draft::Upload;
 use super::transfer;
+use super::upload::Upload;
 use anyhow::{Context, Result};
 use flate2::{Compression, write::GzEncoder};
 use newsstand_http::headers::Headers;
@@ -78,7 +78,9 @@ impl<'a> Parcels<'a> {
     pub fn pack(files: &[Listed<'a>], site_files: usize) -> Result<Self> {
         let limit = if site_files <= SMALL_SITE_FILES { SMALL_SITE_PACK_BYTES } else { PACK_BYTES };
         let mut spool = tempfile::tempfile().context("Cannot make a temporary file for the packs")?;
-        let (mut list, mut pack, mut singles) = (Vec::<Parcel>::new(), OpenPack::default(), HashMap::new());
+        let mut list: Vec<Parcel> = Vec::new();
+        let mut pack = OpenPack::default();
+        let mut singles = HashMap::new();
         let progress = transfer::progress("Packing", files.len(), "files")?;
         for batch in files.chunks(BATCH) {
             let members = batch.par_iter().map(|file| member(*file)).collect::<Result<Vec<_>>>()?;
@@ -112,7 +114,8 @@ impl<'a> Parcels<'a> {
     /// The body of a pack's upload.
     pub fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
         let spool = self.spool.as_ref().context("No packs were built.")?;
-        let (mut spool, mut bytes) = (spool.lock().unwrap_or_else(PoisonError::into_inner), vec![0; length as usize]);
+        let mut spool = spool.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bytes = vec![0; length as usize];
         spool.seek(SeekFrom::Start(offset))?;
         spool.read_exact(&mut bytes)?;
         Ok(bytes)

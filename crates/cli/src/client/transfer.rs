@@ -28,16 +28,21 @@ pub fn each<T: Sync, R: Send>(
     thread::scope(|scope| -> Result<()> {
         let (done, finished) = mpsc::channel();
         let mut waiting = items.iter().enumerate().peekable();
-        let (mut running, mut bytes) = (0, 0);
+        let mut running = 0;
+        let mut bytes = 0;
         while results.len() < items.len() {
             let has_room = |item| running == 0 || (running < CONNECTIONS && bytes + size(item) <= BYTES_IN_FLIGHT);
             if let Some((place, item)) = waiting.next_if(|&(_, item)| has_room(item)) {
-                (running, bytes) = (running + 1, bytes + size(item));
-                let (done, work) = (done.clone(), &work);
-                scope.spawn(move || drop(done.send((place, item, work(item)))));
+                running += 1;
+                bytes += size(item);
+                let done = done.clone();
+                let work = &work;
+                // The send fails only if another item has failed, and that failure is the one reported.
+                scope.spawn(move || done.send((place, item, work(item))).ok());
             } else {
                 let (place, item, result) = finished.recv()?;
-                (running, bytes) = (running - 1, bytes - size(item));
+                running -= 1;
+                bytes -= size(item);
                 results.push((place, result?));
                 bar.inc(1);
             }
@@ -58,7 +63,8 @@ mod tests {
     fn results_keep_their_order_and_the_bytes_in_flight_stay_bounded() {
         let mut random = fastrand::Rng::with_seed(4);
         let sizes: Vec<u64> = (0..100).map(|_| random.u64(0..=25 << 20) >> random.u8(0..6)).collect();
-        let (flying, most) = (AtomicU64::new(0), AtomicU64::new(0));
+        let flying = AtomicU64::new(0);
+        let most = AtomicU64::new(0);
         let work = |&size: &u64| {
             most.fetch_max(flying.fetch_add(size, SeqCst) + size, SeqCst);
             thread::sleep(Duration::from_micros(size % 2000));

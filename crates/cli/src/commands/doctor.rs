@@ -1,63 +1,16 @@
 //! `doctor`: checks a live deployment from outside, and names the remedy for each failure. A failed check gives exit
 //! status 3.
 
+mod checklist;
 mod serving;
 
 use crate::client::api::Api;
-use crate::output::report::{Report, count};
+use crate::output::report::Report;
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail, ensure};
+use checklist::{Checklist, check_binding};
 use newsstand_model::api::status::Status;
 use newsstand_model::format::settings::Settings;
-use serde::Serialize;
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Outcome {
-    Passed,
-    Failed,
-    Skipped,
-}
-
-#[derive(Serialize)]
-struct Check {
-    name: &'static str,
-    outcome: Outcome,
-    detail: String,
-}
-
-#[derive(Default, Serialize)]
-struct Checklist {
-    checks: Vec<Check>,
-}
-
-impl Checklist {
-    /// Records what a check found, or its failure, and says whether it passed.
-    fn record(&mut self, name: &'static str, result: Result<String>) -> bool {
-        let outcome = if result.is_ok() { Outcome::Passed } else { Outcome::Failed };
-        self.checks.push(Check { name, outcome, detail: result.unwrap_or_else(|error| format!("{error:#}")) });
-        outcome == Outcome::Passed
-    }
-
-    fn skip(&mut self, names: &[&'static str], reason: &str) {
-        self.checks.extend(names.iter().map(|name| Check { name, outcome: Outcome::Skipped, detail: reason.into() }));
-    }
-
-    fn report(&self) -> Result<Report> {
-        let line = |Check { name, outcome, detail }: &Check| {
-            let mark = match outcome {
-                Outcome::Passed => "ok",
-                Outcome::Failed => "FAILED",
-                Outcome::Skipped => "skipped",
-            };
-            format!("{mark:9}{name:16}{detail}\n")
-        };
-        let failures = self.checks.iter().filter(|check| check.outcome == Outcome::Failed).count();
-        let verdict = if failures == 0 { "No check".into() } else { count(failures, "check") };
-        let lines: String = self.checks.iter().map(line).collect();
-        Ok(Report::new(self, format!("{lines}\n{verdict} failed."))?.finished(failures == 0))
-    }
-}
 
 pub fn run(api: &Api) -> Result<Report> {
     let mut checklist = Checklist::default();
@@ -79,17 +32,13 @@ pub fn run(api: &Api) -> Result<Report> {
     let folder = serving::new_folder();
     match settings.origin {
         Some(origin) => match check_origin(api, &origin, &folder).transpose() {
-            Some(result) => drop(checklist.record("origin", result)),
+            Some(result) => checklist.record("origin", result),
             None => checklist.skip(&["origin"], "Every path is private, so a visitor cannot reach it."),
         },
         None => checklist.skip(&["origin"], "The settings name none."),
     }
     serving::check(api, &folder, &mut checklist);
     checklist.report()
-}
-
-fn check_binding(names: &str) -> String {
-    format!("Check that the wrangler config binds {names} as `newsstand init` writes it, and deploy again")
 }
 
 fn describe_build(build: &str) -> String {

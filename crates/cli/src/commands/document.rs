@@ -5,7 +5,7 @@ mod yaml;
 use super::note::{self, NoteOptions};
 use crate::client::api::{Api, Body, Headers, Reply, with_note};
 use crate::json::{Json, Object};
-use crate::local;
+use crate::local::disk;
 use crate::output::report::{Report, table};
 use crate::output::time;
 use crate::problem::Problem;
@@ -123,7 +123,7 @@ fn converter(file: &Path) -> Option<fn(&str) -> Result<Json>> {
 
 /// A file as the text of a JSON object.
 pub fn read(file: &Path) -> Result<String> {
-    let text = local::read_text(file, FILE_BYTES)?;
+    let text = disk::read_text(file, FILE_BYTES)?;
     if let Some(convert) = converter(file) {
         // An empty file is most often a failed copy, and as settings it would make every private route public.
         ensure!(!text.trim().is_empty(), "{} is empty. To clear everything, give the JSON {{}}.", file.display());

@@ -107,7 +107,8 @@ impl Promote {
                 newer.release, found.source
             );
         }
-        let (release, counts) = (committed.release, counts(&committed));
+        let release = committed.release;
+        let counts = counts(&committed);
         reply.report(describe_schedule(&committed, &self.draft).unwrap_or_else(|| match counts.total() {
             0 => format!("Nothing changed. Release {release} is live."),
             _ => format!("Published {} as release {release}: {}.", self.draft, tally(counts)),

@@ -1,11 +1,11 @@
 //! `export`: one release's files, each checked against its hash, with the versioned values, settings and config.
 
 use crate::client::api::Api;
-use crate::client::draft::Entry;
 use crate::client::live::{self, file_route, versioned_route};
 use crate::client::transfer;
-use crate::local;
+use crate::client::upload::Entry;
 use crate::local::archive::{Archive, DOCUMENTS, Manifest, Saved};
+use crate::local::disk;
 use crate::output::report::{Report, count};
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
@@ -103,7 +103,7 @@ impl Download {
 
     fn fetch(&self, api: &Api, file: PathBuf) -> Result<Entry> {
         let received = api.download(&self.route, &file)?;
-        let (sha256, size) = local::digest(&file)?;
+        let (sha256, size) = disk::digest(&file)?;
         ensure!(self.sha256.is_none_or(|listed| listed.to_string() == sha256), "It changed during the export.");
         let stored = |name: &str| Some((name.into(), String::from_utf8_lossy(received.get(name)?.as_bytes()).into()));
         let headers = STORED_HEADERS.into_iter().filter_map(stored).collect();
@@ -113,7 +113,8 @@ impl Download {
 
 impl Summary {
     fn text(&self) -> String {
-        let (files, values) = (count(self.files, "file"), count(self.versioned, "versioned value"));
+        let files = count(self.files, "file");
+        let values = count(self.versioned, "versioned value");
         let text = format!("Exported release {}: {files}, {values}, the settings and the config.", self.release);
         match self.renamed {
             0 => text,

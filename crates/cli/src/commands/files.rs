@@ -62,7 +62,8 @@ impl List {
 fn list_files(api: &Api, prefix: &str) -> Result<Report> {
     let listing = live::files(api, prefix)?;
     let rows = listing.files.iter().map(|file| {
-        let (size, expires) = (HumanBytes(file.size).to_string(), time::date_or_dash(file.expires));
+        let size = HumanBytes(file.size).to_string();
+        let expires = time::date_or_dash(file.expires);
         [file.path.clone(), file.version.to_string(), size, file.source.clone(), expires]
     });
     Report::new(&listing, table(["PATH", "VERSION", "SIZE", "SOURCE", "EXPIRES"], rows))

@@ -128,7 +128,8 @@ fn list(api: &Api) -> Result<Report> {
     let rows = Rows { flags: Flags::fetch(api)?.flags.into_iter().map(Row::of).collect::<Result<_>>()? };
     let cells = rows.flags.iter().map(|flag| {
         let targeting = if flag.targeting { "yes" } else { "no" };
-        let (expires, value) = (time::date_or_dash(flag.expires), cell(flag.value.as_ref()));
+        let expires = time::date_or_dash(flag.expires);
+        let value = cell(flag.value.as_ref());
         [flag.key.clone(), flag.state.into(), targeting.into(), expires, value]
     });
     Report::new(&rows, table(["KEY", "STATE", "TARGETING", "EXPIRES", "VALUE"], cells))
@@ -158,7 +159,7 @@ fn set(api: &Api, key: &str, edit: &FlagEdit, note: &Note) -> Result<Report> {
         if flag.targeting { " Its targeting still comes first. To remove that, add --everyone." } else { "" };
     Ok(reply
         .report(format!("{verb} {key} = {}{ending}.{targeting}", cell(flag.json.as_ref())))?
-        .finished(!flag.expired))
+        .unfinished_unless(!flag.expired))
 }
 
 fn remove(api: &Api, key: &str, note: &Note) -> Result<Report> {

@@ -111,7 +111,8 @@ impl Diff {
             return compare_file(api, &rooted(&path), from.release, to.unwrap_or(releases.release));
         }
         let live = releases.releases.iter().find(|release| release.source == from.source).unwrap_or(from);
-        let (from, to) = (from.release, to.unwrap_or(live.release));
+        let from = from.release;
+        let to = to.unwrap_or(live.release);
         let changes = history::changes(api, to, Some(from))?;
         let text = match changes.as_slice() {
             [] => format!("Releases {from} and {to} have the same files."),
@@ -126,7 +127,8 @@ fn compare_file(api: &Api, path: &str, from: ReleaseId, to: ReleaseId) -> Result
         Err(error) if Problem::code_of(&error) == Some("not-found") => Ok(None),
         outcome => outcome.map(Some).with_context(|| format!("{path} in release {release}")),
     };
-    let (old, new) = (version(from)?, version(to)?);
+    let old = version(from)?;
+    let new = version(to)?;
     let change = match (&old, &new) {
         (None, None) => {
             return Err(Problem::new("not-found", format!("Neither release {from} nor {to} has {path}.")).into());

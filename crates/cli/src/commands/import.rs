@@ -3,11 +3,12 @@
 
 use super::{document, project::with_private_routes};
 use crate::client::api::{Api, Body};
-use crate::client::draft::{Draft, Files, Launch, Upload};
+use crate::client::draft::{Draft, Launch};
 use crate::client::live::{self, file_route, versioned_route};
+use crate::client::upload::{Files, Upload};
 use crate::json::Object;
-use crate::local;
 use crate::local::archive::{Archive, DOCUMENTS, Saved};
+use crate::local::disk;
 use crate::output::report::{Report, count};
 use crate::output::time;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -39,7 +40,8 @@ impl Import {
         let sources = manifest.sources.into_iter().map(|(source, files)| Ok((source, verified(&archive, files)?)));
         let mut sources: BTreeMap<_, _> = sources.collect::<Result<_>>()?;
         let mut values = verified(&archive, manifest.versioned)?;
-        let (files, versioned) = (sources.values().map(Files::len).sum(), values.len());
+        let files = sources.values().map(Files::len).sum();
+        let versioned = values.len();
 
         if self.replace {
             prepare_replacement(api, &archive, &mut sources)?;
@@ -57,7 +59,7 @@ impl Import {
             let outcome = Draft { files, source, merge: !self.replace }.publish(api, &launch)?;
             if !outcome.is_finished() {
                 let json = json!({ "finished": false, "source": source, "uploaded": outcome.uploaded });
-                return Ok(Report::new(json, outcome.postponed())?.finished(false));
+                return Ok(Report::new(json, outcome.postponed())?.unfinished());
             }
         }
         for (name, Upload { entry, file }) in &values {
@@ -67,7 +69,8 @@ impl Import {
         if self.replace {
             finish_replacement(api, &archive, &values)?;
         }
-        let (file_count, value_count) = (count(files, "file"), count(versioned, "versioned value"));
+        let file_count = count(files, "file");
+        let value_count = count(versioned, "versioned value");
         let text = format!("Imported {file_count}, {value_count}, the settings and the config.");
         Report::new(json!({ "finished": true, "files": files, "versioned": versioned }), text)
     }
@@ -78,7 +81,7 @@ fn verified(archive: &Archive, saved: BTreeMap<String, Saved>) -> Result<Files> 
     let unexpired = saved.into_iter().filter(|(_, saved)| !time::has_passed(saved.entry.expires.map(Seconds)));
     let verify = |(name, Saved { file, entry }): (String, Saved)| {
         let file = archive.locate(&file)?;
-        let (sha256, _) = local::digest(&file)?;
+        let (sha256, _) = disk::digest(&file)?;
         ensure!(sha256 == entry.sha256, "{} has changed since the export. Nothing was imported.", file.display());
         Ok((name, Upload { entry, file }))
     };
@@ -141,7 +144,8 @@ fn absent_values(api: &Api, mut values: Files) -> Result<Files> {
 fn absent_documents(api: &Api, archive: &Archive) -> Result<Vec<(&'static str, String, Option<String>)>> {
     let mut absent = Vec::new();
     for route in DOCUMENTS {
-        let (text, current) = (document::read(&archive.document(route))?, api.get(route)?);
+        let text = document::read(&archive.document(route))?;
+        let current = api.get(route)?;
         let theirs: Object = current.parse()?;
         if theirs != serde_json::from_str::<Object>(&text)? {
             ensure!(theirs.is_empty(), "{NOT_EMPTY} {route}.");

@@ -92,18 +92,22 @@ impl Publish {
 
         let (outcome, verdict, finished) = if self.dry_run {
             let plan = draft.plan(api)?;
-            let (verdict, fits) = (forecast(&plan), plan.shortfall().is_none());
+            let verdict = forecast(&plan);
+            let fits = plan.shortfall().is_none();
             (Outcome { plan, ..Outcome::default() }, verdict, fits)
         } else {
             let note = self.note.resolve(api, Some(self.folder()?))?;
             let launch =
                 Launch { preview: self.preview.clone(), at: self.at, note, upload_what_fits: self.upload_what_fits };
             let outcome = draft.publish(api, &launch)?;
-            let (verdict, finished) = (verdict(&outcome, self.preview.as_deref()), outcome.is_finished());
+            let verdict = verdict(&outcome, self.preview.as_deref());
+            let finished = outcome.is_finished();
             (outcome, verdict, finished)
         };
 
-        let (plan, release, uploaded) = (&outcome.plan, outcome.release(), outcome.uploaded);
+        let plan = &outcome.plan;
+        let release = outcome.release();
+        let uploaded = outcome.uploaded;
         let pending = (outcome.is_finished() && release.is_none()).then(|| outcome.pending());
         let marked = [('-', &plan.removed), ('~', &plan.changed), ('+', &plan.added)];
         let mut lines =
@@ -111,7 +115,7 @@ impl Publish {
         lines.extend(excerpt(skipped.iter().map(|name| format!("skipped {name}"))));
         lines.push(verdict);
         let summary = Summary { release, pending, uploaded, writes: outcome.writes(), plan, skipped: &skipped };
-        Ok(Report::new(summary, lines.join("\n"))?.finished(finished))
+        Ok(Report::new(summary, lines.join("\n"))?.unfinished_unless(finished))
     }
 
     /// A prefix moves the files and nothing else, which is easy to mistake for "touch only this path".
@@ -144,7 +148,9 @@ fn verdict(outcome: &Outcome, preview: Option<&str>) -> String {
     if !outcome.is_finished() {
         return outcome.postponed();
     }
-    let (plan, writes, name) = (&outcome.plan, outcome.writes(), preview.unwrap_or(&outcome.draft));
+    let plan = &outcome.plan;
+    let writes = outcome.writes();
+    let name = preview.unwrap_or(&outcome.draft);
     let headline = match (outcome.release(), outcome.committed.as_ref().and_then(|it| describe_schedule(it, name))) {
         (Some(release), _) if writes == 0 => return format!("Nothing changed. Release {release} is live."),
         (Some(release), _) => format!("Published release {release}: {}.", tally(plan.counts)),

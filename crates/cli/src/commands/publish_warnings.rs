@@ -1,8 +1,8 @@
 //! What `publish` says about a site that was made for another host, and will not behave as its author expects.
 
 use crate::client::api::Api;
-use crate::client::draft::Files;
-use crate::local;
+use crate::client::upload::Files;
+use crate::local::disk;
 use crate::problem::Problem;
 use anyhow::Result;
 use ignore::gitignore::Gitignore;
@@ -19,7 +19,7 @@ const TOOL_FOLDERS: [&str; 8] = [".git", ".github", ".hg", ".svn", ".cache", ".w
 
 /// `skipped` is relative to `root`.
 pub fn print(api: &Api, root: &Path, files: &Files, skipped: &[String]) -> Result<()> {
-    let rules = files.get("/_redirects").map(|upload| local::read_text(&upload.file, RULES_BYTES)).transpose()?;
+    let rules = files.get("/_redirects").map(|upload| disk::read_text(&upload.file, RULES_BYTES)).transpose()?;
     let redirects = rules.and_then(|text| Redirects::parse(&text).ok()).unwrap_or_default();
     let passed_over: Vec<_> = redirects.passed_over(HtmlHandling::default()).collect();
     let is_named = redirects.destinations().any(|to| to == "/404.html" || to == "/404");
@@ -47,7 +47,8 @@ pub fn print(api: &Api, root: &Path, files: &Files, skipped: &[String]) -> Resul
         }
     }
     for (folder, file) in skipped.iter().filter_map(|folder| Some((folder, needed_file(root, folder)?))) {
-        let (folder, file) = (folder.escape_debug(), file.escape_debug());
+        let folder = folder.escape_debug();
+        let file = file.escape_debug();
         eprintln!(
             "warning: {folder} is skipped because its name starts with a dot, but pages may need its files, such as \
              {file}. In .assetsignore, write !{folder} to publish it, or {folder} to silence this."

@@ -4,9 +4,10 @@ use super::drafts::describe_schedule;
 use super::files::rooted;
 use super::note::NoteOptions;
 use crate::client::api::{Api, Body, Headers, with_note};
-use crate::client::draft::{Draft, Entry, Files, Launch, Upload};
+use crate::client::draft::{Draft, Launch};
 use crate::client::live::{self, file_route, versioned_route};
-use crate::local;
+use crate::client::upload::{Entry, Files, Upload};
+use crate::local::disk;
 use crate::output::report::Report;
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
@@ -62,13 +63,13 @@ impl Put {
             _ => String::new(),
         };
         if let Some(name) = &self.versioned {
-            let bytes = local::read(&self.file, FILE_BYTES)?;
+            let bytes = disk::read(&self.file, FILE_BYTES)?;
             let reply = api.put(&(versioned_route(name) + &query), &self.headers(), Body::Bytes(&bytes))?;
             return reply.report(format!("Published {name} as {}.", reply.parse::<Uploaded>()?.version));
         }
         let path = self.site_path()?;
         let route = file_route(&path)? + &query;
-        let bytes = local::read(&self.file, FILE_BYTES)?;
+        let bytes = disk::read(&self.file, FILE_BYTES)?;
         if let Some(at) = self.at {
             return self.schedule(api, path, &bytes, at);
         }
@@ -85,7 +86,7 @@ impl Put {
         // A draft is uploaded from disk, and the bytes may have come from standard input.
         let copy = tempfile::NamedTempFile::new().context("Cannot make a temporary file")?;
         std::fs::write(&copy, bytes).context("Cannot write to a temporary file")?;
-        let (sha256, size) = local::digest(copy.path())?;
+        let (sha256, size) = disk::digest(copy.path())?;
         let entry = Entry { sha256, size, headers: self.headers(), expires: expires.map(|expires| expires.0) };
 
         let source = live::source_of(api, &path)?.unwrap_or_else(|| PUT_SOURCE.into());

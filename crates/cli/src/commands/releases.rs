@@ -48,7 +48,8 @@ fn overview(releases: &[Release]) -> String {
         let [added, changed, removed] = [it.added, it.changed, it.removed].map(|n| n.to_string());
         let message = it.message.clone().or(it.restored.map(|restored| format!("(back to release {restored})")));
         let [author, message] = note::cells(&it.author, &message);
-        let (release, date) = (it.release.to_string(), time::date(it.date));
+        let release = it.release.to_string();
+        let date = time::date(it.date);
         [release, date, it.source.clone(), name_of(it.kind), added, changed, removed, author, message]
     });
     table(["RELEASE", "DATE", "SOURCE", "KIND", "ADDED", "CHANGED", "REMOVED", "AUTHOR", "MESSAGE"], rows)
@@ -92,9 +93,11 @@ impl Releases {
 
 impl Rollback {
     pub fn run(self, api: &Api) -> Result<Report> {
-        let (number, force) = (self.number, self.force);
+        let number = self.number;
+        let force = self.force;
         if let Some(name) = self.versioned {
-            let (versioned, version) = (Some(name.clone()), Some(Version(number)));
+            let versioned = Some(name.clone());
+            let version = Some(Version(number));
             let reply =
                 api.post("rollback", &releases::Rollback { versioned, version, force, ..Default::default() })?;
             return reply.report(format!("{name} is back at v{number}."));

@@ -50,7 +50,7 @@ impl Repair {
             lines.insert(0, found.into());
         }
         lines.push(verdict.into());
-        Ok(Report::new(&findings, lines.join("\n"))?.finished(finished))
+        Ok(Report::new(&findings, lines.join("\n"))?.unfinished_unless(finished))
     }
 
     /// The Worker verifies a few hundred keys in each request.

@@ -65,7 +65,8 @@ impl Session {
 
 fn list(api: &Api, subject: Option<&str>) -> Result<Report> {
     let filter = subject.map(|subject| format!("subject={}&", escape(subject))).unwrap_or_default();
-    let (mut sessions, mut cursor) = (Vec::new(), Some(String::new()));
+    let mut sessions = Vec::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
         let page: SessionList = api.get(&format!("sessions?{filter}cursor={}", escape(&after)))?.parse()?;
         sessions.extend(page.sessions);

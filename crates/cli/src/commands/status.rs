@@ -54,6 +54,6 @@ impl Status {
         rows.extend(status.missing_secrets.into_iter().map(|name| ("Missing secret", name)));
         rows.extend(status.warnings.into_iter().map(|warning| ("Warning", warning)));
         let lines: Vec<_> = rows.iter().map(|(label, value)| format!("{label:16}{value}")).collect();
-        Ok(reply.report(lines.join("\n"))?.finished(finished))
+        Ok(reply.report(lines.join("\n"))?.unfinished_unless(finished))
     }
 }

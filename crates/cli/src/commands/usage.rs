@@ -21,7 +21,8 @@ pub fn run(api: &Api) -> Result<Report> {
         row("free quota", [quota.reads, quota.writes, quota.deletes, quota.lists], String::new()),
     ]);
     let plan = if usage.plan == Plan::Free { "free" } else { "paid" };
-    let (held, room) = (DecimalBytes(usage.storage_bytes), DecimalBytes(quota.storage_bytes));
+    let held = DecimalBytes(usage.storage_bytes);
+    let room = DecimalBytes(quota.storage_bytes);
     let mut lines = vec![
         table(["DAY (UTC)", "READS (ESTIMATE)", "WRITES", "DELETES", "LISTS", "WRITES BY CAUSE"], rows),
         String::new(),
@@ -73,7 +74,8 @@ fn listed(counts: &BTreeMap<String, u64>) -> String {
 
 /// An earlier release of the Worker does not count these.
 fn describe_objects(usage: &Usage) -> Option<String> {
-    let (used, free) = (&usage.today.durable_objects, &usage.quota.durable_objects);
+    let used = &usage.today.durable_objects;
+    let free = &usage.quota.durable_objects;
     let share = |used, free| format!("{} of {}", HumanCount(used), HumanCount(free));
     (free.requests > 0).then(|| {
         format!(

@@ -1,7 +1,7 @@
 //! The loop of `publish --watch`. It prints each outcome itself, and ends only if the site refuses the token.
 
 use crate::local::snapshot::Snapshot;
-use crate::output::report::{self, Report};
+use crate::output::report::{self, Report, Style};
 use crate::problem::Problem;
 use anyhow::Result;
 use std::thread::sleep;
@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 const INTERVAL: Duration = Duration::from_millis(200);
 
 pub fn run(snapshot: impl Fn() -> Snapshot, publish: impl Fn() -> Result<Report>) -> Result<Report> {
-    let (mut previous, mut published) = (snapshot(), None);
+    let mut previous = snapshot();
+    let mut published = None;
     loop {
         #[expect(clippy::disallowed_methods, reason = "the tool does not run in wasm")]
         let began = Instant::now();
@@ -20,10 +21,12 @@ pub fn run(snapshot: impl Fn() -> Snapshot, publish: impl Fn() -> Result<Report>
         if current == previous && published != Some(current) {
             published = Some(current);
             match publish() {
-                Ok(report) => drop(report.print(false)?),
+                Ok(report) => {
+                    report.print(Style::Text)?;
+                }
                 Err(error) if is_fatal(&error) => return Err(error),
                 Err(error) => {
-                    report::failure(&error, false);
+                    report::failure(&error, Style::Text);
                     if error.downcast_ref().is_some_and(Problem::is_transient) {
                         published = None;
                     }

@@ -1,8 +1,8 @@
 //! The folder that `export` writes and `import` reads. The manifest says where each body is, and is written last:
 //! a folder that has one is complete.
 
-use crate::client::draft::Entry;
-use crate::local;
+use super::disk;
+use crate::client::upload::Entry;
 use anyhow::{Context, Result, ensure};
 use newsstand_http::path::check_file;
 use serde::{Deserialize, Serialize};
@@ -97,7 +97,7 @@ impl Archive {
     pub fn manifest(&self) -> Result<Manifest> {
         let file = self.root.join(MANIFEST);
         ensure!(file.exists(), "{} has no {MANIFEST}, so it is not a finished export.", self.root.display());
-        let manifest: Manifest = serde_json::from_str(&local::read_text(&file, u32::MAX.into())?)
+        let manifest: Manifest = serde_json::from_str(&disk::read_text(&file, u32::MAX.into())?)
             .with_context(|| file.display().to_string())?;
         ensure!(manifest.format == FORMAT, "This export has format {}. Use a newer tool.", manifest.format);
         Ok(manifest)

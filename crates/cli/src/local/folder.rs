@@ -1,7 +1,7 @@
 //! A folder as a set of files to publish. Every fault in it is found and named before anything is sent.
 
-use crate::client::draft::{Entry, Files, Upload};
-use crate::local;
+use super::disk;
+use crate::client::upload::{Entry, Files, Upload};
 use crate::output::report;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -32,7 +32,9 @@ impl Folder {
         let real_root = root.canonicalize().with_context(|| format!("Cannot open the folder {}", root.display()))?;
         ensure!(real_root.is_dir(), "{} is not a folder. For one file, use `newsstand put`.", root.display());
         let ignore = ignore_rules(root)?;
-        let (mut found, mut skipped, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut skipped = Vec::new();
+        let mut faults = Vec::new();
 
         let mut walk = WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
         while let Some(step) = walk.next() {
@@ -69,7 +71,7 @@ impl Folder {
 
 pub fn ignore_rules(root: &Path) -> Result<Gitignore> {
     let file = root.join(".assetsignore");
-    let own = if file.exists() { local::read_text(&file, RULES_BYTES)? } else { String::new() };
+    let own = if file.exists() { disk::read_text(&file, RULES_BYTES)? } else { String::new() };
     let mut rules = GitignoreBuilder::new(".");
     for line in SKIPPED {
         rules.add_line(None, line)?;
@@ -107,7 +109,7 @@ fn admit(entry: &DirEntry, real_root: &Path) -> Result<()> {
         return Ok(());
     }
     ensure!(entry.file_type().is_file(), "{} is not a regular file.", file.display());
-    local::check_size(file, entry.metadata()?.len(), FILE_BYTES)
+    disk::check_size(file, entry.metadata()?.len(), FILE_BYTES)
 }
 
 fn site_path(prefix: &str, relative: &Path, file: &Path) -> Result<String> {
@@ -121,8 +123,8 @@ fn site_path(prefix: &str, relative: &Path, file: &Path) -> Result<String> {
 /// The Worker makes the same check with the same code, but only once the file is uploaded.
 fn check_rules(path: &str, file: &Path) -> Result<()> {
     let parsed = match path {
-        "/_headers" => HeaderRules::parse(&local::read_text(file, RULES_BYTES)?).map(drop),
-        "/_redirects" => Redirects::parse(&local::read_text(file, RULES_BYTES)?).map(drop),
+        "/_headers" => HeaderRules::parse(&disk::read_text(file, RULES_BYTES)?).map(drop),
+        "/_redirects" => Redirects::parse(&disk::read_text(file, RULES_BYTES)?).map(drop),
         _ => Ok(()),
     };
     let name = file.display();
@@ -131,6 +133,6 @@ fn check_rules(path: &str, file: &Path) -> Result<()> {
 }
 
 fn hashed((path, file): (String, PathBuf)) -> Result<(String, Upload)> {
-    let (sha256, size) = local::digest(&file)?;
+    let (sha256, size) = disk::digest(&file)?;
     Ok((path, Upload { file, entry: Entry { sha256, size, ..Entry::default() } }))
 }

@@ -1,6 +1,6 @@
 //! `newsstand.toml`: a site's address, folder, source and settings. Flags and variables win over it.
 
-use crate::local;
+use super::disk;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::path::{Path, PathBuf};
 use toml::Value;
@@ -29,7 +29,7 @@ impl Project {
         let depth = std::env::current_dir().context("Cannot open the current folder")?.ancestors().count();
         let mut candidates = (0..depth).map(|up| vec![".."; up].into_iter().chain([NAME]).collect::<PathBuf>());
         let Some(file) = candidates.find(|file| file.exists()) else { return Ok(Self::default()) };
-        Self::parse(&file, &local::read_text(&file, MAX_BYTES)?).with_context(|| file.display().to_string())
+        Self::parse(&file, &disk::read_text(&file, MAX_BYTES)?).with_context(|| file.display().to_string())
     }
 
     /// No error repeats a value, which may be a secret in the wrong place.

@@ -14,6 +14,13 @@ const SHOWN: usize = 20;
 /// A longer cell pushes its own row out of line, and leaves the others alone.
 const WIDEST: usize = 60;
 
+/// How a result or an error is printed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Text,
+    Json,
+}
+
 pub struct Report {
     json: String,
     text: String,
@@ -36,17 +43,21 @@ impl Report {
     }
 
     /// A command that ran but left something to do exits with status 3, so that a script notices.
-    pub fn finished(self, finished: bool) -> Self {
-        Self { finished, ..self }
+    pub fn unfinished(self) -> Self {
+        Self { finished: false, ..self }
+    }
+
+    pub fn unfinished_unless(self, is_finished: bool) -> Self {
+        if is_finished { self } else { self.unfinished() }
     }
 
     pub fn is_finished(&self) -> bool {
         self.finished
     }
 
-    pub fn print(self, json: bool) -> Result<ExitCode> {
+    pub fn print(self, style: Style) -> Result<ExitCode> {
         match self.file {
-            _ if json => print_line(&self.json),
+            _ if style == Style::Json => print_line(&self.json),
             Some(bytes) => print(&bytes),
             None => print_line(&printable(&self.text)),
         }?;
@@ -54,10 +65,10 @@ impl Report {
     }
 }
 
-pub fn failure(error: &anyhow::Error, json: bool) -> ExitCode {
+pub fn failure(error: &anyhow::Error, style: Style) -> ExitCode {
     let detail = format!("{error:#}");
     eprintln!("error: {}", printable(&detail));
-    if json {
+    if style == Style::Json {
         let code = Problem::code_of(error).unwrap_or("local");
         // Standard error has the message already, and the exit status is a failure either way.
         let _ = print_line(&serde_json::json!({ "error": { "code": code, "detail": detail } }).to_string());

@@ -47,7 +47,8 @@ pub fn parse_date(text: &str) -> Result<Seconds, String> {
 
 /// The time of a scheduled release. The Worker makes the same checks, but only once the files are uploaded.
 pub fn parse_schedule(text: &str) -> Result<Seconds, String> {
-    let (time, now) = (parse_date(text)?, now());
+    let time = parse_date(text)?;
+    let now = now();
     if time <= now {
         Err(format!("{} has passed", local_and_utc(time)))
     } else if time.0 > now.0 + 366 * 86_400 {

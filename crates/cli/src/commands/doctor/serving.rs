@@ -1,12 +1,12 @@
 //! The checks that store two files, read them as a visitor would, and delete them. One is too large for an isolate's
 //! memory, so it is streamed and kept in the location's cache. The other is published in a pack, and so is gzipped.
 
-use super::{Checklist, check_binding};
+use super::checklist::{Checklist, check_binding};
 use crate::client::api::{Api, Body, Headers};
-use crate::commands::publish::Publish;
+use crate::client::draft::{Draft, Launch};
+use crate::local::folder::Folder;
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, FromArgMatches};
 use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::time::{Duration, Instant};
@@ -39,14 +39,17 @@ pub fn check(api: &Api, folder: &str, checklist: &mut Checklist) {
         path: format!("{folder}/{name}"),
         body: (0..lines).flat_map(|line| format!("{folder}, line {line}\n").into_bytes()).collect(),
     };
-    let (large, packed) = (probe("large.txt", 30_000), probe("packed.txt", 200));
-    if !checklist.record("put", large.put()) {
+    let large = probe("large.txt", 30_000);
+    let packed = probe("packed.txt", 200);
+    checklist.record("put", large.put());
+    if !checklist.has_passed("put") {
         checklist.skip(&VISITOR_CHECKS, "There is no file to read.");
     } else {
         match large.read().transpose() {
             None => checklist.skip(&VISITOR_CHECKS, "Every path is private, so a visitor cannot read the file."),
             Some(read) => {
-                if checklist.record("read", read) {
+                checklist.record("read", read);
+                if checklist.has_passed("read") {
                     checklist.record("range", large.range());
                     checklist.record("location cache", large.location_cache());
                     checklist.record("gzip", packed.publish().and_then(|()| packed.gzip()));
@@ -82,13 +85,9 @@ impl Probe<'_> {
         let file = root.path().join(self.path.trim_start_matches('/'));
         fs::create_dir_all(file.with_file_name(""))?;
         fs::write(file, &self.body)?;
-        // `--at` names `--watch` as a conflict, so that argument must exist.
-        let command = clap::Command::new("publish").arg(clap::Arg::new("watch").long("watch"));
-        let defaults = Publish::augment_args(command).try_get_matches_from(["publish"])?;
-        let mut publish = Publish::from_arg_matches(&defaults)?;
-        (publish.dir, publish.source) = (Some(root.path().into()), Some(SOURCE.into()));
-        let folder = publish.read()?;
-        publish.run(self.api, folder).map(drop)
+        let Folder { files, .. } = Folder::read(root.path(), "")?;
+        Draft { files: &files, source: SOURCE, merge: false }.publish(self.api, &Launch::default())?;
+        Ok(())
     }
 
     /// Waits for the file to be served. Gives `None` if a visitor may not see it.
@@ -132,7 +131,8 @@ impl Probe<'_> {
 
     fn range(&self) -> Result<String> {
         let response = self.visit(&[("range", "bytes=100-199")])?;
-        let (status, length) = (response.status(), response.body().len());
+        let status = response.status();
+        let length = response.body().len();
         ensure!(
             status == StatusCode::PARTIAL_CONTENT && *response.body() == self.body[100..200],
             "A request for bytes 100 to 199 gave {status} with {length} bytes, and not those. {IN_FRONT}"

@@ -105,7 +105,8 @@ impl Reader<'_> {
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Json> {
-        let (mut members, mut merged) = (Object::new(), Vec::new());
+        let mut members = Object::new();
+        let mut merged = Vec::new();
         loop {
             let (name, style) = match self.next()? {
                 Event::MappingEnd => break,

@@ -150,8 +150,8 @@ fn parse_object(what: &str, json: &[u8], limit: u64) -> Result<Object, String> {
     }
 }
 
-/// serde_json stops at 128 levels, which bounds this recursion.
-fn nesting(value: &Value) -> usize {
+/// How deep lists and objects nest. serde_json stops at 128 levels, which bounds this recursion.
+pub fn nesting(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
         Value::Object(members) => 1 + members.values().map(nesting).max().unwrap_or(0),

@@ -3,6 +3,7 @@
 use super::{Api, reply};
 use crate::app::response::Response;
 use crate::session::{Purpose, Signer, Ticket, Visitor, id_of};
+use newsstand_flags::nesting;
 use newsstand_http::cookie;
 use newsstand_model::api::sessions::{NewSession, OwnSession, Revoked, SessionCreated};
 use newsstand_model::error::{Code, Problem, Result};
@@ -12,7 +13,6 @@ use newsstand_model::json;
 use newsstand_model::ports::Platform;
 use newsstand_model::units::{Millis, Seconds};
 use newsstand_model::wire::{NewLogin, call};
-use serde_json::Value;
 
 /// How long repeats of a logout wait for the first. The Writer may take 5 s to see a tombstone into KV.
 const LOGOUT_TIMEOUT: Millis = 10_000;
@@ -29,18 +29,12 @@ fn checked(new: NewSession, now: Millis) -> Result<Session, String> {
         Err(format!("subject must be 1 to {SUBJECT_BYTES} bytes, with no control character."))
     } else if !(1..=LONGEST_TTL_S).contains(&ttl) {
         Err(format!("ttl must be 1 to {LONGEST_TTL_S} seconds."))
-    } else if json::write(&claims).len() > CLAIMS_BYTES || claims.values().any(|claim| depth(claim) >= CLAIMS_DEPTH) {
+    } else if json::write(&claims).len() > CLAIMS_BYTES || claims.values().any(|claim| nesting(claim) >= CLAIMS_DEPTH) {
         Err(format!("claims must be at most {CLAIMS_BYTES} bytes of JSON, nested at most {CLAIMS_DEPTH} deep."))
+    } else if json::read::<Claims>(json::write(&claims)).is_err() {
+        Err("claims could not be read back. Rename the member that starts with $.".into())
     } else {
         Ok(Session { format: FORMAT, subject, claims, expires: now / 1000 + ttl, revoked: false })
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(members) => 1 + members.iter().map(depth).max().unwrap_or(0),
-        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }
 

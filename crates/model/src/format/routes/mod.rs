@@ -2,12 +2,13 @@
 //! `private` off.
 
 mod privacy;
+mod typos;
 mod variant;
 mod warnings;
 
 pub use privacy::{Demand, file_aliases, may_climb, origin_aliases};
 pub use variant::Variant;
-pub use warnings::{Available, flag_route_warnings};
+pub use warnings::{Available, flag_route_warnings, private_route_warnings};
 
 use super::keys;
 use super::session::Claims;
@@ -97,6 +98,9 @@ impl Route {
         if self.is_private() && self.except.is_some() {
             return Err("A private route cannot have except. Make only the private paths match.".into());
         }
+        if let Some(typo) = typos::typo(&self.path).filter(|_| self.is_private()) {
+            return Err(format!("It is private, and its path {typo}"));
+        }
         self.except.iter().flatten().try_for_each(|path| check_path(path))?;
         for (name, value) in self.headers.iter().flatten() {
             let (given, name) = (name, header_name(name)?);
@@ -154,7 +158,14 @@ impl Routes {
         self.0.iter().filter(move |route| route.matches(path))
     }
 
-    pub(super) fn check(&self) -> Result<(), String> {
+    /// A sentence for each path that cannot be what was meant.
+    pub(super) fn typos(&self) -> Vec<String> {
+        let paths = self.0.iter().flat_map(|route| route.except.iter().flatten().chain([&route.path]));
+        paths.filter_map(|path| Some(format!("The route path {path:?} {}", typos::typo(path)?))).collect()
+    }
+
+    /// Refuses routes that someone has sent, and that cannot work. Stored ones are not checked.
+    pub fn check(&self) -> Result<(), String> {
         if self.0.len() > MOST_ROUTES {
             return Err(format!("There are {} routes, and the limit is {MOST_ROUTES}.", self.0.len()));
         }

@@ -1,8 +1,9 @@
-//! The warnings of `status` about flag routes that cannot do what they say.
+//! Warnings about routes that cannot do what they say, given what is published.
 
-use super::Route;
+use super::{Route, file_aliases};
 use crate::format::keys;
 use crate::format::settings::Settings;
+use newsstand_http::pattern::glob;
 
 /// What the config and the release have, as far as flag routes depend on it.
 pub struct Available<'a> {
@@ -45,6 +46,42 @@ pub fn flag_route_warnings(settings: &Settings, available: &Available) -> Vec<St
     warnings
 }
 
+/// A sentence for each private route that covers no file, or only its folder's index page, while public files lie just
+/// under it: `/members` where `/members/*` was meant. `files` gives the paths that begin with a prefix. It is not called
+/// for a route such as `/members/*`, which covers all that is under it.
+pub fn private_route_warnings(settings: &Settings, files: &dyn Fn(&str) -> Vec<String>) -> Vec<String> {
+    let routes = &settings.routes;
+    let aliases = |file: &str| file_aliases(file, settings.html_handling);
+    let mut warnings = Vec::new();
+    for Route { path, .. } in routes.0.iter().filter(|route| route.is_private()) {
+        let stem = match path.split_once('*') {
+            None => path.trim_end_matches('/'),
+            Some((_, "" | "*")) => continue,
+            Some((before, _)) => before.rsplit_once('/').map_or("", |(folder, _)| folder),
+        };
+        if stem.is_empty() || routes.options(path).versioned.is_some() {
+            continue;
+        }
+        let folder = format!("{stem}/");
+        let index_page = format!("{stem}/index.html");
+        let nearby = files(stem);
+        let covers = |file: &String| {
+            glob(path, file) || (*file != index_page && aliases(file).iter().any(|alias| glob(path, alias)))
+        };
+        let is_exposed =
+            |file: &&String| file.starts_with(&folder) && routes.demands(&[file], || aliases(file)).is_empty();
+        if let Some(exposed) = nearby.iter().find(is_exposed)
+            && !nearby.iter().any(covers)
+        {
+            warnings.push(format!(
+                "The private route {path} leaves the files under it public, such as {exposed}. To cover them, write \
+                 {folder}*."
+            ));
+        }
+    }
+    warnings
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -64,6 +101,41 @@ mod tests {
             versioned: &|name| name == "report",
         };
         flag_route_warnings(&Settings::from_document(document.as_bytes()).unwrap(), &available)
+    }
+
+    fn private_warnings(paths: &[&str], files: &[&str]) -> Vec<String> {
+        let routes: Vec<_> = paths.iter().map(|path| serde_json::json!({"path": path, "private": true})).collect();
+        let document = serde_json::json!({"routes": routes}).to_string();
+        let files =
+            |prefix: &str| files.iter().filter(|file| file.starts_with(prefix)).map(|&file| file.into()).collect();
+        private_route_warnings(&Settings::from_document(document.as_bytes()).unwrap(), &files)
+    }
+
+    #[test]
+    fn a_private_route_that_misses_the_files_under_it_is_named() {
+        for path in ["/m", "/m/", "/m/*.pdf", "/m/*/"] {
+            let warning = format!(
+                "The private route {path} leaves the files under it public, such as /m/pay.txt. To cover them, write /m/*."
+            );
+            assert_eq!(private_warnings(&[path], &["/a.txt", "/m/pay.txt"]), [warning]);
+        }
+        assert_eq!(private_warnings(&["/m"], &["/m/index.html", "/m/pay.txt"]).len(), 1);
+    }
+
+    #[test]
+    fn a_private_route_that_does_its_job_or_has_none_yet_is_not() {
+        let cases: [(&[&str], &[&str]); 7] = [
+            (&["/m/*"], &["/m/pay.txt"]),
+            (&["/m", "/m/*"], &["/m/pay.txt"]),
+            (&["/m"], &["/m.html", "/m/logo.png"]),
+            (&["/m"], &["/m/index.html", "/menu.txt"]),
+            (&["/m/*.pdf"], &["/m/a.pdf", "/m/logo.png"]),
+            (&["/m/index.html"], &["/m/index.html", "/m/logo.png"]),
+            (&["/", "/*.pdf"], &["/a.txt"]),
+        ];
+        for (paths, files) in cases {
+            assert_eq!(private_warnings(paths, files), [""; 0], "{paths:?}");
+        }
     }
 
     #[test]

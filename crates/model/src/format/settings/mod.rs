@@ -1,9 +1,13 @@
 //! The settings. They live in the index, so a location never sees new files under old rules.
 
+mod repeats;
+#[cfg(test)]
+mod tests;
+
 use super::{keys, login::Login, routes::Routes};
 #[cfg(feature = "schema")]
 use crate::constraints::*;
-use crate::error::{Problem, Result};
+use crate::error::{Fault, Problem, Result};
 use crate::json;
 use crate::limits::FREE_WRITES;
 use newsstand_http::html::{HtmlHandling, NotFoundHandling};
@@ -16,13 +20,15 @@ use std::collections::BTreeMap;
 
 /// On the free plan, the budgets must leave publishing this many writes a day.
 const PUBLISHING_FLOOR: u64 = 100;
+/// The index holds the settings a few levels down, and its reader stops at 128.
+const MOST_NESTING: usize = 64;
 const MOST_REFRESHES: usize = 20;
 /// In `ignore_cookies` or `ignore_query`, this stands for the built-in list.
 pub const BUILT_IN_NAMES: &str = "@defaults";
 
 /// What `PUT /_newsstand/settings` takes. The Worker also checks what spans fields: that the free plan's budgets leave
 /// writes for publishing, that `login_page` is not private, that no versioned route is strict, and that no private
-/// route has `except`.
+/// route has `except` or a mistyped path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -160,10 +166,32 @@ impl Settings {
         if !given.is_object() {
             return Err(Problem::invalid("The settings must be a JSON object."));
         }
+        if newsstand_flags::nesting(&given) > MOST_NESTING {
+            return Err(Problem::invalid(format!("The settings nest more than {MOST_NESTING} deep.")));
+        }
+        // This refuses a setting that is given twice. Only the keys of a map, such as `require`, get past it.
         let settings: Self = json::document(bytes)?;
-        refuse_unknown(&given, &json::read(json::write(&settings))?, "").map_err(Problem::invalid)?;
+        let is_claim = |place: &Vec<String>| matches!(&**place, [routes, _, field, ..] if routes == "routes" && field == "require");
+        if let Some(place) = repeats::repeated_keys(json::text(bytes)?).into_iter().find(is_claim) {
+            let name = place.join(".");
+            return Err(Problem::invalid(format!(
+                "The settings give `{name}` twice, so one would be ignored. Keep one."
+            )));
+        }
+        let stored = json::read(json::write(&settings))
+            .map_err(|Fault(cause)| Problem::invalid(format!("The settings could not be read back: {cause}.")))?;
+        refuse_unknown(&given, &stored, "").map_err(Problem::invalid)?;
         settings.check().map_err(Problem::invalid)?;
         Ok(settings)
+    }
+
+    /// A sentence for each likely mistake in a document that was accepted, by this build or an earlier one.
+    pub fn warnings(document: &str) -> Vec<String> {
+        let mut warnings = json::read::<Self>(document).map(|settings| settings.routes.typos()).unwrap_or_default();
+        for place in repeats::repeated_keys(document) {
+            warnings.push(format!("The settings give `{}` twice. Only the last counts.", place.join(".")));
+        }
+        warnings
     }
 
     fn check(&self) -> Result<(), String> {

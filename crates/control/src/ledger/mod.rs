@@ -2,40 +2,24 @@
 //! not traffic. It also collects the sampled counts of the usage report. No visitor ever waits for it.
 
 mod confirmations;
-mod counts;
-mod pages;
+mod offers;
+mod samples;
 
-use crate::db::{Db, args};
+use crate::store::{Store, Tx, counts, pages, schema};
 use kv_patterns::ByteLru;
 use newsstand_model::error::Result;
+use newsstand_model::format::{RecordMetadata, keys};
 use newsstand_model::json;
-use newsstand_model::limits::{DAY, PAGE_LIFE};
-use newsstand_model::ports::{Body, Platform, Storage};
-use newsstand_model::units::Millis;
+use newsstand_model::limits::{DAY, KV_TIMEOUT, PAGE_LIFE};
+use newsstand_model::ports::{Blob, Body, Platform, Storage, within};
+use newsstand_model::units::Revision;
 use newsstand_model::usage::READS;
-use newsstand_model::wire::LedgerCall;
+use newsstand_model::wire::{LedgerCall, Outcome};
 use std::cell::{Cell, RefCell};
-
-const MIGRATIONS: &[&[&str]] = &[
-    &[
-        // What KV holds under each key. `content` is null until the write is known to have landed.
-        "CREATE TABLE pages (key TEXT PRIMARY KEY, vary TEXT NOT NULL, variant TEXT NOT NULL, offered TEXT NOT NULL,
-       content TEXT, size INTEGER NOT NULL, began INTEGER NOT NULL, as_of INTEGER NOT NULL, granted INTEGER NOT NULL)
-     WITHOUT ROWID",
-        // Today's writes of each page, over all its variants.
-        "CREATE TABLE shares (page TEXT PRIMARY KEY, path TEXT NOT NULL, day INTEGER NOT NULL, writes INTEGER NOT NULL)
-     WITHOUT ROWID",
-    ],
-    &[
-        "ALTER TABLE pages ADD COLUMN fingerprint TEXT",
-        // The source of the KV record of pages that outlived a purge unchanged.
-        "CREATE TABLE confirmations (fingerprint TEXT PRIMARY KEY, as_of INTEGER NOT NULL) WITHOUT ROWID",
-    ],
-];
 
 pub struct Ledger<P> {
     platform: P,
-    db: Db,
+    store: Store,
     /// The day on which old rows were last deleted.
     day: Cell<Option<u64>>,
     /// Pages that were refused as one-offs. They are in memory, because a crawl must not spend row writes either.
@@ -44,21 +28,28 @@ pub struct Ledger<P> {
 
 impl<P: Platform> Ledger<P> {
     pub fn new(platform: P, storage: Box<dyn Storage>) -> Self {
-        Self { platform, db: Db::new(storage), day: Cell::new(None), seen: RefCell::new(ByteLru::new(8 << 20)) }
+        Self {
+            platform,
+            store: Store::new(storage, P::unicode_forms),
+            day: Cell::new(None),
+            seen: RefCell::new(ByteLru::new(8 << 20)),
+        }
     }
 
     /// Answers a [`LedgerCall`] with a message and an attachment.
     pub fn handle(&self, message: &str) -> (String, Body<P>) {
         let mut attachment = Body::Empty;
         let done = |()| "null".to_owned();
-        let answer = self.transact(|now| match json::read(message)? {
-            LedgerCall::Offer(offer) => self.decide(&offer, now).map(|ruling| json::write(&ruling)),
-            LedgerCall::Wrote(key, outcome) => self.record_write(&key, outcome).map(done),
-            LedgerCall::Reads(reads) => self.count(READS, reads, now).map(done),
-            LedgerCall::Count(name, amount) => self.count(&name, amount, now).map(done),
-            LedgerCall::HasTags => self.has_tags(now).map(|has_tags| has_tags.to_string()),
+        let answer = self.transact(|tx| match json::read(message)? {
+            LedgerCall::Offer(offer) => {
+                offers::decide(tx, &offer, &mut self.seen.borrow_mut()).map(|ruling| json::write(&ruling))
+            }
+            LedgerCall::Wrote(key, outcome) => offers::record_write(tx, &key, outcome).map(done),
+            LedgerCall::Reads(reads) => samples::add(tx, READS, reads).map(done),
+            LedgerCall::Count(name, amount) => samples::add(tx, &name, amount).map(done),
+            LedgerCall::HasTags => pages::has_tags(tx).map(|has_tags| has_tags.to_string()),
             LedgerCall::Usage => {
-                let (counts, more_days) = self.usage(now)?;
+                let (counts, more_days) = samples::usage(tx)?;
                 attachment = Body::text(&json::write(&more_days));
                 Ok(json::write(&counts))
             }
@@ -76,29 +67,39 @@ impl<P: Platform> Ledger<P> {
 
     fn count_request(&self) {
         // A count that cannot be saved only lowers an estimate.
-        drop(self.db.count_request(self.platform.now()));
+        drop(counts::count_request(&self.store.at(self.platform.now())));
     }
 
-    /// Runs `work` in a transaction, and gives it the time.
-    fn transact<T>(&self, work: impl FnOnce(Millis) -> Result<T>) -> Result<T> {
-        let now = self.platform.now();
-        self.open(now)?;
-        self.db.atomically(|| work(now))
+    async fn write_confirmations(&self) -> Result<()> {
+        let Some((began, record)) = self.transact(confirmations::begin_write)? else { return Ok(()) };
+        let value = Blob::copy_of(json::write(&record).as_bytes());
+        let metadata = json::write(&RecordMetadata::new(Revision(began)));
+        let writing = self.platform.kv_put(keys::CONFIRMATIONS, value, &metadata, Some((began + PAGE_LIFE) / 1000));
+        let written = within(&self.platform, KV_TIMEOUT, writing).await;
+        if written.is_err() {
+            self.transact(|tx| confirmations::retry(tx, began, Outcome::of(&written)))?;
+        }
+        Ok(written?)
+    }
+
+    /// Runs `work` as one transaction, and sets the alarm if it asks for that.
+    fn transact<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let tx = self.store.at(self.platform.now());
+        self.open(&tx)?;
+        let result = tx.atomically(work)?;
+        if let Some(due) = tx.wake() {
+            self.store.set_alarm(due);
+        }
+        Ok(result)
     }
 
     /// Migrates the database, and deletes old rows once a day.
-    fn open(&self, now: Millis) -> Result<()> {
-        if self.day.get() == Some(now / DAY) {
-            return Ok(());
+    fn open(&self, tx: &Tx) -> Result<()> {
+        if self.day.get() != Some(tx.now / DAY) {
+            self.store.migrate(schema::LEDGER)?;
+            tx.atomically(|tx| if pages::forget_old(tx)? { samples::forget_old(tx) } else { Ok(()) })?;
+            self.day.set(Some(tx.now / DAY));
         }
-        self.db.migrate(MIGRATIONS)?;
-        if self.db.document::<u64>("tidied")? != now / DAY {
-            self.db.run("DELETE FROM pages WHERE began + ? < ?", args![PAGE_LIFE, now])?;
-            self.db.run("DELETE FROM shares WHERE day < ?", args![now / DAY])?;
-            self.delete_old_counts(now)?;
-            self.db.save("tidied", &(now / DAY))?;
-        }
-        self.day.set(Some(now / DAY));
         Ok(())
     }
 }

@@ -1,0 +1,3 @@
+//! Who may do what: visitors' sessions, and editors' tokens.
+
+pub mod logins;

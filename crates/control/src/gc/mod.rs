@@ -1,0 +1,3 @@
+//! Garbage collection: finding the keys that nothing needs, and deleting them.
+
+pub mod sweep;

@@ -1,0 +1,35 @@
+//! The keys that change.
+
+use newsstand_model::format::keys;
+
+/// A key that changes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MutableKey {
+    Index,
+    Config,
+    /// The pointer of the versioned value with this name.
+    Pointer(String),
+    /// The session with this id.
+    Session(String),
+}
+
+impl MutableKey {
+    pub fn parse(key: &str) -> Option<Self> {
+        match key {
+            keys::INDEX => Some(Self::Index),
+            keys::CONFIG => Some(Self::Config),
+            _ => (keys::session_id(key).map(|id| Self::Session(id.into())))
+                .or_else(|| keys::pointer_name(key).map(|name| Self::Pointer(name.into()))),
+        }
+    }
+
+    /// Its name in KV.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Index => keys::INDEX.into(),
+            Self::Config => keys::CONFIG.into(),
+            Self::Pointer(name) => keys::pointer(name),
+            Self::Session(id) => keys::session(id),
+        }
+    }
+}

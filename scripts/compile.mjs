@@ -30,7 +30,8 @@ function cargoBuild(crate) {
 
 /**
  * Writes the module `wasm-bindings`, and gives its path. wasm-bindgen's glue keeps its instance in a module-level
- * variable, so all of the glue goes inside a function, and each call of that makes an independent instance.
+ * variable, so all of the glue goes inside a function, and each call of that makes an independent instance. A function
+ * can hold no `import`, so the glue reaches the runtime's module through a `require` of ours.
  * @param {string} folder wasm-bindgen's output.
  */
 function writeBindings(folder) {
@@ -39,11 +40,14 @@ function writeBindings(folder) {
   const members = specifiers.map((specifier) => `${specifier}: require(${specifier})`);
   writeFileSync(join(folder, "imports.cjs"), `module.exports = { ${members.join(", ")} };`);
   const redirects = [...GLOBALS.map((name) => `${name}=globals.${name}`), "globalThis=globals", "self=globals"];
-  const options = ["--bundle", "--minify", "--global-name=imports", ...redirects.map((pair) => `--define:${pair}`)];
+  const defines = redirects.map((pair) => `--define:${pair}`);
+  const options = ["--bundle", "--minify", "--global-name=imports", "--external:cloudflare:*", ...defines];
   const glue = output(local("esbuild"), join(folder, "imports.cjs"), ...options);
   const source = `
     import module from "./${WASM}";
-    export function instantiate(globals, wrap) {
+    import * as workers from "cloudflare:workers";
+    export function instantiate(globals, { wrap, queueMicrotask } = globalThis) {
+      const require = (specifier) => ({ "cloudflare:workers": workers })[specifier];
       ${glue}
       const wasm = { ...new WebAssembly.Instance(module, imports).exports };
       for (const name in wasm) if (wrap && typeof wasm[name] === "function") wasm[name] = wrap(wasm[name]);

@@ -15,13 +15,15 @@ use newsstand_model::json;
 use newsstand_model::limits::{KV_TIMEOUT, PAGE_LIFE, SHORT_CACHE_TTL_S};
 use newsstand_model::ports::{Blob, Body, ByteRange, Incoming, Platform, Stored, Stream, within};
 use newsstand_model::sealed;
-use newsstand_model::transit::Reservation;
+use newsstand_model::transit::{Reservation, Room};
 use newsstand_model::units::Millis;
 use std::rc::Rc;
 
 const LIFE_S: u32 = (PAGE_LIFE / 1000) as u32;
 /// A read of the Cache API that takes longer than this is a miss.
 const LOCATION_TIMEOUT: Millis = 2_000;
+/// Other reads of the shared tiers end within moments, so it is worth waiting this long for their memory.
+const ROOM_PATIENCE: Millis = 2_000;
 
 impl<P: Platform> Fill<P> {
     /// A shared tier's copy of the variant that this request selects, if it is newer than `held`.
@@ -47,7 +49,8 @@ impl<P: Platform> Fill<P> {
         if page.size.is_some_and(|size| size > MEMORY_BYTES) {
             return Some(CachedResponse::new(page, None));
         }
-        let _reservation = self.wait_for_room(page.size.unwrap_or(USUAL_BYTES)).await?;
+        let room = Room { bytes: page.size.unwrap_or(USUAL_BYTES), hold_for: KV_TIMEOUT };
+        let _reservation = self.cx.isolate.transit.wait_for_room(&self.cx, room, ROOM_PATIENCE).await?;
         let body = within(&self.cx.platform, KV_TIMEOUT, body.collect()).await.ok()?;
         if page.size.is_some_and(|size| size != body.size()) {
             return None;
@@ -69,17 +72,6 @@ impl<P: Platform> Fill<P> {
         };
         let (metadata, body) = sealed::open(stored?).await.ok()?;
         Some((json::read(metadata).ok()?, body))
-    }
-
-    /// Other reads of the shared tiers end within moments, so it is worth waiting a little for their memory.
-    async fn wait_for_room(&self, bytes: u64) -> Option<Reservation> {
-        for _ in 0..20 {
-            if let Some(reservation) = self.cx.isolate.transit.reserve(bytes, self.cx.platform.now(), KV_TIMEOUT) {
-                return Some(reservation);
-            }
-            self.cx.platform.sleep(100).await;
-        }
-        None
     }
 
     /// Puts a response in the location's Cache API, in the background. `reservation` is held until that has ended.

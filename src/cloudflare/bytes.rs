@@ -1,24 +1,33 @@
 //! Bodies as JavaScript buffers and streams. wasm memory never shrinks, so they stay out of it.
+//!
+//! workers-rs's `ByteStream` copies every chunk into wasm, so the loops over chunks are in `streams.js`.
 
-use super::js;
-use js_sys::{Array, Uint8Array, global};
+use super::fault::{OrFault, settled};
 use newsstand_model::error::Fault;
 use newsstand_model::ports;
 use newsstand_model::units::Millis;
 use wasm_bindgen::prelude::*;
+use worker::js_sys::{Array, Promise, Uint8Array};
 
 #[wasm_bindgen(module = "/src/cloudflare/streams.js", js_namespace = streams)]
 extern "C" {
     fn concat(chunks: &Array) -> Uint8Array;
     #[wasm_bindgen(catch)]
-    fn gather(stream: JsValue, limit: f64, patience: f64) -> Result<JsValue, JsValue>;
-    fn split(stream: JsValue, length: f64) -> JsValue;
+    fn gather(stream: JsValue, limit: f64, patience: f64) -> Result<Promise, JsValue>;
+    fn split(stream: JsValue, length: f64) -> Promise;
     fn cut(stream: JsValue, start: f64, length: f64) -> JsValue;
-    fn collect(stream: JsValue) -> JsValue;
+    fn collect(stream: JsValue) -> Promise;
     fn exactly(stream: JsValue, size: f64) -> JsValue;
-    fn gunzip(bytes: &Uint8Array, size: f64) -> JsValue;
+    fn gunzip(bytes: &Uint8Array, size: f64) -> Promise;
     fn tee(stream: JsValue, lead: f64) -> Array;
     fn discard(stream: &JsValue);
+}
+
+// workers-rs can hash only a stream, which costs several promises more.
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = ["crypto", "subtle"])]
+    fn digest(algorithm: &str, bytes: &Uint8Array) -> Promise;
 }
 
 #[derive(Clone)]
@@ -46,12 +55,11 @@ impl ports::Blob for Blob {
     }
 
     async fn gunzip(&self, size: u64) -> Result<Self, Fault> {
-        Ok(Self(js::settled(gunzip(&self.0, size as f64)).await?.unchecked_into()))
+        Ok(Self(settled(gunzip(&self.0, size as f64)).await?))
     }
 
     async fn sha256(&self) -> Result<[u8; 32], Fault> {
-        let subtle = js::required(&js::required(&global(), "crypto")?, "subtle")?;
-        let digest = js::call_async(&subtle, "digest", &[&"SHA-256".into(), &self.0]).await?;
+        let digest: JsValue = settled(digest("SHA-256", &self.0)).await?;
         Uint8Array::new(&digest).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
     }
 }
@@ -73,13 +81,12 @@ pub enum Kind {
 }
 
 impl Stream {
-    fn plain(raw: JsValue) -> Self {
-        Self { raw, kind: Kind::Plain }
+    pub fn new(raw: impl Into<JsValue>, kind: Kind) -> Self {
+        Self { raw: raw.into(), kind }
     }
 
-    /// The stream in a member of an object, such as a response's `body`.
-    pub fn member(object: &JsValue, name: &str) -> Option<Self> {
-        js::member(object, name).map(Self::plain)
+    pub fn plain(raw: impl Into<JsValue>) -> Self {
+        Self::new(raw, Kind::Plain)
     }
 
     pub fn into_js(mut self) -> JsValue {
@@ -100,12 +107,12 @@ impl ports::Stream for Stream {
     type Blob = Blob;
 
     async fn gather(self, limit: u64, patience: Millis) -> Result<Result<Blob, Self>, Fault> {
-        let gathered = js::settled(gather(self.into_js(), limit as f64, patience as f64)?).await?;
+        let gathered: JsValue = settled(gather(self.into_js(), limit as f64, patience as f64).or_fault()?).await?;
         Ok(gathered.dyn_into().map(Blob).map_err(Self::plain))
     }
 
     async fn collect(self) -> Result<Blob, Fault> {
-        Ok(Blob(js::settled(collect(self.into_js())).await?.unchecked_into()))
+        Ok(Blob(settled(collect(self.into_js())).await?))
     }
 
     fn exactly(self, size: u64) -> Self {
@@ -113,7 +120,7 @@ impl ports::Stream for Stream {
     }
 
     async fn split(self, length: u64) -> Result<(Blob, Self), Fault> {
-        let parts: Array = js::settled(split(self.into_js(), length as f64)).await?.unchecked_into();
+        let parts: Array = settled(split(self.into_js(), length as f64)).await?;
         Ok((Blob(parts.get(0).unchecked_into()), Self::plain(parts.get(1))))
     }
 

@@ -1,31 +1,33 @@
-//! Requests and responses. Crossing into JavaScript is what a warm request costs, so it is done sparingly.
+//! Requests and responses, as `web_sys` types. Crossing into JavaScript is what a warm request costs, so it is done
+//! sparingly: `worker::Response` would copy each body, and build its headers again for each request.
 
 use super::bytes::{Kind, Stream};
-use super::js;
+use super::fault::{OrFault, settled};
 use super::platform::Workerd;
 use crate::app::Reply;
-use js_sys::Object;
 use newsstand_http::headers::Headers;
 use newsstand_model::error::{Code, Fault};
 use newsstand_model::json;
 use newsstand_model::ports::{Body, Fetched, Incoming, Outgoing};
+use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::cell::{OnceCell, RefCell};
 use wasm_bindgen::prelude::*;
+use worker::js_sys::{Array, JSON, Object, Promise, Reflect};
+use worker::web_sys::{self, RequestCache, RequestInit, RequestRedirect};
+use worker::worker_sys::ext::{RequestExt, ResponseExt};
 
 #[wasm_bindgen]
 extern "C" {
-    /// `Headers` and `Response`, with arguments that are JavaScript values already.
-    #[wasm_bindgen(js_name = Headers)]
-    type JsHeaders;
-    #[wasm_bindgen(constructor, catch, js_class = "Headers")]
-    fn new(pairs: &JsValue) -> Result<JsHeaders, JsValue>;
-    #[wasm_bindgen(method, js_class = "Headers")]
-    fn get(this: &JsHeaders, name: &JsValue) -> Option<String>;
+    /// `web_sys::Headers::get` would copy the name out of wasm memory on each call.
+    type HeadersByName;
+    #[wasm_bindgen(method)]
+    fn get(this: &HeadersByName, name: &JsValue) -> Option<String>;
 
-    #[wasm_bindgen(js_name = Response)]
-    type JsResponse;
-    #[wasm_bindgen(constructor, catch, js_class = "Response")]
-    fn new(body: &JsValue, init: &JsValue) -> Result<JsResponse, JsValue>;
+    /// Anything that has a `fetch` method. `worker::Fetch` has no `encodeResponseBody`, and its `Method` knows only
+    /// the common methods, where a proxy must pass on any.
+    pub type Fetcher;
+    #[wasm_bindgen(method, catch)]
+    fn fetch(this: &Fetcher, url: &str, init: &RequestInit) -> Result<Promise, JsValue>;
 }
 
 thread_local! {
@@ -35,7 +37,7 @@ thread_local! {
 
 pub struct Request {
     raw: web_sys::Request,
-    headers: JsHeaders,
+    headers: web_sys::Headers,
     method: String,
     url: String,
     /// Several features read it, and it can be long.
@@ -44,17 +46,17 @@ pub struct Request {
 
 impl Request {
     pub fn new(raw: web_sys::Request) -> Self {
-        let (method, url, cookie) = (raw.method(), raw.url(), OnceCell::new());
-        Self { headers: raw.headers().unchecked_into(), method, url, cookie, raw }
+        Self { headers: raw.headers(), method: raw.method(), url: raw.url(), cookie: OnceCell::new(), raw }
     }
 
     fn read_header(&self, name: &'static str) -> Option<String> {
+        let headers: &HeadersByName = self.headers.unchecked_ref();
         NAMES.with_borrow_mut(|names| {
             if let Some((_, known)) = names.iter().find(|(known, _)| std::ptr::eq(*known, name)) {
-                return self.headers.get(known);
+                return headers.get(known);
             }
             names.push((name, name.into()));
-            self.headers.get(&name.into())
+            headers.get(&name.into())
         })
     }
 }
@@ -82,23 +84,78 @@ impl Incoming for Request {
     }
 
     fn body(&self) -> Option<Stream> {
-        Stream::member(&self.raw, "body")
+        self.raw.body().map(Stream::plain)
     }
 
     fn country(&self) -> Option<String> {
-        js::member(&js::member(&self.raw, "cf")?, "country")?.as_string()
+        self.raw.cf()?.country().ok()?
     }
 }
 
-fn read_headers(headers: &JsValue) -> Result<Headers, Fault> {
-    json::read(js::iterable_to_json(headers)?)
+/// All the headers cross as one JSON string, which is faster than a string for each.
+fn read_headers(headers: &web_sys::Headers) -> Result<Headers, Fault> {
+    json::read(String::from(JSON::stringify(&Array::from(headers)).or_fault()?))
 }
 
-fn write_headers(headers: &Headers) -> Result<JsValue, Fault> {
-    Ok(JsHeaders::new(&js::from_json(&json::write(headers))?)?.into())
+fn write_headers(headers: &Headers) -> Result<web_sys::Headers, Fault> {
+    let pairs = JSON::parse(&json::write(headers)).or_fault()?;
+    web_sys::Headers::new_with_str_sequence_sequence(&pairs).or_fault()
 }
 
-pub fn body(body: Body<Workerd>) -> JsValue {
+/// A call to a Durable Object, and its answer, have their message in this header and their attachment as the body.
+const MESSAGE: &str = "newsstand-message";
+
+pub fn message_header(message: &str) -> Headers {
+    Headers::default().with(MESSAGE, utf8_percent_encode(message, const { &CONTROLS.add(b'%') }).to_string())
+}
+
+pub fn message_in(headers: &worker::Headers) -> worker::Result<String> {
+    let field = headers.get(MESSAGE)?.unwrap_or_default();
+    Ok(percent_decode_str(&field).decode_utf8_lossy().into())
+}
+
+/// Sets an option of workerd's own, which `web_sys` lacks.
+fn set_option(init: &Object, name: &str, value: JsValue) {
+    // Setting a member of a plain object cannot throw.
+    let _ = Reflect::set(init, &name.into(), &value);
+}
+
+/// A `ResponseInit`, or `None` if the runtime will not take the headers.
+pub fn prepare(status: u16, headers: &Headers) -> Option<JsValue> {
+    let init = web_sys::ResponseInit::new();
+    init.set_status(status);
+    init.set_headers(&write_headers(headers).ok()?.into());
+    // Whatever has a Content-Encoding is encoded already, and the runtime would encode it again.
+    if headers.has("content-encoding") {
+        set_option(&init, "encodeBody", "manual".into());
+    }
+    Some(init.into())
+}
+
+/// Makes a response from a prepared `init`, which other responses may share.
+pub fn response(body: Body<Workerd>, init: &JsValue) -> Result<web_sys::Response, JsValue> {
+    let new = |body: JsValue, init: &JsValue| {
+        web_sys::Response::new_with_opt_js_u8_array_and_init(Some(body.unchecked_ref()), init.unchecked_ref())
+    };
+    let init_with = |name, value| {
+        let copy = Object::assign(&Object::new(), init.unchecked_ref());
+        set_option(&copy, name, value);
+        copy
+    };
+    match body {
+        Body::Streamed(socket) if socket.kind == Kind::WebSocket => {
+            new(JsValue::NULL, &init_with("webSocket", socket.into_js()))
+        }
+        // If its `Content-Encoding` is still the same, the runtime then passes the original bytes through.
+        Body::Streamed(stream) if stream.kind == Kind::Decoding => {
+            new(stream.into_js(), &init_with("encodeBody", "automatic".into()))
+        }
+        body => new(body_init(body), init),
+    }
+}
+
+/// A body as `Request` and `Response` take it.
+pub fn body_init(body: Body<Workerd>) -> JsValue {
     match body {
         Body::Empty => JsValue::NULL,
         Body::Whole(blob) => blob.0.into(),
@@ -106,74 +163,61 @@ pub fn body(body: Body<Workerd>) -> JsValue {
     }
 }
 
-/// A `ResponseInit`, or `None` if the runtime will not take the headers.
-pub fn prepare(status: u16, headers: &Headers) -> Option<JsValue> {
-    // Whatever has a Content-Encoding is encoded already, and the runtime would encode it again.
-    let encode = headers.has("content-encoding").then_some("manual");
-    let members = [("status", status.into()), ("headers", write_headers(headers).ok()?), ("encodeBody", encode.into())];
-    Some(js::object(&members))
-}
-
-/// Makes a response from a prepared `init`, which other responses may share.
-fn response(body: Body<Workerd>, init: &JsValue) -> Result<JsResponse, JsValue> {
-    let with = |name, value| {
-        let changed = js::object(&[(name, value)]);
-        Object::assign(&Object::assign(&Object::new(), init.unchecked_ref()), changed.unchecked_ref())
-    };
-    match body {
-        Body::Streamed(socket) if socket.kind == Kind::WebSocket => {
-            JsResponse::new(&JsValue::NULL, &with("webSocket", socket.into_js()))
-        }
-        // If its `Content-Encoding` is still the same, the runtime then passes the original bytes through.
-        Body::Streamed(stream) if stream.kind == Kind::Decoding => {
-            JsResponse::new(&stream.into_js(), &with("encodeBody", "automatic".into()))
-        }
-        other => JsResponse::new(&self::body(other), init),
-    }
-}
-
 pub fn respond(reply: Reply<Workerd>) -> Result<web_sys::Response, JsValue> {
-    let response = reply.head.and_then(|init| response(reply.body, &init).ok());
-    let response = match response {
-        Some(response) => response,
-        None => {
-            let problem =
-                Code::Origin.because("The stored or fetched response has a status or a header that HTTP forbids.");
-            let headers =
-                Headers::default().with("content-type", "application/problem+json").with("cache-control", "no-store");
-            JsResponse::new(&problem.to_json().into(), &prepare(502, &headers).into())?
-        }
-    };
-    Ok(response.unchecked_into())
+    if let Some(init) = reply.head
+        && let Ok(response) = response(reply.body, &init)
+    {
+        return Ok(response);
+    }
+    let problem = Code::Origin.because("The stored or fetched response has a status or a header that HTTP forbids.");
+    let headers = Headers::default().with("content-type", "application/problem+json").with("cache-control", "no-store");
+    response(Body::text(&problem.to_json()), &prepare(502, &headers).into())
 }
 
-/// The fetch option by which a compressed body is read as it came.
-pub const KEEP_ENCODING: (&str, &str) = ("encodeResponseBody", "manual");
+/// The options of a request that follows no redirect.
+pub fn request_init(method: &str, headers: &Headers, body: Body<Workerd>) -> Result<RequestInit, Fault> {
+    let init = RequestInit::new();
+    init.set_method(method);
+    init.set_headers(&write_headers(headers)?.into());
+    init.set_body(&body_init(body));
+    init.set_redirect(RequestRedirect::Manual);
+    Ok(init)
+}
 
-/// Sends a request through anything that has a `fetch` method, with more fetch `options`.
-pub async fn send(
-    through: &JsValue,
-    request: Outgoing<Workerd>,
-    options: &[(&str, &str)],
-) -> Result<Fetched<Workerd>, Fault> {
-    let mut members = vec![
-        ("method", request.method.into()),
-        ("headers", write_headers(&request.headers)?),
-        ("body", body(request.body)),
-        ("redirect", "manual".into()),
-    ];
-    members.extend(options.iter().map(|&(name, value)| (name, value.into())));
-    let init = js::object(&members);
-    let response: web_sys::Response =
-        js::call_async(through, "fetch", &[&request.url.into(), &init]).await?.unchecked_into();
-    let (status, headers) = (response.status(), read_headers(&response.headers())?);
-    let mut body = Stream::member(&response, if status == 101 { "webSocket" } else { "body" });
-    if let Some(body) = &mut body {
-        body.kind = match headers.get("content-encoding") {
-            _ if status == 101 => Kind::WebSocket,
-            Some("gzip" | "br") if !options.contains(&KEEP_ENCODING) => Kind::Decoding,
-            _ => Kind::Plain,
-        };
+/// What becomes of a gzip or Brotli body when it is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoded {
+    Decode,
+    Keep,
+}
+
+/// Sends a request to another host.
+pub async fn fetch(through: &Fetcher, request: Outgoing<Workerd>, encoded: Encoded) -> Result<Fetched<Workerd>, Fault> {
+    let init = request_init(&request.method, &request.headers, request.body)?;
+    // The zone's CDN stands behind a Worker, and would hold what it fetches past our purges.
+    init.set_cache(RequestCache::NoStore);
+    if encoded == Encoded::Keep {
+        set_option(&init, "encodeResponseBody", "manual".into());
     }
+    fetched(through.fetch(&request.url, &init).or_fault()?, encoded).await
+}
+
+/// Sends a request to one of this Worker's own entrypoints.
+pub async fn fetch_inside(through: &Fetcher, request: Outgoing<Workerd>) -> Result<Fetched<Workerd>, Fault> {
+    let init = request_init(&request.method, &request.headers, request.body)?;
+    fetched(through.fetch(&request.url, &init).or_fault()?, Encoded::Decode).await
+}
+
+async fn fetched(response: Promise, encoded: Encoded) -> Result<Fetched<Workerd>, Fault> {
+    let response: web_sys::Response = settled(response).await?;
+    let status = response.status();
+    let headers = read_headers(&response.headers())?;
+    let body = match headers.get("content-encoding") {
+        _ if status == 101 => response.websocket().map(|socket| Stream::new(socket, Kind::WebSocket)),
+        Some("gzip" | "br") if encoded == Encoded::Decode => {
+            response.body().map(|body| Stream::new(body, Kind::Decoding))
+        }
+        _ => response.body().map(Stream::plain),
+    };
     Ok(Fetched { status, headers, body })
 }

@@ -1,54 +1,67 @@
-//! The `KV` binding. Values are read as streams, and metadata crosses as JSON text, whatever its shape.
+//! The `KV` binding, through workers-rs's `KvStore`. Values are read as streams and written from JavaScript buffers.
 
 use super::bytes::{Blob, Stream};
-use super::js;
+use super::fault::OrFault;
+use super::platform::Workerd;
 use newsstand_model::error::Fault;
 use newsstand_model::json;
-use newsstand_model::ports::{Listing, Stored};
+use newsstand_model::ports::{Listing, Namespace, Stored};
 use serde::Deserialize;
+use serde_json::Value;
 use wasm_bindgen::JsValue;
+use worker::js_sys::JSON;
+use worker::kv::{KvError, KvStore, ToRawKvValue};
 
-pub struct Kv(JsValue);
-
+/// Metadata as JavaScript has it. Other tools write metadata too, and a type with a shape would fail their keys' reads.
 #[derive(Deserialize)]
-struct Page {
-    keys: Vec<Key>,
-    list_complete: bool,
-    cursor: Option<String>,
+#[serde(transparent)]
+struct Metadata(#[serde(with = "serde_wasm_bindgen::preserve")] JsValue);
+
+/// `put_bytes` would copy the value through wasm memory.
+impl ToRawKvValue for Blob {
+    fn raw_kv_value(&self) -> Result<JsValue, KvError> {
+        Ok(self.0.clone().into())
+    }
 }
 
-#[derive(Deserialize)]
-struct Key {
-    name: String,
+impl Workerd {
+    fn kv(&self) -> Result<KvStore, Fault> {
+        self.env().kv("KV").map_err(|_| Fault("wrangler.toml has no KV namespace that is bound as KV".into()))
+    }
 }
 
-impl Kv {
-    pub fn of(env: &JsValue) -> Result<Self, Fault> {
-        js::required(env, "KV").map(Self)
+impl Namespace for Workerd {
+    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Stream>>, Fault> {
+        let read = self.kv()?.get(key).cache_ttl(cache_ttl_s.into());
+        let (value, metadata) = read.stream_with_metadata().await.or_fault()?;
+        let Some(value) = value.map(Stream::plain) else { return Ok(None) };
+        let metadata = match metadata {
+            Some(Metadata(metadata)) => Some(JSON::stringify(&metadata).or_fault()?.into()),
+            None => None,
+        };
+        Ok(Some(Stored { metadata, value }))
     }
 
-    pub async fn get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Stream>>, Fault> {
-        let options = js::object(&[("type", "stream".into()), ("cacheTtl", cache_ttl_s.into())]);
-        let read = js::call_async(&self.0, "getWithMetadata", &[&key.into(), &options]).await?;
-        let Some(value) = Stream::member(&read, "value") else { return Ok(None) };
-        Ok(Some(Stored { metadata: js::member(&read, "metadata").as_ref().map(js::to_json).transpose()?, value }))
+    async fn kv_put(&self, key: &str, value: Blob, metadata: &str, expires_s: Option<u64>) -> Result<(), Fault> {
+        let metadata: Value = json::read(metadata)?;
+        let mut put = self.kv()?.put(key, value).or_fault()?.metadata(metadata).or_fault()?;
+        if let Some(expires_s) = expires_s {
+            put = put.expiration(expires_s);
+        }
+        put.execute().await.or_fault()
     }
 
-    pub async fn put(&self, key: &str, value: Blob, metadata: &str, expires_s: Option<u64>) -> Result<(), Fault> {
-        let expiration = expires_s.map(|seconds| seconds as f64);
-        let options = js::object(&[("metadata", js::from_json(metadata)?), ("expiration", expiration.into())]);
-        js::call_async(&self.0, "put", &[&key.into(), &value.0, &options]).await.map(drop)
+    async fn kv_delete(&self, key: &str) -> Result<(), Fault> {
+        self.kv()?.delete(key).await.or_fault()
     }
 
-    pub async fn delete(&self, key: &str) -> Result<(), Fault> {
-        js::call_async(&self.0, "delete", &[&key.into()]).await.map(drop)
-    }
-
-    pub async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault> {
-        let page =
-            js::call_async(&self.0, "list", &[&js::object(&[("prefix", prefix.into()), ("cursor", cursor.into())])])
-                .await?;
-        let Page { keys, list_complete, cursor } = json::read(js::to_json(&page)?)?;
-        Ok(Listing { keys: keys.into_iter().map(|key| key.name).collect(), cursor: cursor.filter(|_| !list_complete) })
+    async fn kv_list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault> {
+        let mut list = self.kv()?.list().prefix(prefix.into());
+        if let Some(cursor) = cursor {
+            list = list.cursor(cursor.into());
+        }
+        let page = list.execute().await.or_fault()?;
+        let keys = page.keys.into_iter().map(|key| key.name).collect();
+        Ok(Listing { keys, cursor: page.cursor.filter(|_| !page.list_complete) })
     }
 }

@@ -1,26 +1,42 @@
 //! The Cache API. Entries are in a named cache, under a host that cannot exist, so no visitor's URL can reach one.
+//!
+//! It is bound in JavaScript because `worker::Cache::open` panics where the Cache API fails, and that must be a miss.
 
 use super::bytes::Stream;
+use super::fault::{OrFault, settled};
+use super::http;
 use super::platform::Workerd;
-use super::{http, js};
 use newsstand_model::error::Fault;
 use newsstand_model::ports::{Body, ByteRange, LocationCache, Stored};
 use wasm_bindgen::prelude::*;
+use worker::js_sys::Promise;
+use worker::web_sys::ReadableStream;
 
 #[wasm_bindgen(module = "/src/cloudflare/location_cache.js", js_namespace = locationCache)]
 extern "C" {
-    fn get(name: &str, range: Option<String>) -> JsValue;
-    fn put(name: &str, body: JsValue, metadata: &str, life_s: u32) -> JsValue;
+    fn get(name: &str, range: Option<String>) -> Promise;
+    fn put(name: &str, body: JsValue, metadata: &str, life_s: u32) -> Promise;
+}
+
+#[wasm_bindgen]
+extern "C" {
+    /// What `get` finds.
+    type Entry;
+    #[wasm_bindgen(method, getter)]
+    fn metadata(this: &Entry) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
+    fn value(this: &Entry) -> Option<ReadableStream>;
 }
 
 impl LocationCache for Workerd {
     async fn cache_get(&self, name: &str, range: Option<ByteRange>) -> Option<Stored<Stream>> {
         let range = range.map(|ByteRange { start, length }| format!("bytes={start}-{}", start + length - 1));
-        let found = js::settled(get(name, range)).await.ok().filter(|found| !found.is_undefined())?;
-        Some(Stored { metadata: js::member(&found, "metadata")?.as_string(), value: Stream::member(&found, "value")? })
+        let entry = settled::<Entry>(get(name, range)).await.ok().filter(|entry| !entry.is_undefined())?;
+        Some(Stored { metadata: entry.metadata(), value: Stream::plain(entry.value()?) })
     }
 
     async fn cache_put(&self, name: &str, value: Body<Self>, metadata: &str, life_s: u32) -> Result<(), Fault> {
-        js::settled(put(name, http::body(value), metadata, life_s)).await.map(drop)
+        put(name, http::body_init(value), metadata, life_s).await.or_fault()?;
+        Ok(())
     }
 }

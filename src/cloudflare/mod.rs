@@ -1,39 +1,56 @@
-//! The functions that `entry/index.js` calls, and the ports on workerd's APIs. It binds to JavaScript directly, because
-//! workers-rs copies bodies through wasm memory and panics on some exceptions.
+//! The Worker on workers-rs: its fetch handler, its two Durable Objects, and the ports on workerd's APIs.
+//!
+//! Bodies stay JavaScript buffers and streams, since wasm memory never shrinks. So requests and responses are
+//! workers-rs's `web_sys` types. Where a binding goes around the crate, its comment says why.
 
 mod bytes;
+mod fault;
 mod http;
-mod js;
 mod kv;
 mod location_cache;
 mod objects;
 mod platform;
 mod reader;
 mod storage;
-mod tasks;
 
 use crate::app::App;
-use platform::Workerd;
+use futures::channel::oneshot;
+use futures::poll;
+use newsstand_model::ports::Background;
+use platform::{Owner, Workerd};
+use std::pin::pin;
 use std::rc::Rc;
-use wasm_bindgen::prelude::*;
+use std::task::Poll;
+use worker::{Context, Env, Result, event, web_sys};
 
 thread_local! {
     /// The module scope.
     static APP: Rc<App<Workerd>> = Rc::default();
 }
 
-/// Called once on each new instance, before anything else.
-#[wasm_bindgen]
-pub fn start(executor: js_sys::Function) {
-    console_error_panic_hook::set_once();
-    tasks::set_executor(executor);
+#[event(fetch)]
+async fn fetch(request: web_sys::Request, env: Env, ctx: Context) -> Result<web_sys::Response> {
+    let request = http::Request::new(request);
+    let reply = run(env, ctx, async |app, platform| app.fetch(platform, &request).await).await;
+    Ok(http::respond(reply)?)
 }
 
-/// Gives a `Response`, or a promise of one if the answer is not in memory.
-#[wasm_bindgen]
-pub fn fetch(request: web_sys::Request, env: JsValue, ctx: JsValue) -> Result<JsValue, JsValue> {
-    tasks::run(Box::pin(async {
-        let (app, request) = (APP.with(Rc::clone), http::Request::new(request));
-        Ok(http::respond(app.fetch(Workerd::new(env, ctx), &request).await)?.into())
-    }))
+/// Runs a request's work to its end, even if the client hangs up.
+///
+/// workerd abandons a cancelled request and runs no destructor, so its future and its room in a transit budget would
+/// stay in wasm memory. Under `wait_until` the request lives on: reading its body fails, and it ends as any other does.
+async fn run<T>(env: Env, ctx: Context, work: impl AsyncFnOnce(&App<Workerd>, Workerd) -> T) -> T {
+    let app = APP.with(Rc::clone);
+    let platform = Workerd::new(env, Owner::Request(ctx));
+    let mut work = pin!(work(&app, platform.clone()));
+    // An answer from memory is ready before anything could cancel it.
+    if let Poll::Ready(output) = poll!(&mut work) {
+        return output;
+    }
+    let (_working, ended) = oneshot::channel::<()>();
+    platform.wait_until(async {
+        // The only outcome is that `_working` is dropped.
+        let _ = ended.await;
+    });
+    work.await
 }

@@ -1,35 +1,70 @@
 //! The platform of one request, or of one Durable Object.
 
 use super::bytes::{Blob, Stream};
-use super::kv::Kv;
-use super::{http, js, objects, tasks};
-use js_sys::{Date, JsString, global};
+use super::fault::{OrFault, settled};
+use super::http::{self, Encoded, Fetcher};
+use futures::FutureExt;
 use newsstand_http::headers::Headers;
 use newsstand_model::error::Fault;
-use newsstand_model::ports::{
-    Background, Body, Bytes, Clock, Fetched, Host, Listing, Namespace, Network, Object, Outgoing, Platform, Stored,
-};
+use newsstand_model::ports::{Background, Body, Bytes, Clock, Fetched, Host, Network, Object, Outgoing, Platform};
 use newsstand_model::units::Millis;
+use std::rc::Rc;
+use std::time::Duration;
 use wasm_bindgen::prelude::*;
+use worker::js_sys::{Date, JSON, JsString, Promise, global};
+use worker::{Context, Delay, Env, ResponseBody, State, console_warn, web_sys};
 
+// workers-rs has no binding for random bytes, `ctx.exports` or `ctx.cache`.
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_namespace = crypto, js_name = getRandomValues)]
     fn fill_randomly(bytes: &mut [u8]);
-    #[wasm_bindgen(js_namespace = console)]
-    fn warn(message: &str);
+
+    /// A request's `ctx`, or an object's.
+    type Ctx;
+    #[wasm_bindgen(method, getter)]
+    fn exports(this: &Ctx) -> Option<Exports>;
+    #[wasm_bindgen(method, getter)]
+    fn cache(this: &Ctx) -> Option<WorkersCache>;
+
+    type Exports;
+    #[wasm_bindgen(method, getter, js_name = "default")]
+    fn entrypoint(this: &Exports) -> Option<Fetcher>;
+
+    type WorkersCache;
+    #[wasm_bindgen(method, catch)]
+    fn purge(this: &WorkersCache, options: &JsValue) -> Result<Promise, JsValue>;
+}
+
+/// What keeps background work running.
+pub enum Owner {
+    Request(Context),
+    Object(State),
 }
 
 #[derive(Clone)]
-pub struct Workerd {
-    env: JsValue,
-    /// A request's `ctx`, or an object's. Both have `waitUntil` and `exports`.
-    ctx: JsValue,
-}
+pub struct Workerd(Rc<(Env, Owner)>);
 
 impl Workerd {
-    pub fn new(env: JsValue, ctx: JsValue) -> Self {
-        Self { env, ctx }
+    pub fn new(env: Env, owner: Owner) -> Self {
+        // workers-rs's own panic hook aborts the isolate, which ends a local workerd. `entry/instance.js` recovers instead.
+        console_error_panic_hook::set_once();
+        Self(Rc::new((env, owner)))
+    }
+
+    pub fn env(&self) -> &Env {
+        &self.0.0
+    }
+
+    fn owner(&self) -> &Owner {
+        &self.0.1
+    }
+
+    fn ctx(&self) -> &Ctx {
+        match self.owner() {
+            Owner::Request(context) => context.as_ref().unchecked_ref(),
+            Owner::Object(state) => state.as_raw().unchecked_ref(),
+        }
     }
 }
 
@@ -53,13 +88,19 @@ impl Clock for Workerd {
     }
 
     async fn sleep(&self, duration: Millis) {
-        tasks::sleep(duration).await;
+        // `Delay` wakes only the task that first polled it. `shared` stays right if the wait moves to another task.
+        Delay::from(Duration::from_millis(duration)).shared().await;
     }
 }
 
 impl Background for Workerd {
     fn wait_until(&self, work: impl Future<Output = ()> + 'static) {
-        self.keep_running(Box::pin(work));
+        // One type for all work, so that the executor's code is compiled once.
+        let work = work.boxed_local();
+        match self.owner() {
+            Owner::Request(context) => context.wait_until(work),
+            Owner::Object(state) => state.wait_until(work),
+        }
     }
 }
 
@@ -71,11 +112,12 @@ impl Host for Workerd {
     }
 
     fn secret(&self, name: &str) -> Option<String> {
-        js::member(&self.env, name)?.as_string().filter(|secret| !secret.trim().is_empty())
+        let secret = self.env().secret(name).ok()?.to_string();
+        Some(secret).filter(|secret| !secret.trim().is_empty())
     }
 
     fn log(&self, message: &str) {
-        warn(&format!("newsstand: {message}"));
+        console_warn!("newsstand: {message}");
     }
 
     fn wasm_bytes(&self) -> u64 {
@@ -87,36 +129,19 @@ impl Host for Workerd {
     }
 }
 
-impl Namespace for Workerd {
-    async fn kv_get(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<Stream>>, Fault> {
-        Kv::of(&self.env)?.get(key, cache_ttl_s).await
-    }
-
-    async fn kv_put(&self, key: &str, value: Blob, metadata: &str, expires_s: Option<u64>) -> Result<(), Fault> {
-        Kv::of(&self.env)?.put(key, value, metadata, expires_s).await
-    }
-
-    async fn kv_delete(&self, key: &str) -> Result<(), Fault> {
-        Kv::of(&self.env)?.delete(key).await
-    }
-
-    async fn kv_list(&self, prefix: &str, cursor: Option<&str>) -> Result<Listing, Fault> {
-        Kv::of(&self.env)?.list(prefix, cursor).await
-    }
-}
-
 impl Network for Workerd {
     async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        // The zone's CDN stands behind a Worker, and would hold what it fetches past our purges.
-        http::send(&global(), request, &[("cache", "no-store")]).await
+        http::fetch(global().unchecked_ref(), request, Encoded::Decode).await
     }
 
     async fn fetch_encoded(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        http::send(&global(), request, &[("cache", "no-store"), http::KEEP_ENCODING]).await
+        http::fetch(global().unchecked_ref(), request, Encoded::Keep).await
     }
 
     async fn fetch_self(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        http::send(&js::required(&js::required(&self.ctx, "exports")?, "default")?, request, &[]).await
+        let entrypoint = self.ctx().exports().and_then(|exports| exports.entrypoint());
+        let entrypoint = entrypoint.ok_or_else(|| Fault("this runtime has no ctx.exports.default".into()))?;
+        http::fetch_inside(&entrypoint, request).await
     }
 
     async fn call(
@@ -125,25 +150,27 @@ impl Network for Workerd {
         message: &str,
         attachment: Body<Self>,
     ) -> Result<(String, Option<Stream>), Fault> {
-        objects::call(&self.env, object, message, attachment).await
+        let binding = match object {
+            Object::Writer => "WRITER",
+            Object::Ledger => "LEDGER",
+        };
+        // There is one of each, and its name is part of where users' data lives.
+        let stub =
+            self.env().durable_object(binding).and_then(|objects| objects.get_by_name("newsstand")).or_fault()?;
+        let init = http::request_init("POST", &http::message_header(message), attachment)?;
+        let request = web_sys::Request::new_with_str_and_init("https://newsstand/", &init).or_fault()?;
+        let answer = stub.fetch_with_request(request.into()).await.or_fault()?;
+        let attachment = match answer.body() {
+            ResponseBody::Stream(stream) => Some(Stream::plain(stream.clone())),
+            _ => None,
+        };
+        Ok((http::message_in(answer.headers()).or_fault()?, attachment))
     }
 
     async fn purge_workers_cache(&self, options: &str) -> Result<String, Fault> {
         let off = || Fault("it is not on. Enable [cache] in wrangler.toml, or unset edge.workers_cache".into());
-        let cache = js::member(&self.ctx, "cache").ok_or_else(off)?;
-        js::to_json(&js::call_async(&cache, "purge", &[&js::from_json(options)?]).await?)
-    }
-}
-
-impl Workerd {
-    fn keep_running(&self, work: std::pin::Pin<Box<dyn Future<Output = ()>>>) {
-        let promise = tasks::spawn(Box::pin(async {
-            work.await;
-            Ok(JsValue::NULL)
-        }));
-        let kept = promise.map_err(Fault::from).and_then(|promise| js::call(&self.ctx, "waitUntil", &[&promise]));
-        if let Err(Fault(cause)) = kept {
-            self.log(&format!("background work may be dropped: {cause}"));
-        }
+        let cache = self.ctx().cache().ok_or_else(off)?;
+        let outcome: JsValue = settled(cache.purge(&JSON::parse(options).or_fault()?).or_fault()?).await?;
+        Ok(JSON::stringify(&outcome).or_fault()?.as_string().unwrap_or_else(|| "null".into()))
     }
 }

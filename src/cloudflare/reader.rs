@@ -1,42 +1,41 @@
-//! The exports behind `reader()` in `entry/reader.js`. Each gives its result, or a promise of it, and throws an
-//! `Error` for a problem.
+//! The exports behind `reader()` in `entry/reader.js`. workers-rs has no event for a call from a Worker that wraps this
+//! one. Each gives a promise, which a problem rejects with an `Error`.
 
-use super::platform::Workerd;
-use super::{APP, http, tasks};
+use super::{http, run};
 use newsstand_model::error::Problem;
-use std::rc::Rc;
 use wasm_bindgen::prelude::*;
+use worker::{Context, Env, js_sys, web_sys, worker_sys};
 
 fn thrown(problem: Problem) -> JsValue {
     js_sys::Error::new(&problem.detail).into()
 }
 
-#[wasm_bindgen(js_name = readFlag)]
-pub fn read_flag(
+#[wasm_bindgen(js_name = readFlag, wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
+pub async fn read_flag(
     request: web_sys::Request,
-    env: JsValue,
-    ctx: JsValue,
+    env: Env,
+    ctx: worker_sys::Context,
     key: String,
     body: String,
-) -> Result<JsValue, JsValue> {
-    tasks::run(Box::pin(async move {
-        let (app, request) = (APP.with(Rc::clone), http::Request::new(request));
-        app.read_flag(Workerd::new(env, ctx), &request, &key, &body).await.map(JsValue::from).map_err(thrown)
-    }))
+) -> Result<String, JsValue> {
+    let request = http::Request::new(request);
+    let reading =
+        run(env, Context::new(ctx), async |app, platform| app.read_flag(platform, &request, &key, &body).await);
+    reading.await.map_err(thrown)
 }
 
-#[wasm_bindgen(js_name = readSession)]
-pub fn read_session(request: web_sys::Request, env: JsValue, ctx: JsValue) -> Result<JsValue, JsValue> {
-    tasks::run(Box::pin(async move {
-        let (app, request) = (APP.with(Rc::clone), http::Request::new(request));
-        app.read_session(Workerd::new(env, ctx), &request).await.map(JsValue::from).map_err(thrown)
-    }))
+#[wasm_bindgen(js_name = readSession, wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
+pub async fn read_session(request: web_sys::Request, env: Env, ctx: worker_sys::Context) -> Result<String, JsValue> {
+    let request = http::Request::new(request);
+    let reading = run(env, Context::new(ctx), async |app, platform| app.read_session(platform, &request).await);
+    reading.await.map_err(thrown)
 }
 
-#[wasm_bindgen(js_name = readVersioned)]
-pub fn read_versioned(env: JsValue, ctx: JsValue, name: String) -> Result<JsValue, JsValue> {
-    tasks::run(Box::pin(async move {
-        let reply = APP.with(Rc::clone).read_versioned(Workerd::new(env, ctx), &name).await.map_err(thrown)?;
-        reply.map_or(Ok(JsValue::NULL), |reply| Ok(http::respond(reply)?.into()))
-    }))
+#[wasm_bindgen(js_name = readVersioned, wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
+pub async fn read_versioned(env: Env, ctx: worker_sys::Context, name: String) -> Result<JsValue, JsValue> {
+    let reading = run(env, Context::new(ctx), async |app, platform| app.read_versioned(platform, &name).await);
+    match reading.await.map_err(thrown)? {
+        Some(reply) => Ok(http::respond(reply)?.into()),
+        None => Ok(JsValue::NULL),
+    }
 }

@@ -1,44 +1,73 @@
-//! A Durable Object's `ctx.storage`.
+//! A Durable Object's SQL and alarm, through workers-rs's `Storage`.
 
-use super::js;
-use js_sys::{Array, Function, Reflect};
+use super::fault::OrFault;
 use newsstand_model::error::Fault;
-use newsstand_model::json;
 use newsstand_model::ports::{self, Executed};
 use newsstand_model::units::Millis;
 use serde_json::Value;
-use wasm_bindgen::prelude::*;
+use worker::js_sys::{Date, Object};
+use worker::{Error, SqlStorage, SqlStorageValue, State};
 
-#[wasm_bindgen]
-extern "C" {
-    pub type Storage;
-    #[wasm_bindgen(method, catch, js_name = transactionSync)]
-    fn transaction_sync(this: &Storage, work: &mut dyn FnMut() -> Result<(), JsValue>) -> Result<(), JsValue>;
+pub struct Storage {
+    storage: worker::Storage,
+    sql: SqlStorage,
+}
+
+impl Storage {
+    pub fn of(state: &State) -> Self {
+        let storage = state.storage();
+        Self { sql: storage.sql(), storage }
+    }
 }
 
 impl ports::Storage for Storage {
     fn exec(&self, sql: &str, arguments: &[Value]) -> Result<Executed, Fault> {
-        let database = js::required(self, "sql")?;
-        let arguments: Array = js::from_json(&json::write(&arguments))?.unchecked_into();
-        arguments.unshift(&sql.into());
-        let cursor =
-            Reflect::apply(js::required(&database, "exec")?.unchecked_ref::<Function>(), &database, &arguments)?;
-        let rows = json::read(js::iterable_to_json(&js::call(&cursor, "raw", &[])?)?)?;
-        let count = |name| js::member(&cursor, name).and_then(|count| count.as_f64()).unwrap_or(0.0) as u64;
-        Ok(Executed { rows, rows_read: count("rowsRead"), rows_written: count("rowsWritten") })
+        let arguments: Vec<_> = arguments.iter().map(to_sql).collect();
+        let cursor = self.sql.exec(sql, arguments).or_fault()?;
+        let mut rows = Vec::new();
+        for row in cursor.raw() {
+            rows.push(row.or_fault()?.into_iter().map(from_sql).collect());
+        }
+        Ok(Executed { rows, rows_read: cursor.rows_read() as u64, rows_written: cursor.rows_written() as u64 })
     }
 
     fn transaction(&self, work: &mut dyn FnMut() -> bool) -> Result<(), Fault> {
-        // An exception is what undoes a transaction. Ours is null.
-        match self.transaction_sync(&mut || work().then_some(()).ok_or(JsValue::NULL)) {
-            Err(thrown) if !thrown.is_null() => Err(thrown.into()),
-            _ => Ok(()),
+        // An error is what undoes a transaction. Ours is the only `RustError` that can come back.
+        let undo = || Error::RustError("the transaction was undone".into());
+        match self.storage.transaction_sync(|| if work() { Ok(()) } else { Err(undo()) }) {
+            Err(Error::RustError(_)) => Ok(()),
+            outcome => outcome.or_fault(),
         }
     }
 
-    /// Not awaited, so that it is committed together with the writes before it. If it fails, the runtime
-    /// resets the object and sends no answer.
+    /// `Storage::set_alarm` does nothing until it is awaited, and the alarm must be committed together with the writes
+    /// before it. So this calls the binding beneath.
     fn set_alarm(&self, at: Millis) {
-        drop(js::call(self, "setAlarm", &[&(at as f64).into()]));
+        // If it fails, the runtime resets the object and sends no answer.
+        let _ = self.storage.as_raw().set_alarm(Date::new(&(at as f64).into()), Object::new());
+    }
+}
+
+fn to_sql(value: &Value) -> SqlStorageValue {
+    match value {
+        Value::Null => SqlStorageValue::Null,
+        Value::Bool(value) => (*value).into(),
+        // JavaScript has one kind of number.
+        Value::Number(number) => number.as_f64().into(),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(_) | Value::Object(_) => value.to_string().into(),
+    }
+}
+
+fn from_sql(value: SqlStorageValue) -> Value {
+    match value {
+        SqlStorageValue::Null => Value::Null,
+        SqlStorageValue::Boolean(value) => value.into(),
+        SqlStorageValue::Integer(number) => number.into(),
+        // workers-rs gives a whole number above 2^53 as a float.
+        SqlStorageValue::Float(number) if (number as u64) as f64 == number => (number as u64).into(),
+        SqlStorageValue::Float(number) => number.into(),
+        SqlStorageValue::String(text) => text.into(),
+        SqlStorageValue::Blob(bytes) => bytes.into(),
     }
 }

@@ -12,6 +12,7 @@ use newsstand_model::format::keys::{Digest, ObjectKind};
 use newsstand_model::limits::{KV_TIMEOUT, MINUTE};
 use newsstand_model::ports::{Blob, Body, ByteRange, Platform, Stored, Stream, within};
 use newsstand_model::sealed;
+use newsstand_model::transit::Room;
 use newsstand_model::units::Millis;
 use newsstand_model::wire::{self, call};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -22,8 +23,6 @@ pub const SMALL_BYTES: u64 = 1 << 20;
 const CAPACITY: u64 = 16 << 20;
 const LOCATION_LIFE_S: u32 = 7 * 86_400;
 const LOCATION_TIMEOUT: Millis = 2_000;
-/// How often a read looks for room in the budget for bodies in transit.
-const ROOM_POLL: Millis = 20;
 
 /// An immutable key, and what is known of its value beforehand.
 #[derive(Clone)]
@@ -180,12 +179,9 @@ impl<P: Platform> Bodies<P> {
                 tier,
             ));
         }
-        let _reservation = loop {
-            match cx.isolate.transit.reserve(size.unwrap_or(SMALL_BYTES), cx.platform.now(), 2 * KV_TIMEOUT) {
-                Some(reservation) => break reservation,
-                None => cx.platform.sleep(ROOM_POLL).await,
-            }
-        };
+        let room = Room { bytes: size.unwrap_or(SMALL_BYTES), hold_for: 2 * KV_TIMEOUT };
+        let reservation = cx.isolate.transit.wait_for_room(cx, room, 2 * KV_TIMEOUT).await;
+        let _reservation = reservation.ok_or_else(|| Fault("too many bodies are in transit".into()))?;
         // Only a value that was written by hand has no known length.
         let blob = match size.is_some() || wanted.is_content_named() {
             true => stream.collect().await?,

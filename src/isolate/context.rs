@@ -4,19 +4,38 @@ use super::sampler::{Sampler, Unreported};
 use kv_patterns::{Event, KvRead, Runtime, module_cache::Authority};
 use newsstand_model::error::Fault;
 use newsstand_model::format::check_metadata;
-use newsstand_model::limits::KV_TIMEOUT;
+use newsstand_model::limits::{DOCUMENT_BYTES, KV_TIMEOUT};
 use newsstand_model::ports::{Background, Blob, Clock, Platform, Stored, Stream, within};
 use newsstand_model::transit::Transit;
 use newsstand_model::units::{Millis, Revision};
 use newsstand_model::wire::{self, LedgerClient, call};
 use std::{cell::Cell, rc::Rc};
 
+/// The budget for each kind of sender's request bodies. It holds four of the largest.
+const REQUEST_BODIES_BYTES: u64 = 4 * DOCUMENT_BYTES;
+
 /// What all the requests of an isolate share, whatever they are for.
-#[derive(Default)]
 pub struct Isolate {
+    /// The budget for content on its way from storage or from the origin.
     pub transit: Transit,
+    /// The budget for the bodies of requests whose token has been accepted.
+    pub editors_bodies: Transit,
+    /// The budget for bodies that anyone may send. It is apart, so that they cannot hold up an editor or a page.
+    pub anonymous_bodies: Transit,
     sampler: Sampler,
     unreported: Unreported,
+}
+
+impl Default for Isolate {
+    fn default() -> Self {
+        Self {
+            transit: Transit::default(),
+            editors_bodies: Transit::new(REQUEST_BODIES_BYTES),
+            anonymous_bodies: Transit::new(REQUEST_BODIES_BYTES),
+            sampler: Sampler::default(),
+            unreported: Unreported::default(),
+        }
+    }
 }
 
 /// What a request did, other than answer from memory.

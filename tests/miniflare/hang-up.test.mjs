@@ -15,6 +15,57 @@ const open = (site, path, options) =>
 
 const textsOf = (site, path) => Promise.all(Array.from({ length: 10 }, async () => (await site.get(path)).text));
 
+/** The built Worker, with a count of the requests that it has begun and ended. `/counts` tells them. */
+const COUNTING = `
+  import worker from "./index.js";
+  export { Ledger, Writer } from "./index.js";
+  const counts = { begun: 0, ended: 0 };
+  export default {
+    fetch(request, env, ctx) {
+      if (request.url.endsWith("/counts")) return Response.json(counts);
+      counts.begun++;
+      return worker.fetch(request, env, ctx).finally(() => counts.ended++);
+    },
+  };`;
+
+test("requests that are cut off end all the same, and anonymous bodies hold no room that others need", async (t) => {
+  const slow = [];
+  const origin = await startOrigin(t, (_, response) => slow.push(response));
+  const site = await startWorker(t, { entry: COUNTING, others: 1, secrets: { HOOK_SECRET: "plain" } });
+  const hooks = { cms: { scheme: "github", secret: "HOOK_SECRET" } };
+  await site.must("PUT", "settings", { origin: origin.origin, hooks });
+  await site.must("PUT", "files/a.txt", "a");
+  const [isolate] = site.others;
+  const unfinished = async () => {
+    const { begun, ended } = (await isolate.get("/counts")).json();
+    return begun - ended;
+  };
+  const startBody = (path, length) => {
+    const headers = { "content-length": length, "x-hub-signature-256": `sha256=${"0".repeat(64)}` };
+    const request = open(isolate, path, { method: "POST", headers });
+    request.write("{");
+    return request;
+  };
+
+  const evaluations = Array.from({ length: 4 }, () => startBody("/_newsstand/ofrep/v1/evaluate/flags", 1000));
+  const visits = Array.from({ length: 4 }, (_, n) => open(isolate, `/slow/${n}`, { method: "DELETE" }).end());
+  await until(async () => (await unfinished()) === 8 && slow.length === 4);
+  for (const request of [...evaluations, ...visits]) request.socket.resetAndDestroy();
+  await until(async () => (await unfinished()) === 4);
+  for (const response of slow) response.end("late");
+  await until(async () => (await unfinished()) === 0);
+
+  // Together these declare as much as all of the isolate's budgets hold.
+  const bodies = Array.from({ length: 24 }, () => startBody("/_newsstand/hooks/cms", 2 << 20));
+  const [refused] = await Promise.any(bodies.map((request) => once(request, "response")));
+  assert.equal(refused.statusCode, 503);
+  await isolate.must("POST", "purge", { everything: true });
+  assert.equal((await isolate.get("/a.txt")).text, "a");
+  for (const request of bodies) request.destroy();
+  await until(async () => (await unfinished()) === 0);
+  assert.equal((await isolate.send("POST", "/_newsstand/hooks/cms", { body: "{}" })).status, 401);
+});
+
 test("a visitor leaves during a read that others are waiting for", async (t) => {
   const site = await startWorker(t, { entry: PROBE, others: 2 });
   // Each isolate has a file of its own, because they share the location's cache.

@@ -51,6 +51,34 @@ test("a request that traps is a 503, and the next is answered from a new instanc
   assert.equal((await disturb(visitor)).instances, instances + 1);
 });
 
+test("a panic is a 503 and is logged, and does not end workerd", async (t) => {
+  const { site, visitor } = await startSite(t);
+  const { instances } = await disturb(visitor);
+  const failed = await visitor.get("/a.txt", { panic: "1" });
+  assert.deepEqual([failed.status, failed.json().code], [503, "unavailable"]);
+  await until(() => /panicked at[^]*no more background work/.test(site.logs.join("\n")));
+  assert.deepEqual(outcome(await visitor.get("/a.txt")), [200, "a"]);
+  assert.equal((await disturb(visitor)).instances, instances + 1);
+});
+
+test("the request after a kill between two calls into the wasm is answered", async (t) => {
+  const { visitor } = await startSite(t);
+  assert.equal((await visitor.get("/a.txt", { "kill-outside": "1" })).status, 500);
+  assert.deepEqual(outcome(await visitor.get("/a.txt")), [200, "a"]);
+});
+
+test("an instance that is littered with calls that never ended takes no new ones, and finishes its own", async (t) => {
+  const { visitor } = await startSite(t);
+  const { instances } = await disturb(visitor, { hold: "^getWithMetadata index" });
+  const waiting = Promise.all(Array.from({ length: 101 }, () => visitor.get("/a.txt")));
+  await until(async () => (await disturb(visitor)).arrived === 101);
+  assert.equal((await limitOf(visitor)).json().value, 1);
+  assert.equal((await disturb(visitor, { aheadMs: 121_000 })).instances, instances);
+  assert.equal((await limitOf(visitor)).json().value, 1);
+  assert.equal((await disturb(visitor, { hold: null })).instances, instances + 1);
+  assert.deepEqual((await waiting).map(outcome), Array(101).fill([200, "a"]));
+});
+
 for (const [kind, status] of [
   ["kill", 500],
   ["trap", 503],

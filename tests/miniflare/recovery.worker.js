@@ -2,7 +2,7 @@
 // and can hold a KV call until the test releases it.
 import worker, * as objects from "./index.js";
 
-const state = { fault: null, hold: null, held: 0, instances: 0 };
+const state = { fault: null, hold: null, held: 0, instances: 0, aheadMs: 0, arrived: 0 };
 
 WebAssembly.Instance = class extends WebAssembly.Instance {
   constructor(...parts) {
@@ -44,15 +44,28 @@ function disturbed(env, ctx) {
   const method =
     (op) =>
     (key, ...rest) => (strike(`${op} ${key}`, ctx), perform(op, key, rest));
-  return { ...env, KV: Object.fromEntries(["getWithMetadata", "put", "delete", "list"].map((op) => [op, method(op)])) };
+  return { ...env, KV: Object.fromEntries(["get", "getWithMetadata", "put", "delete", "list"].map((op) => [op, method(op)])) };
 }
+
+/** A genuine Rust panic: workers-rs unwraps the result of `waitUntil`. */
+const panicking = {
+  waitUntil() {
+    throw new Error("no more background work");
+  },
+};
+
+const realNow = Date.now;
+Date.now = () => realNow() + state.aheadMs;
 
 export default {
   async fetch(request, env, ctx) {
     if (request.headers.has("disturb")) return Response.json(Object.assign(state, await request.json()));
+    state.arrived++;
     if (request.headers.has("trap-at-once")) insideWasm(trap);
     if (request.headers.has("kill-at-once")) insideWasm(() => ctx.abort());
-    return worker.fetch(request, disturbed(env, ctx), ctx);
+    const response = worker.fetch(request, disturbed(env, ctx), request.headers.has("panic") ? panicking : ctx);
+    if (request.headers.has("kill-outside")) ctx.abort();
+    return response;
   },
 };
 

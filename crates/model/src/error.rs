@@ -20,15 +20,6 @@ impl Fault {
     }
 }
 
-#[cfg(target_arch = "wasm32")]
-impl From<js_sys::wasm_bindgen::JsValue> for Fault {
-    fn from(thrown: js_sys::wasm_bindgen::JsValue) -> Self {
-        use js_sys::wasm_bindgen::JsCast;
-        let message = thrown.dyn_ref::<js_sys::Error>().map(|error| error.message().into());
-        Self(message.or_else(|| thrown.as_string()).unwrap_or_else(|| "an exception".into()))
-    }
-}
-
 impl From<kv_patterns::Error> for Fault {
     fn from(error: kv_patterns::Error) -> Self {
         Self(error.message().into())

@@ -101,12 +101,15 @@ impl<'a, P: Platform> Api<'a, P> {
         Ok(self.request.body().map_or(Body::Empty, Body::Streamed))
     }
 
-    /// The request's body, read within the isolate's budget for bodies in transit.
+    /// The request's body, read within the isolate's budget for the bodies of such a caller.
     async fn body(&self, limit: u64) -> Result<P::Blob> {
+        const ROOM_PATIENCE: Millis = 2_000;
         let declared = self.declared_length(limit)?;
         let Some(stream) = self.request.body() else { return Ok(Blob::copy_of(&[])) };
-        let room = self.cx.isolate.transit.reserve(declared.unwrap_or(limit), self.cx.began, BODY_TIMEOUT);
-        let _reservation = room.ok_or_else(transit::no_room)?;
+        let isolate = &self.cx.isolate;
+        let budget = if self.caller == Scope::Open { &isolate.anonymous_bodies } else { &isolate.editors_bodies };
+        let room = transit::Room { bytes: declared.unwrap_or(limit), hold_for: BODY_TIMEOUT };
+        let _reservation = budget.wait_for_room(self.cx, room, ROOM_PATIENCE).await.ok_or_else(transit::no_room)?;
         let gathered = stream.gather(limit, BODY_TIMEOUT).await;
         gathered
             .map_err(|_| Problem::invalid("The body broke off. Send it again."))?

@@ -1,5 +1,6 @@
-// The Worker's module: its fetch handler and its two Durable Objects. scripts/compile.mjs bundles it as build/index.js.
-import { Instance, InstanceLost, shared } from "./instance.js";
+// The Worker's module. It hands each event to its workers-rs handler, on a wasm instance that is in working order.
+// scripts/compile.mjs bundles it as build/index.js.
+import { Instance, callShared, readShared } from "./instance.js";
 import { rehearse } from "./rehearsal.js";
 
 export { reader } from "./reader.js";
@@ -17,38 +18,26 @@ function unavailable(error) {
   );
 }
 
-/**
- * Answers without a promise if the answer is in memory. A read that loses its instance is repeated, once.
- * @param {Request} request
- * @param {object} env
- * @param {object} ctx
- * @returns {Response | Promise<Response>}
- */
-function answer(request, env, ctx, isRepeat = false) {
-  try {
-    const response = shared().fetch(request, env, ctx);
-    if (!(response instanceof Promise)) return response;
-    return response.catch((error) => {
-      const mayRepeat = error instanceof InstanceLost && !isRepeat && ["GET", "HEAD"].includes(request.method);
-      return mayRepeat ? answer(request, env, ctx, true) : unavailable(error);
-    });
-  } catch (error) {
-    return unavailable(error);
-  }
-}
-
 /** @type {typeof import("../../../npm/index.js").default} */
-export default { fetch: (request, env, ctx) => answer(request, env, ctx) };
+export default {
+  fetch(request, env, ctx) {
+    const { method } = request;
+    const call = method === "GET" || method === "HEAD" ? readShared : callShared;
+    return call((rust) => rust.fetch(request, env, ctx)).catch(unavailable);
+  },
+};
 
 /**
- * A Durable Object whose Rust class is `name`. Each object has an instance to itself, so a visitor's request cannot
- * break it. If it breaks all the same, the object starts again from its storage, as after an eviction.
+ * The `#[durable_object]` called `name`. Each object has an instance to itself, so a visitor's request cannot break it.
+ * If it breaks all the same, the object starts again from its storage, as after an eviction.
  * @param {"Writer" | "Ledger"} name
  */
 const durableObject = (name) =>
   class {
-    /** @type {{ instance: Instance, object: import("wasm-bindings").DurableObject } | undefined} */
-    #current;
+    /** @type {Instance | undefined} */
+    #instance;
+    /** @type {import("wasm-bindings").DurableObject | undefined} */
+    #object;
     #ctx;
     #env;
 
@@ -61,21 +50,22 @@ const durableObject = (name) =>
       this.#env = env;
     }
 
-    #object() {
-      if (!this.#current?.instance.isUsable()) {
-        const instance = new Instance();
-        this.#current = { instance, object: new instance.rust[name](this.#ctx, this.#env) };
+    /** @param {(object: import("wasm-bindings").DurableObject) => Promise<Response>} start */
+    #call(start) {
+      if (!this.#instance?.isUsable()) {
+        this.#instance = new Instance();
+        this.#object = undefined;
       }
-      return this.#current.object;
+      return this.#instance.call((rust) => start((this.#object ??= new rust[name](this.#ctx, this.#env))));
     }
 
     /** @param {Request} request */
-    async fetch(request) {
-      return this.#object().fetch(request);
+    fetch(request) {
+      return this.#call((object) => object.fetch(request));
     }
 
     async alarm() {
-      await this.#object().alarm();
+      await this.#call((object) => object.alarm());
     }
   };
 

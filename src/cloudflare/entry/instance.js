@@ -1,11 +1,19 @@
-// One instance of the wasm module, and the executor of its tasks.
+// One instance of the wasm module, and the rule for when to replace it. workers-rs has neither: after a kill for CPU
+// time its executor is stuck for the life of the isolate, and after a panic it aborts the isolate.
 //
-// Neither a panic nor a kill for CPU time runs Rust's destructors, so either can leave a RefCell borrowed or the heap
-// inconsistent. Such an instance is never polled again, and its owner makes a new one. Each instance has its own copy
-// of wasm-bindgen's glue, so work that began on the old one cannot reach the new one's memory.
+// Neither a panic nor a kill runs Rust's destructors, so either can leave a RefCell borrowed or the heap inconsistent.
+// Such an instance's tasks are never run again, and its owner makes a new one. Each instance has its own copy of
+// wasm-bindgen's glue, so work that began on the old one cannot reach the new one's memory.
 import { instantiate } from "wasm-bindings";
 
-/** Ends a task that was waiting when another task broke its instance. */
+/** @typedef {import("wasm-bindings").Exports} Exports */
+
+/** workerd abandons a request 30 s after its client has gone. A call that is this old is taken to be abandoned. */
+const ABANDONED_AFTER_MS = 120_000;
+/** Each abandoned call keeps about 8 kB of wasm memory. */
+const MAX_ABANDONED = 100;
+
+/** Ends a call that was waiting when another request broke its instance. */
 export class InstanceLost extends Error {
   constructor() {
     super("Another request panicked or was killed, so the wasm instance was replaced.");
@@ -13,19 +21,24 @@ export class InstanceLost extends Error {
 }
 
 export class Instance {
+  /** @type {Exports} */
+  #rust;
   /** Calls into wasm that have not returned. A kill runs no `finally`, so it leaves this above zero for good. */
   #depth = 0;
   #hasFailed = false;
-  /** @type {unknown} An exception on its way out through nested calls into wasm. */
-  #unwinding;
-  /** @type {Set<(value?: undefined) => void>} The function that wakes each waiting task. */
+  /** @type {unknown} The trap that broke the instance, until the request in which it happened has been told. */
+  #trap;
+  /** @type {object | undefined} Stands for the executor's next turn, from when it is scheduled until it begins. */
+  #turn;
+  /** @type {Set<{ began: number, reject: (error: unknown) => void }>} The calls that have no result yet, oldest first. */
   #waiting = new Set();
 
   /** @param {object} globals Where the instance finds its clock, timers, `fetch` and the like. */
   constructor(globals = globalThis) {
-    /** The crate's exports. Check `isUsable()` before each call. */
-    this.rust = instantiate(globals, (exported) => this.#guard(exported));
-    this.rust.start((task) => this.#run(task));
+    this.#rust = instantiate(globals, {
+      wrap: (exported) => this.#guard(exported),
+      queueMicrotask: (runTasks) => this.#schedule(runTasks),
+    });
   }
 
   /** Whether every call into wasm has returned normally. It must not be asked from inside one. */
@@ -34,10 +47,40 @@ export class Instance {
     return !this.#hasFailed;
   }
 
+  /** Whether abandoned calls hold enough memory that a new instance should take the next ones. */
+  isLittered() {
+    if (this.#waiting.size <= MAX_ABANDONED) return false;
+    const call = this.#waiting.values().drop(MAX_ABANDONED).next().value;
+    return call !== undefined && Date.now() - call.began > ABANDONED_AFTER_MS;
+  }
+
+  /**
+   * Calls an asynchronous export. If the instance breaks first, it rejects: with the trap if that happened in this
+   * request, and otherwise with `InstanceLost`.
+   * @template T
+   * @param {(rust: Exports) => Promise<T>} start
+   * @returns {Promise<T>}
+   */
+  async call(start) {
+    this.#checkTurn();
+    /** @type {{ began: number, reject: (error: unknown) => void }} */
+    const call = { began: Date.now(), reject() {} };
+    this.#waiting.add(call);
+    try {
+      return await new Promise((resolve, reject) => {
+        call.reject = reject;
+        start(this.#rust).then(resolve, reject);
+      });
+    } catch (error) {
+      throw this.#trap ?? error;
+    } finally {
+      this.#waiting.delete(call);
+    }
+  }
+
   #fail() {
     this.#hasFailed = true;
-    // workerd resumes each task in the request that it belongs to.
-    for (const wake of this.#waiting) wake();
+    for (const call of this.#waiting) call.reject(new InstanceLost());
     this.#waiting.clear();
   }
 
@@ -45,46 +88,69 @@ export class Instance {
   #guard(exported) {
     return (/** @type {unknown[]} */ ...args) => {
       // The glue calls into wasm to turn an exception into a `Result`, after which Rust would carry on.
-      if (this.#unwinding) throw this.#unwinding;
+      if (this.#trap && this.#depth > 0) throw this.#trap;
       this.#depth++;
       try {
         return exported(...args);
       } catch (error) {
-        this.#unwinding = error;
+        this.#trap = error;
         this.#fail();
+        // The current request's calls resume before this microtask. workerd resumes other requests' calls later.
+        queueMicrotask(() => (this.#trap = undefined));
         throw error;
       } finally {
-        if (--this.#depth === 0) this.#unwinding = undefined;
+        this.#depth--;
       }
     };
   }
 
   /**
-   * Polls a task until it is done. Tasks share no queue, so a request that is killed cannot stall another.
-   * @param {import("wasm-bindings").Task} task
+   * wasm-bindgen's executor polls every task from a microtask, so this is where a broken instance is stopped.
+   * @param {() => void} runTasks
    */
-  async #run(task) {
-    // Rust is on the stack until this resumes.
-    await undefined;
-    while (this.isUsable()) {
-      const { promise: woken, resolve: wake } = Promise.withResolvers();
-      const output = task.poll(wake);
-      if (output !== undefined) {
-        task.free();
-        return output;
+  #schedule(runTasks) {
+    this.#turn = {};
+    queueMicrotask(() => {
+      this.#turn = undefined;
+      try {
+        if (this.isUsable()) runTasks();
+      } catch (error) {
+        console.error("newsstand: the wasm instance failed, and is replaced:", error);
+        this.#fail();
       }
-      this.#waiting.add(wake);
-      await woken;
-      this.#waiting.delete(wake);
-    }
-    throw new InstanceLost();
+    });
+  }
+
+  /** A kill outside the wasm discards the pending microtasks, and the executor would wait for its turn for ever. */
+  #checkTurn() {
+    const turn = this.#turn;
+    if (!turn) return;
+    queueMicrotask(() => {
+      if (this.#turn === turn) this.#fail();
+    });
   }
 }
 
 let current = new Instance();
 
-/** The exports of the instance that serves this isolate's requests. */
-export function shared() {
-  if (!current.isUsable()) current = new Instance();
-  return current.rust;
+/**
+ * Makes a call on the instance that serves this isolate's requests.
+ * @template T
+ * @param {(rust: Exports) => Promise<T>} start
+ */
+export function callShared(start) {
+  if (!current.isUsable() || current.isLittered()) current = new Instance();
+  return current.call(start);
+}
+
+/**
+ * The same for a call that changes nothing. It is made once more if it loses its instance.
+ * @template T
+ * @param {(rust: Exports) => Promise<T>} start
+ */
+export function readShared(start) {
+  return callShared(start).catch((error) => {
+    if (error instanceof InstanceLost) return callShared(start);
+    throw error;
+  });
 }

@@ -1,19 +1,5 @@
 // `reader()`, for a Worker that wraps newsstand. npm/index.d.ts has its types and its contract.
-import { InstanceLost, shared } from "./instance.js";
-
-/**
- * Runs a read, and once more if it loses its instance.
- * @template T
- * @param {(rust: import("wasm-bindings").Exports) => T} read
- */
-async function repeatable(read) {
-  try {
-    return await read(shared());
-  } catch (error) {
-    if (error instanceof InstanceLost) return await read(shared());
-    throw error;
-  }
-}
+import { readShared } from "./instance.js";
 
 /** @type {typeof import("../../../npm/index.js").reader} */
 export const reader = (request, env, ctx) => ({
@@ -21,7 +7,7 @@ export const reader = (request, env, ctx) => ({
   async flag(key, fallback, context = {}) {
     const body = JSON.stringify({ context });
     try {
-      const reply = await repeatable((rust) => rust.readFlag(request, env, ctx, String(key), body));
+      const reply = await readShared((rust) => rust.readFlag(request, env, ctx, String(key), body));
       const { value, errorCode, errorDetails } = JSON.parse(reply);
       if (errorCode && errorCode !== "FLAG_NOT_FOUND") throw new Error(errorDetails);
       if (value === undefined) return fallback;
@@ -35,10 +21,10 @@ export const reader = (request, env, ctx) => ({
     }
   },
 
-  versioned: async (name) => await repeatable((rust) => rust.readVersioned(env, ctx, String(name))),
+  versioned: (name) => readShared((rust) => rust.readVersioned(env, ctx, String(name))),
 
   async session() {
-    const session = JSON.parse(await repeatable((rust) => rust.readSession(request, env, ctx)));
+    const session = JSON.parse(await readShared((rust) => rust.readSession(request, env, ctx)));
     return session && { subject: session.subject, claims: session.claims ?? {}, expires: session.expires };
   },
 });

@@ -80,14 +80,16 @@ export async function rehearse() {
     let now = 0;
     const globals = globalsAt(() => now);
     let instance = new Instance(globals);
-    const objects = { getByName: () => ({ fetch: refuse }) };
+    // workers-rs checks the name of a binding's class.
+    const objects = { constructor: { name: "DurableObjectNamespace" }, getByName: () => ({ fetch: refuse }) };
     const env = { ...recording.secrets, KV: { getWithMetadata }, WRITER: objects, LEDGER: objects };
     const ctx = { waitUntil: (/** @type {Promise<unknown>} */ work) => work.catch(ignore) };
     for (const { at, method, url, headers, body, status, isCold } of recording.requests) {
       now = at;
       if (isCold) instance = new Instance(globals);
       const stream = body ? streamOf(new TextEncoder().encode(body)) : null;
-      const response = await instance.rust.fetch(new Request(url, { method, headers: Object(headers), body: stream }), env, ctx);
+      const request = new Request(url, { method, headers: Object(headers), body: stream });
+      const response = await instance.call((rust) => rust.fetch(request, env, ctx));
       if (response.status !== status) throw new Error(`${method} ${url} gave ${response.status}, and not ${status}`);
     }
   } catch (error) {

@@ -32,9 +32,11 @@ export class Instance {
   #turn;
   /** @type {Set<{ began: number, reject: (error: unknown) => void }>} The calls that have no result yet, oldest first. */
   #waiting = new Set();
+  #console;
 
-  /** @param {object} globals Where the instance finds its clock, timers, `fetch` and the like. */
+  /** @param {{ console: Pick<Console, "error"> }} globals Where the instance finds its clock, timers, `fetch` and the like. */
   constructor(globals = globalThis) {
+    this.#console = globals.console;
     this.#rust = instantiate(globals, {
       wrap: (exported) => this.#guard(exported),
       queueMicrotask: (runTasks) => this.#schedule(runTasks),
@@ -115,7 +117,7 @@ export class Instance {
       try {
         if (this.isUsable()) runTasks();
       } catch (error) {
-        console.error("newsstand: the wasm instance failed, and is replaced:", error);
+        this.#console.error("newsstand: the wasm instance failed, and is replaced:", error);
         this.#fail();
       }
     });

@@ -1,11 +1,6 @@
-//! Errors for people. A browser gets the site's own `/<status>.html`, or else a short page, and a program gets the
-//! problem's JSON.
+//! newsstand's own pages for people: errors, and the login form.
 
-use super::App;
-use super::overlay::Overlay;
-use super::response::{Reply, Response};
-use crate::isolate::context::Context;
-use crate::site::plan::Visit;
+use super::response::Response;
 use newsstand_http::headers::Headers;
 use newsstand_http::media;
 use newsstand_model::error::{Code, Problem};
@@ -47,35 +42,4 @@ pub fn problem_page<P: Platform>(problem: &Problem) -> Response<P> {
         title,
         &format!("<p>{}</p>\n<p><a href=\"/\">Go to the home page</a> (error {status})</p>", escape(text)),
     )
-}
-
-impl<P: Platform> App<P> {
-    /// The response to a visit that failed or was refused.
-    pub(super) async fn refuse(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>, problem: Problem) -> Reply<P> {
-        let (status, _) = problem.code.status_line();
-        let headers = match status {
-            401 => Headers::default().with("www-authenticate", "Bearer"),
-            405 => Headers::default().with("allow", "GET, HEAD"),
-            _ => Headers::default(),
-        };
-        let mut response = if is_browser(visit.request) {
-            // A 503 means that storage is failing, so reading another page would only add to the wait.
-            if matches!(status, 401 | 403 | 405 | 502 | 504) {
-                let overlay = Overlay {
-                    status: Some(status),
-                    headers: headers.clone(),
-                    replaces_page: true,
-                    ..Overlay::default()
-                };
-                if let Some(reply) = self.public_page(cx, visit, &format!("/{status}.html"), &overlay).await {
-                    return reply;
-                }
-            }
-            problem_page(&problem)
-        } else {
-            Response::from(problem)
-        };
-        response.headers.0.extend(headers.0);
-        response.send(cx, visit.request)
-    }
 }

@@ -3,7 +3,8 @@
 use super::App;
 use super::overlay::{Overlay, Sharing};
 use crate::isolate::context::Context;
-use crate::site::plan::Visit;
+use crate::session::Freshness;
+use crate::site::Visit;
 use newsstand_flags::Config;
 use newsstand_http::cookie;
 use newsstand_http::url::Url;
@@ -90,13 +91,18 @@ impl<P: Platform> App<P> {
         let mut context = visitor_context(&cookies);
         let may_have_session = cookie::values(&cookies, COOKIE).next().is_some();
         if (may_have_session || visit.request.header("authorization").is_some())
-            && let Ok(Some(visitor)) = Box::pin(self.visitor(cx, visit.request, false)).await
+            && let Ok(Some(visitor)) = Box::pin(self.visitor(cx, visit.request, Freshness::Window)).await
         {
             context.extend(visitor.session.claims);
             context.insert("targetingKey".into(), visitor.session.subject.into());
         }
         context
     }
+}
+
+/// Whether a flag route applies. A visitor who is being sent to another host gets their variant there.
+pub fn has_flag(index: &Index, visit: &Visit<impl Incoming>) -> bool {
+    index.settings.routes.flags(visit.path).next().is_some() && !index.redirects.redirects_host(visit.url, visit.path)
 }
 
 /// All that a flag route can see of a request, apart from its session. OFREP gives flags the same.
@@ -142,14 +148,6 @@ impl Choice<'_> {
         for label in &self.labels {
             cx.count(|| format!("variant {}", label.replace('=', " ")));
         }
-    }
-
-    /// A key under which the response for `url` can be shared with other visitors who get the same variants.
-    pub fn cache_key(&self, url: &str) -> Option<String> {
-        // Labels that were cut short may be the same for two variants.
-        let is_exact = |label: &String| label.len() < LABEL_BYTES - 3;
-        let (sharing, labels) = (if self.personal { "private " } else { "shared " }, self.labels.join(" "));
-        (self.new_id.is_none() && self.labels.iter().all(is_exact)).then(|| [sharing, &labels, " ", url].concat())
     }
 
     /// What the choice changes about the response.

@@ -30,18 +30,30 @@ pub enum Sharing {
     Nobody,
 }
 
-impl Overlay {
-    /// Text that differs between any two paths or reusable overlays that give different headers.
-    pub fn cache_key(&self, path: &str) -> String {
-        let mut key =
-            String::from_iter([char::from(b'0' + self.sharing as u8), if self.replaces_page { 'r' } else { '-' }]);
-        key.extend(self.headers.0.iter().map(|(_, value)| value.as_str()).chain([path]));
-        key
+/// An overlay that has nothing of one visitor's in it. Only [`Overlay::shared`] can make one.
+#[derive(Clone, Copy)]
+pub struct SharedOverlay<'a>(&'a Overlay);
+
+impl<'a> SharedOverlay<'a> {
+    pub fn overlay(self) -> &'a Overlay {
+        self.0
     }
 
-    /// Whether the head can be kept for other requests.
-    pub fn is_reusable(&self) -> bool {
-        self.status.is_none() && self.sharing != Sharing::Nobody && !self.headers.has("set-cookie")
+    /// Appends text that differs between any two that give different headers.
+    pub fn write_key(self, key: &mut String) {
+        key.push(char::from(b'0' + self.0.sharing as u8));
+        key.push(if self.0.replaces_page { 'r' } else { '-' });
+        for (_, value) in &self.0.headers.0 {
+            key.extend([value, "\n"]);
+        }
+    }
+}
+
+impl Overlay {
+    /// This overlay, if another visitor may get the same headers.
+    pub fn shared(&self) -> Option<SharedOverlay<'_>> {
+        let is_shared = self.status.is_none() && self.sharing != Sharing::Nobody && !self.headers.has("set-cookie");
+        is_shared.then_some(SharedOverlay(self))
     }
 
     /// Applied last. It only ever narrows what caches may do.

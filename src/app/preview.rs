@@ -5,8 +5,10 @@ use super::App;
 use super::error_page::escape;
 use super::overlay::{Overlay, Sharing};
 use crate::isolate::context::Context;
-use crate::isolate::representation::{Found, Representation};
+use crate::isolate::representation::Representation;
 use crate::session::signer::{Purpose, Signer};
+use crate::site::Visit;
+use crate::site::content::{Content, Description};
 use kv_patterns::module_cache::Key;
 use newsstand_http::cookie;
 use newsstand_http::path::API;
@@ -30,11 +32,24 @@ pub fn verify(platform: &impl Platform, token: &str) -> Option<String> {
 }
 
 /// The link whose cookie the request carries.
-pub fn requested(platform: &impl Platform, request: &impl Incoming) -> Option<String> {
+fn requested(platform: &impl Platform, request: &impl Incoming) -> Option<String> {
     cookie::values(&request.header("cookie")?, COOKIE).find_map(|token| verify(platform, token))
 }
 
+/// Which site a request is to see.
+pub enum View {
+    Live,
+    Preview(Rc<Index>),
+    /// The live site, for a browser that still has the cookie of a preview that has ended.
+    Ended,
+}
+
 impl<P: Platform> App<P> {
+    pub(super) async fn view(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<View> {
+        let Some(link) = requested(&cx.platform, visit.request) else { return Ok(View::Live) };
+        Ok(Box::pin(self.preview(cx, &link, visit.url)).await?.map_or(View::Ended, View::Preview))
+    }
+
     /// A preview's index as of now. `None` if its draft has gone, or if previews have another host than `url`'s.
     pub(super) async fn preview(&self, cx: &Context<P>, link: &str, url: Url<'_>) -> Result<Option<Rc<Index>>> {
         let key = Key::new(keys::preview(link));
@@ -49,20 +64,25 @@ impl<P: Platform> App<P> {
     }
 }
 
-/// Keeps a response to a preview's cookie out of every cache and search engine. If the preview `has_ended`, the
-/// response is the live site's, and removes the cookie.
-pub fn restrict(mut overlay: Overlay, url: Url, has_ended: bool) -> Overlay {
-    overlay.headers.append("x-robots-tag", "noindex");
-    if has_ended {
-        overlay.headers.0.push(("set-cookie".into(), cookie::set(url, COOKIE, "", "/", 0)));
+impl View {
+    /// Keeps a response to a preview's cookie out of every cache and search engine, and removes the cookie of one that
+    /// has ended.
+    pub fn restrict(&self, overlay: &mut Overlay, url: Url) {
+        if let Self::Live = self {
+            return;
+        }
+        overlay.sharing = Sharing::Nobody;
+        overlay.headers.append("x-robots-tag", "noindex");
+        if let Self::Ended = self {
+            overlay.headers.0.push(("set-cookie".into(), cookie::set(url, COOKIE, "", "/", 0)));
+        }
     }
-    Overlay { sharing: Sharing::Nobody, ..overlay }
 }
 
 /// Adds a bar to an HTML page that names the preview and leads out of it. A page that is streamed or encoded is left
 /// as it is.
-pub fn label<P: Platform>(found: Found<P>, name: &str) -> Found<P> {
-    let Representation { status, headers, .. } = &*found.representation;
+pub fn label<'a, P: Platform>(found: Content<'a, P>, name: &str) -> Content<'a, P> {
+    let Representation { status, headers, .. } = &*found.description.representation();
     let (Body::Whole(page), true) =
         (&found.body, headers.is_html() && !headers.has("content-encoding") && *status != 206)
     else {
@@ -78,5 +98,5 @@ pub fn label<P: Platform>(found: Found<P>, name: &str) -> Found<P> {
     let mut headers = headers.clone();
     headers.remove(&["etag", "last-modified", "accept-ranges"]);
     let body = Body::Whole(Blob::copy_of(&[page.to_vec(), bar.into()].concat()));
-    Found { representation: Representation::new(*status, headers, None), body, ..found }
+    Content { description: Description::Built(Representation::new(*status, headers, None)), body, ..found }
 }

@@ -5,8 +5,9 @@ use super::App;
 use super::flag_routes::request_context;
 use super::response::Reply;
 use crate::isolate::context::Context;
+use crate::session::Freshness;
 use crate::site::Reads;
-use crate::site::versioned::Lookup;
+use crate::site::versioned::{Lookup, OnDispute};
 use kv_patterns::versioned::pointer_key;
 use newsstand_flags::ofrep;
 use newsstand_http::cache_status::Provenance;
@@ -24,7 +25,7 @@ impl<P: Platform> App<P> {
     /// and the session over both.
     pub async fn read_flag(&self, platform: P, request: &P::Request, key: &str, body: &str) -> Result<String> {
         let cx = Context::new(platform, self.isolate.clone());
-        let visitor = match self.visitor(&cx, request, false).await {
+        let visitor = match self.visitor(&cx, request, Freshness::Window).await {
             Err(problem) if problem.code == Code::Unconfigured => None,
             visitor => visitor?,
         };
@@ -46,7 +47,7 @@ impl<P: Platform> App<P> {
     /// The request's session as JSON, or `null`.
     pub async fn read_session(&self, platform: P, request: &P::Request) -> Result<String> {
         let cx = Context::new(platform, self.isolate.clone());
-        let visitor = self.visitor(&cx, request, false).await?;
+        let visitor = self.visitor(&cx, request, Freshness::Window).await?;
         Ok(visitor.map_or("null".into(), |visitor| json::write(&visitor.session)))
     }
 
@@ -54,9 +55,9 @@ impl<P: Platform> App<P> {
     pub async fn read_versioned(&self, platform: P, name: &str) -> Result<Option<Reply<P>>> {
         keys::check_name(name).map_err(Problem::invalid)?;
         let (cx, site) = (Context::new(platform, self.isolate.clone()), &self.site);
-        for is_checked in [false, true] {
+        for on_dispute in [OnDispute::Report, OnDispute::FallBack] {
             let (index, mut reads) = (site.index.get(&cx).await?, Reads::default());
-            match site.versioned(&cx, &index, name, is_checked, &mut reads).await? {
+            match site.versioned(&cx, &index, name, on_dispute, &mut reads).await? {
                 Lookup::Absent => break,
                 Lookup::Disputed => {
                     site.versioned.pointers().check(&cx, &pointer_key(name), 0).await;

@@ -45,7 +45,7 @@ pub struct CachedResponse<P: Platform> {
     pub body: Option<P::Blob>,
     pub policy: OriginPolicy,
     pub vary: Vec<String>,
-    representation: Rc<Representation<P>>,
+    representation: Rc<Representation>,
     /// The page's `as_of`, or a later revision at which the origin was found to serve the same.
     as_of: Cell<u64>,
     /// The purges that apply to it, with the revision of the index that they were worked out from.

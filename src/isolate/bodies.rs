@@ -46,14 +46,14 @@ impl Wanted {
 }
 
 /// What a value's metadata says.
-pub struct Described<P: Platform> {
+pub struct Described {
     pub envelope: Envelope,
     /// A versioned value's representation, once it has been made.
-    pub representation: OnceCell<Rc<Representation<P>>>,
+    pub representation: OnceCell<Rc<Representation>>,
 }
 
 pub struct Loaded<P: Platform> {
-    pub described: Rc<Described<P>>,
+    pub described: Rc<Described>,
     pub body: Body<P>,
     pub tier: Tier,
 }
@@ -68,7 +68,7 @@ impl<P: Platform> Loaded<P> {
     }
 }
 
-type Held<P> = (Rc<Described<P>>, <P as newsstand_model::ports::Bytes>::Blob);
+type Held<P> = (Rc<Described>, <P as newsstand_model::ports::Bytes>::Blob);
 
 pub struct Bodies<P: Platform> {
     small: RefCell<ByteLru<Held<P>>>,

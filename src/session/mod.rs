@@ -14,6 +14,7 @@ use kv_patterns::{ByteLru, SingleFlight, module_cache::ModuleCache};
 use newsstand_http::cookie;
 use newsstand_http::headers::{Headers, bearer};
 use newsstand_model::error::{Code, Result};
+use newsstand_model::format::index::Index;
 use newsstand_model::format::keys::Digest;
 use newsstand_model::format::login::Login;
 use newsstand_model::format::routes::Demand;
@@ -29,6 +30,22 @@ use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 
 const DEFERRED_CHECK_INTERVAL: Millis = 25_000;
+
+/// How recently a session or a page must have been confirmed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Freshness {
+    /// Within the window, as KV gives it.
+    Window,
+    /// For this request, by the Writer.
+    Strict,
+}
+
+/// Where a request had its token.
+#[derive(Clone, Copy, PartialEq)]
+enum Carrier {
+    Bearer,
+    Cookie,
+}
 
 /// What a token says. Its holder can read it.
 #[derive(Serialize, Deserialize)]
@@ -56,7 +73,7 @@ pub struct Visitor {
     pub id: String,
     pub session: Session,
     issued: Millis,
-    by_bearer: bool,
+    carrier: Carrier,
     credential: Option<String>,
 }
 
@@ -68,18 +85,16 @@ impl Visitor {
     /// The bearer token if it is one of ours, else the cookie.
     pub fn of<P: Platform>(cx: &Context<P>, request: &P::Request) -> Result<Option<Self>> {
         let signer = Signer::new(&cx.platform)?;
-        let read = |token: &str, by_bearer| {
+        let read = |token: &str, carrier| {
             let Ticket { issued, session, credential, .. } = Ticket::decode(signer.verify(Purpose::Token, token)?)?;
-            (cx.began / 1000 < session.expires).then(|| Self {
-                id: id_of(token),
-                session,
-                issued,
-                by_bearer,
-                credential,
-            })
+            (cx.began / 1000 < session.expires).then(|| Self { id: id_of(token), session, issued, carrier, credential })
         };
-        let from_cookie = || cookie::values(&request.header("cookie")?, COOKIE).find_map(|token| read(token, false));
-        Ok(request.header("authorization").and_then(|field| read(bearer(&field)?, true)).or_else(from_cookie))
+        let from_cookie =
+            || cookie::values(&request.header("cookie")?, COOKIE).find_map(|token| read(token, Carrier::Cookie));
+        Ok(request
+            .header("authorization")
+            .and_then(|field| read(bearer(&field)?, Carrier::Bearer))
+            .or_else(from_cookie))
     }
 
     /// Whether the session began at the site's own login, and not at the request of an application.
@@ -105,7 +120,7 @@ impl Visitor {
 
     /// Tells the origin who this is, in ASCII, and keeps the token from it.
     pub fn introduce(&self, headers: &mut Headers) {
-        if self.by_bearer {
+        if self.carrier == Carrier::Bearer {
             headers.remove(&["authorization"]);
         }
         let ascii = |unit| match u8::try_from(unit) {
@@ -147,13 +162,13 @@ impl Default for Sessions {
 
 impl Sessions {
     /// The visitor, if their session has not been ended. It is an error if that cannot be told. While some logouts are
-    /// `deferred`, KV does not have them, and each session is checked with the Writer as often as KV would be read.
+    /// deferred, KV does not have them, and each session is checked with the Writer as often as KV would be read.
     pub async fn unless_ended<P: Platform>(
         &self,
         cx: &Context<P>,
         visitor: Visitor,
-        strict: bool,
-        deferred: bool,
+        freshness: Freshness,
+        index: &Index,
     ) -> Result<Option<Visitor>> {
         let key = StoredSession::key(&visitor.id);
         let ask_writer = async || {
@@ -162,7 +177,7 @@ impl Sessions {
         };
         let is_due =
             || self.checked.borrow_mut().get(&visitor.id).is_none_or(|at| cx.began >= *at + DEFERRED_CHECK_INTERVAL);
-        if strict || (deferred && is_due()) {
+        if freshness == Freshness::Strict || (index.deferred_logouts && is_due()) {
             ask_writer().await?;
             self.checked.borrow_mut().put(&visitor.id, cx.began, 0);
         }

@@ -1,33 +1,23 @@
 //! The parallel join, for the index. An isolate that must wait for the index meanwhile reads whatever the last one would
 //! have led to, and nearly always has the right body when the new one arrives. See `ModuleCache::join` in `kv_patterns`.
 
-use super::plan::{Destination, Visit};
-use super::{Reads, Site, file};
-use crate::isolate::bodies::Loaded;
+use super::plan::Destination;
+use super::reads::Guess;
+use super::{Reads, Site, Visit, file};
 use crate::isolate::context::{Context, Step};
 use kv_patterns::versioned::Load;
 use newsstand_model::error::Result;
 use newsstand_model::format::index::Index;
-use newsstand_model::ports::Platform;
+use newsstand_model::ports::{Incoming, Platform};
 use std::rc::Rc;
-
-/// A body that was read speculatively while the index was refreshed, with its key.
-pub struct Guess<P: Platform>(pub(super) Option<(String, Loaded<P>)>);
-
-impl<P: Platform> Guess<P> {
-    /// The body, if the guess was right.
-    pub fn take(&mut self, key: &str) -> Option<Loaded<P>> {
-        self.0.take_if(|(guessed, _)| guessed == key).map(|(_, loaded)| loaded)
-    }
-}
 
 impl<P: Platform> Site<P> {
     pub async fn join_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Reads<P>)> {
         let ahead = async |last: Option<Rc<Index>>| {
             // With no index yet, the empty one leads `/` to the homepage's pointer.
-            let (last, mut reads) =
-                (last.filter(|_| visit.is_read()).unwrap_or_default().at(cx.began), Reads::default());
-            match self.plan(cx, &last, visit, visit.is_read(), &mut reads).await.ok()?.destination {
+            let (last, mut reads) = (last.filter(|_| visit.is_read).unwrap_or_default().at(cx.began), Reads::default());
+            let visit = Visit { skips_versioned: !visit.is_read, ..*visit };
+            match self.plan(cx, &last, &visit, &mut reads).await.ok()?.destination {
                 Destination::Versioned(name) => {
                     cx.note(Step::Join);
                     let load =
@@ -38,7 +28,7 @@ impl<P: Platform> Site<P> {
                     let wanted =
                         file::wanted(resolved.listed.file.key(&resolved.path), &resolved.listed.file, cx.began);
                     // A large file may be wanted only in part, and then it is not read from the start.
-                    let is_part = || newsstand_model::ports::Incoming::header(visit.request, "range").is_some();
+                    let is_part = || visit.request.header("range").is_some();
                     if self.bodies.held(&wanted.key).is_some() || is_part() {
                         return None;
                     }

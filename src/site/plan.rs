@@ -2,15 +2,12 @@
 
 use super::resolve::{Answer, Resolution, Router};
 use super::tables::{Certainty, Files, Listed};
-use super::{Reads, Site, not_arrived};
+use super::{Reads, Site, Visit, not_arrived};
 use crate::isolate::context::Context;
-use newsstand_http::media;
-use newsstand_http::url::Url;
 use newsstand_model::error::Result;
 use newsstand_model::format::index::Index;
-use newsstand_model::format::routes::{RouteOptions, Variant};
+use newsstand_model::format::routes::RouteOptions;
 use newsstand_model::ports::{Incoming, Platform};
-use newsstand_model::units::Millis;
 use std::{borrow::Cow, cell::RefCell};
 
 pub struct RoutePlan<'a> {
@@ -43,78 +40,25 @@ pub struct ResolvedFile {
     pub status: u16,
 }
 
-/// A visitor's request, with its URL split and its path in normal form.
-pub struct Visit<'a, R> {
-    pub request: &'a R,
-    pub url: Url<'a>,
-    pub path: &'a str,
-    pub now: Millis,
-    /// Whether it is routed as a GET.
-    pub reads: bool,
-    /// What a flag route has chosen for this visitor.
-    pub variant: Option<&'a Variant>,
-    /// The platform's [`unicode_forms`](newsstand_model::ports::Host::unicode_forms).
-    pub unicode_forms: fn(&str) -> [String; 2],
-}
-
-impl<R: Incoming> Visit<'_, R> {
-    pub fn is_read(&self) -> bool {
-        self.reads
-    }
-
-    /// The composed and decomposed forms of a path, where they differ from it.
-    pub fn other_forms(&self, path: &str) -> Vec<String> {
-        let forms = (!path.is_ascii()).then(|| (self.unicode_forms)(path));
-        forms.into_iter().flatten().filter(|form| form != path).collect()
-    }
-
-    /// Whether this is for part of a page, rather than for a page.
-    pub fn wants_asset(&self) -> bool {
-        match self.request.header("sec-fetch-dest").as_deref() {
-            Some("document" | "iframe" | "frame") => false,
-            Some("empty") | None => media::is_asset(self.path),
-            Some(_) => true,
-        }
-    }
-
-    /// Whether one of the site's own pages sent it.
-    pub fn is_from_site(&self) -> bool {
-        let own = |referer: String| Url::split(&referer).is_some_and(|referer| referer.host == self.url.host);
-        match self.request.header("sec-fetch-site") {
-            Some(site) => site == "same-origin",
-            None => self.request.header("referer").is_some_and(own),
-        }
-    }
-}
-
 impl<P: Platform> Site<P> {
-    /// Routes a request, reading any segments that it needs. `versioned` is false once the path's versioned route has
-    /// turned out to have no value, and that route is then skipped.
+    /// Routes a request, reading any segments that it needs.
     pub async fn plan<'a>(
         &self,
         cx: &Context<P>,
         index: &'a Index,
         visit: &Visit<'a, P::Request>,
-        versioned: bool,
         reads: &mut Reads<P>,
     ) -> Result<RoutePlan<'a>> {
-        self.with_files(cx, index, &mut reads.segments, |files| plan(index, files, visit, versioned))
-            .await
-            .ok_or_else(not_arrived)
+        self.with_files(cx, index, &mut reads.segments, |files| plan(index, files, visit)).await.ok_or_else(not_arrived)
     }
 }
 
 /// `None` if the answer would rest on a file's absence, and a segment that could have the file cannot be read.
-fn plan<'a>(
-    index: &'a Index,
-    files: &Files,
-    visit: &Visit<'a, impl Incoming>,
-    versioned: bool,
-) -> Option<RoutePlan<'a>> {
+fn plan<'a>(index: &'a Index, files: &Files, visit: &Visit<'a, impl Incoming>) -> Option<RoutePlan<'a>> {
     // Routing ends at the first file that it finds, so the last one found is nearly always the one that is served.
     let last = RefCell::new(None);
     let exists = &|path: &str| files.find(path).map(|listed| last.replace(Some((path.to_owned(), listed)))).is_some();
-    let router = Router { settings: &index.settings, redirects: &index.redirects, visit, versioned, exists };
+    let router = Router { settings: &index.settings, redirects: &index.redirects, visit, exists };
     let Resolution { path, options, answer } = router.resolve();
     let resolve = |path: String, status| {
         let listed =

@@ -1,7 +1,7 @@
 //! Routing, by name. A path is answered by the first of: a flag's variant, `_redirects`, a `versioned` route, the
 //! release, the origin, not-found handling. Files are seen only through `exists`.
 
-use super::plan::Visit;
+use super::Visit;
 use newsstand_http::html::Resolved;
 use newsstand_http::path;
 use newsstand_http::redirects::{Content, Redirect, Redirects};
@@ -37,8 +37,6 @@ pub struct Router<'a, 'b, R> {
     pub settings: &'a Settings,
     pub redirects: &'b Redirects,
     pub visit: &'b Visit<'a, R>,
-    /// False once the path's versioned value has turned out to be absent.
-    pub versioned: bool,
     pub exists: &'b dyn Fn(&str) -> bool,
 }
 
@@ -73,7 +71,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
         let options = self.settings.routes.options(path);
         let answer = match (self.published(path, options), self.settings.origin()) {
             // A form that a page posts to its own URL is for the origin, whichever page was shown.
-            (Some(_), Some(_)) if variant.status().is_none() && !self.visit.is_read() => return None,
+            (Some(_), Some(_)) if variant.status().is_none() && !self.visit.is_read => return None,
             (Some(Answer::Redirect { .. }), _) => Answer::File(self.file(path)?),
             (Some(answer), _) => answer,
             (None, Some(origin)) => Answer::Origin(origin),
@@ -104,7 +102,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
     fn lookup(&self, path: Cow<'a, str>) -> Resolution<'a> {
         let (settings, options) = (self.settings, self.settings.routes.options(&path));
         let origin = settings.origin();
-        let published = (origin.is_none() || self.visit.is_read()).then(|| self.published(&path, options)).flatten();
+        let published = (origin.is_none() || self.visit.is_read).then(|| self.published(&path, options)).flatten();
         let answer = published.or(origin.map(Answer::Origin)).unwrap_or_else(|| {
             let page = settings.not_found_handling.page(&path, self.visit.wants_asset(), self.exists);
             page.map_or(Answer::NotFound(404, None), |(page, status)| Answer::NotFound(status, Some(page)))
@@ -114,14 +112,14 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
 
     /// The versioned value or file that answers `path`, or the redirect to that file's address.
     fn published(&self, path: &str, options: RouteOptions<'a>) -> Option<Answer<'a>> {
-        if let Some(name) = options.versioned.filter(|_| self.versioned) {
+        if let Some(name) = options.versioned.filter(|_| !self.visit.skips_versioned) {
             return Some(Answer::Versioned(name));
         }
         let is_homepage = || path == "/" && self.settings.origin.is_none() && !(self.exists)("/index.html");
         match self.locate(path) {
             Some(Resolved::File(file)) => Some(Answer::File(file)),
             Some(Resolved::Redirect(address)) => Some(self.moved(&address)),
-            None => (self.versioned && is_homepage()).then_some(Answer::Versioned(keys::HOMEPAGE)),
+            None => (!self.visit.skips_versioned && is_homepage()).then_some(Answer::Versioned(keys::HOMEPAGE)),
         }
     }
 

@@ -4,7 +4,8 @@
 //! before they turned private, or after they stopped. A value therefore records the private routes that it
 //! was published under, and is served only under the same ones, or where the index has cleared it.
 
-use super::{Reads, Site, not_arrived, previous};
+use super::content::with_version;
+use super::{Reads, Site, not_arrived};
 use crate::isolate::bodies::{Loaded, Wanted};
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
@@ -27,15 +28,23 @@ pub enum Lookup<P: Platform> {
     Disputed,
 }
 
+/// What to do about a version that the index does not allow.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnDispute {
+    /// Give [`Lookup::Disputed`], so that the caller can ask the Writer.
+    Report,
+    /// Serve an earlier version, because the Writer has been asked already.
+    FallBack,
+}
+
 impl<P: Platform> Site<P> {
-    /// The live version of a name, or an earlier one if that cannot be read. `checked` says that the Writer has been
-    /// asked already, so the answer is never `Disputed`.
+    /// The live version of a name, or an earlier one if that cannot be read.
     pub async fn versioned(
         &self,
         cx: &Context<P>,
         index: &Index,
         name: &str,
-        checked: bool,
+        on_dispute: OnDispute,
         reads: &mut Reads<P>,
     ) -> Result<Lookup<P>> {
         let (pointer, loaded) =
@@ -59,7 +68,7 @@ impl<P: Platform> Site<P> {
                     provenance,
                 }));
             }
-            Some(_) if !checked => return Ok(Lookup::Disputed),
+            Some(_) if on_dispute == OnDispute::Report => return Ok(Lookup::Disputed),
             _ => {}
         }
         let usable = async |load: Load<'_>| {
@@ -67,7 +76,8 @@ impl<P: Platform> Site<P> {
                 .version(cx, load, reads)
                 .await
                 .filter(|loaded| !is_expired(loaded) && is_allowed(load.version, loaded))?;
-            Some(previous(represent(load.version, &loaded), loaded.body, 200))
+            let representation = represent(load.version, &loaded);
+            Some(Found { representation, body: loaded.body, provenance: Provenance::Previous { status: 200 } })
         };
         Box::pin(self.versioned.read_fallback(cx, name, &pointer, usable))
             .await
@@ -81,7 +91,7 @@ impl<P: Platform> Site<P> {
         cx: &Context<P>,
         name: &str,
         version: Version,
-    ) -> Option<(Rc<Representation<P>>, Body<P>)> {
+    ) -> Option<(Rc<Representation>, Body<P>)> {
         let wanted =
             Wanted { key: keys::body(name, version.0), size: None, sha256: None, cache_ttl_s: SHORT_CACHE_TTL_S };
         let loaded = self.bodies.find(cx, &wanted).await?;
@@ -100,16 +110,16 @@ impl<P: Platform> Site<P> {
     }
 }
 
-fn represent<P: Platform>(version: &str, Loaded { described, .. }: &Loaded<P>) -> Rc<Representation<P>> {
+fn represent<P: Platform>(version: &str, Loaded { described, .. }: &Loaded<P>) -> Rc<Representation> {
     let make = || {
         let (envelope, version) = (&described.envelope, Version::parse(version).unwrap_or_default());
         let mut headers = envelope.headers.clone();
         headers.set_default("content-type", media::HTML);
-        Representation::new(
-            200,
-            super::with_version(headers, version, envelope.sha256, envelope.size.is_some()),
-            envelope.size,
-        )
+        let mut headers = with_version(headers, version, envelope.sha256);
+        if envelope.size.is_some() {
+            headers.set("accept-ranges", "bytes");
+        }
+        Representation::new(200, headers, envelope.size)
     };
     described.representation.get_or_init(make).clone()
 }

@@ -92,8 +92,8 @@ impl<P: Platform> Api<'_, P> {
             None => self.ask(&call::FindFile { path: path.clone(), release }).await?,
         };
         let content = self.app.site.content(self.cx, &path, &file, Accepts::EXACT, &mut Reads::default()).await;
-        let (representation, body, _) = content.ok_or_else(not_arrived)?;
-        Ok(self.download(&representation, body))
+        let (sent, body, _) = content.ok_or_else(not_arrived)?;
+        Ok(self.download(&sent.representation(), body))
     }
 
     /// The file, if the isolate's index has it with the hash and version that the request says were listed. An export
@@ -112,7 +112,7 @@ impl<P: Platform> Api<'_, P> {
         Ok(self.download(&representation, body))
     }
 
-    fn download(&self, representation: &Representation<P>, body: Body<P>) -> Response<P> {
+    fn download(&self, representation: &Representation, body: Body<P>) -> Response<P> {
         let mut headers = representation.headers.clone();
         headers.remove(&["vary"]);
         // A zone may rewrite HTML on its way out. A client that saves the stored headers is told what was added to them.

@@ -3,6 +3,7 @@
 use super::{Api, auth::Scope};
 use crate::app::flag_routes::request_context;
 use crate::app::response::Response;
+use crate::session::Freshness;
 use newsstand_flags::{CONFIG_BYTES, REQUEST_BYTES, ofrep};
 use newsstand_http::headers::Headers;
 use newsstand_http::path;
@@ -38,7 +39,7 @@ impl<P: Platform> Api<'_, P> {
     async fn evaluation(&self, key: Option<&str>) -> Result<Response<P>> {
         let token = self.request.header("authorization").map(|_| self.authorise(Scope::App));
         let trusted = matches!(token, Some(Ok(_)));
-        let visitor = match self.app.visitor(self.cx, self.request, false).await {
+        let visitor = match self.app.visitor(self.cx, self.request, Freshness::Window).await {
             Err(problem) if problem.code == Code::Unconfigured => None,
             visitor => visitor?,
         };

@@ -1,8 +1,9 @@
-//! The API under `/_newsstand/`. A request is routed, then its token is checked, and only then is it read.
+//! The API under `/_newsstand/`. `routes.rs` lists its routes, and this file has what their handlers share.
 
 mod auth;
 mod console;
 mod content;
+mod dispatch;
 mod flags;
 mod login;
 mod parameters;
@@ -18,6 +19,7 @@ mod status;
 mod tests;
 
 pub use auth::Scope;
+pub use dispatch::answer;
 pub use router::Route;
 pub use routes::{ROUTES, RouteName};
 
@@ -25,7 +27,6 @@ use super::{App, response::Response};
 use crate::isolate::context::{Context, Step};
 use kv_patterns::module_cache::Key;
 use newsstand_http::conditional::digits;
-use newsstand_http::path;
 use newsstand_http::url::Url;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::config::CONFIG;
@@ -52,41 +53,7 @@ struct Api<'a, P: Platform> {
     caller: Scope,
 }
 
-pub async fn answer<P: Platform>(
-    app: &App<P>,
-    cx: &Context<P>,
-    request: &P::Request,
-    url: Url<'_>,
-    route: &str,
-) -> Response<P> {
-    Api { app, cx, request, url, caller: Scope::Open }.answer(route).await.unwrap_or_else(Response::from)
-}
-
 impl<'a, P: Platform> Api<'a, P> {
-    async fn answer(mut self, path: &str) -> Result<Response<P>> {
-        let path = path::decode(path).map_err(Problem::invalid)?;
-        let mut candidates = ROUTES.iter().filter(|route| route.method == self.request.method());
-        let Some((route, arguments)) = candidates.find_map(|route| Some((route, route.arguments(&path)?))) else {
-            return match methods(&path).as_str() {
-                "" => Err(no_route()),
-                methods => Ok(Response::wrong_method(methods)),
-            };
-        };
-        self.caller = self.authorise(route.scope)?;
-        // A misspelt parameter would otherwise be ignored, and the change made without it.
-        if route.scope != Scope::Open && route.method != "GET" {
-            self.refuse_other_parameters(&route.query().collect::<Vec<_>>())?;
-        }
-        routes::run(&self, route.name, &arguments).await
-    }
-
-    fn refuse_other_parameters(&self, known: &[&str]) -> Result<()> {
-        let mut names = form_urlencoded::parse(self.url.query.as_bytes()).map(|(name, _)| name);
-        let Some(name) = names.find(|name| !known.contains(&&**name)) else { return Ok(()) };
-        let takes = if known.is_empty() { "none".into() } else { known.join(", ") };
-        Err(Problem::invalid(format!("This route has no query parameter {name:.100?}. It takes {takes}.")))
-    }
-
     /// The length that the request's body declares, if any. One that is too long is refused unread.
     fn declared_length(&self, limit: u64) -> Result<Option<u64>> {
         match self.request.header("content-length").and_then(|length| digits(&length)) {
@@ -173,13 +140,6 @@ impl<'a, P: Platform> Api<'a, P> {
             .then_some(())
             .ok_or_else(|| Code::Unavailable.because("The change was not confirmed. Send it again."))
     }
-}
-
-/// The methods that a path takes, as `Allow` lists them.
-fn methods(path: &str) -> String {
-    let takes = |method: &&str| ROUTES.iter().any(|route| route.method == *method && route.arguments(path).is_some());
-    let all = ["GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS"];
-    all.into_iter().filter(takes).collect::<Vec<_>>().join(", ")
 }
 
 fn no_route() -> Problem {

@@ -2,7 +2,7 @@
 
 use super::{Api, reply};
 use crate::app::response::Response;
-use crate::session::{Purpose, Signer, Ticket, Visitor, id_of};
+use crate::session::{Freshness, Purpose, Signer, Ticket, Visitor, id_of};
 use newsstand_flags::nesting;
 use newsstand_http::cookie;
 use newsstand_model::api::sessions::{NewSession, OwnSession, Revoked, SessionCreated};
@@ -68,7 +68,7 @@ impl<P: Platform> Api<'_, P> {
     }
 
     pub(super) async fn own_session(&self) -> Result<Response<P>> {
-        let visitor = self.app.visitor(self.cx, self.request, false).await?;
+        let visitor = self.app.visitor(self.cx, self.request, Freshness::Window).await?;
         let Session { subject, claims, expires, .. } = visitor.ok_or_else(no_session)?.session;
         Ok(reply(200, &OwnSession { subject, claims, expires: Seconds(expires) }))
     }

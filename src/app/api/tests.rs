@@ -1,4 +1,5 @@
-use super::{ROUTES, RouteName, methods};
+use super::dispatch::methods;
+use super::{ROUTES, RouteName};
 
 fn find(method: &str, path: &'static str) -> Option<(RouteName, Vec<&'static str>)> {
     let mut candidates = ROUTES.iter().filter(|route| route.method == method);

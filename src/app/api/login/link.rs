@@ -1,11 +1,11 @@
 //! The login link that an application sends a browser to. It works once, for two minutes.
 
 use super::see_other;
-use crate::app::access::to_login_page;
 use crate::app::api::Api;
 use crate::app::error_page::{is_browser, problem_page};
 use crate::app::response::Response;
-use crate::session::{Purpose, Signer, Ticket};
+use crate::app::visitor::to_login_page;
+use crate::session::{Freshness, Purpose, Signer, Ticket};
 use newsstand_http::conditional::digits;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::login::LOGIN_PATH;
@@ -31,7 +31,7 @@ impl<P: Platform> Api<'_, P> {
         if problem.code != Code::Unauthorized {
             return Ok(problem_page(&problem));
         }
-        if let Ok(Some(_)) = self.app.visitor(self.cx, self.request, false).await {
+        if let Ok(Some(_)) = self.app.visitor(self.cx, self.request, Freshness::Window).await {
             return Ok(see_other(next));
         }
         let index = self.index().await?;

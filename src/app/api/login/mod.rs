@@ -3,6 +3,7 @@
 
 mod link;
 mod oidc;
+mod page;
 mod password;
 
 use super::Api;
@@ -17,22 +18,6 @@ use newsstand_model::ports::Platform;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 impl<P: Platform> Api<'_, P> {
-    /// `GET login`: redeems a link if there is a `code`, and otherwise begins a login.
-    pub(super) async fn login_page(&self) -> Result<Response<P>> {
-        let next = destination(self.url.parameter("next"));
-        if let Some(code) = self.url.parameter("code") {
-            return self.follow_link(&code, &next).await;
-        }
-        let index = self.index().await?;
-        let Some(login) = &index.settings.login else { return self.follow_link("", &next).await };
-        match login.oidc.as_ref().filter(|_| login.password.is_none() || self.url.parameter("with").is_some()) {
-            Some(oidc) => {
-                Ok(self.begin_oidc(oidc, &next).await.unwrap_or_else(|problem| self.retry(login, &next, problem)))
-            }
-            None => Ok(form(login, &next, 200, None)),
-        }
-    }
-
     /// The response to a login that failed: for a browser, the login page again with the reason.
     fn retry(&self, login: &Login, next: &str, problem: Problem) -> Response<P> {
         if !is_browser(self.request) {

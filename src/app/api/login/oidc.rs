@@ -5,7 +5,7 @@ use super::{not_configured, see_other};
 use crate::app::api::Api;
 use crate::app::response::Response;
 use crate::session::oidc::{Flow, error_code};
-use crate::session::{Purpose, Signer};
+use crate::session::{Freshness, Purpose, Signer};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use newsstand_http::conditional::digits;
 use newsstand_http::cookie;
@@ -44,7 +44,7 @@ impl<P: Platform> Api<'_, P> {
             login.and_then(|login| Some((login, login.oidc.as_ref()?))).ok_or_else(|| not_configured("login.oidc"))?;
         let (signer, state) = (Signer::new(&self.cx.platform)?, self.url.parameter("state").unwrap_or_default());
         let Some(next) = self.begun_here(&signer, &state) else {
-            if let Ok(Some(_)) = self.app.visitor(self.cx, self.request, false).await {
+            if let Ok(Some(_)) = self.app.visitor(self.cx, self.request, Freshness::Window).await {
                 return Ok(see_other("/"));
             }
             let detail = "This login has expired, or was begun in another browser. Log in again, with cookies on.";

@@ -1,0 +1,128 @@
+//! The headers of a response to a visitor. Each has an explicit `Cache-Control`.
+
+use super::access::Audience;
+use super::overlay::Overlay;
+use crate::cache::downstream;
+use crate::site::content::Description;
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::conditional::Verdict;
+use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
+use newsstand_http::url::Url;
+use newsstand_model::format::index::Index;
+
+/// What a response's headers are made from. It has no request in it, so they can tell nothing about the visitor.
+pub struct Recipe<'a> {
+    pub index: &'a Index,
+    pub host: &'a str,
+    /// The requested path, in normal form.
+    pub path: &'a str,
+    pub description: &'a Description<'a>,
+    pub provenance: Provenance,
+    pub verdict: Verdict,
+    pub status: u16,
+    pub is_get: bool,
+}
+
+impl Recipe<'_> {
+    /// All the headers but `Server-Timing`.
+    pub fn headers(&self, audience: Audience, overlay: &Overlay) -> Headers {
+        let Self { index, status, provenance, .. } = *self;
+        let mut headers = self.own_headers();
+        downstream::set_route_headers(&mut headers, status, provenance, index, self.path);
+        fit(&mut headers, self);
+        restrict(&mut headers, status, provenance, audience, index);
+        headers.append("cache-status", &provenance.to_string());
+        if index.settings.edge.workers_cache && is_for_one_host(self.host, provenance, index) {
+            headers.set(EDGE_CACHE_CONTROL, "no-store");
+        }
+        overlay.apply(&mut headers);
+        headers
+    }
+
+    /// The content's own headers: stored ones and `_headers` for what is published, the origin's for the rest.
+    fn own_headers(&self) -> Headers {
+        let representation = self.description.representation();
+        let mut headers = representation.headers.clone();
+        match self.provenance {
+            Provenance::Cached { .. } | Provenance::Passed(_) => downstream::describe(&mut headers, self.provenance),
+            Provenance::Made | Provenance::Published { .. } | Provenance::Previous { .. } => {
+                if let Provenance::Published { since: Some(since), .. } = self.provenance {
+                    headers.set("last-modified", format_date(since));
+                }
+                headers.set_default("cache-control", REVALIDATE);
+                self.index.headers.apply(self.host, self.path, &mut headers.0);
+                keep_coding(&mut headers, &representation.headers);
+            }
+        }
+        headers.remove(&["surrogate-control"]);
+        headers
+    }
+}
+
+/// Puts back what a site's rules may have removed or replaced of the headers that describe a packed file's encoding.
+fn keep_coding(headers: &mut Headers, own: &Headers) {
+    if let Some(vary) = own.get("vary").filter(|own| !headers.list("vary").any(|name| name.eq_ignore_ascii_case(own))) {
+        headers.append("vary", vary);
+    }
+    if let Some(coding) = own.get("content-encoding") {
+        headers.set("content-encoding", coding);
+    }
+}
+
+/// Whether Workers Cache, whose key has no host, could give this response to visitors of a host that it is wrong for.
+fn is_for_one_host(host: &str, provenance: Provenance, index: &Index) -> bool {
+    let hostname = Url { host, ..Url::default() }.hostname();
+    let is_main_host = match index.settings.edge.site_url.as_deref().and_then(Url::split) {
+        Some(site) => site.hostname().eq_ignore_ascii_case(hostname),
+        None => !hostname.ends_with(".workers.dev"),
+    };
+    let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
+    // A stored copy from any host would keep a rule of `_redirects` for another from ever running.
+    index.redirects.has_host() || (!is_main_host && (from_origin || index.headers.has_host()))
+}
+
+/// The headers that describe the bytes being sent, which may be a part or nothing.
+fn fit(headers: &mut Headers, &Recipe { verdict, description, is_get, .. }: &Recipe) {
+    let size = description.size();
+    headers.remove(&["content-length"]);
+    match (verdict, size) {
+        (Verdict::Whole, Some(size)) if !is_get => headers.set("content-length", size.to_string()),
+        (Verdict::Whole, _) => {}
+        (Verdict::Part { start, length }, Some(size)) => {
+            headers.set("content-range", format!("bytes {start}-{}/{size}", start + length - 1));
+        }
+        _ => headers.remove(&[
+            "accept-ranges",
+            "content-disposition",
+            "content-encoding",
+            "content-language",
+            "content-type",
+        ]),
+    }
+    if let (Verdict::Unsatisfiable, Some(size)) = (verdict, size) {
+        headers.set("content-range", format!("bytes */{size}"));
+    }
+}
+
+/// Limits what caches downstream may keep. Neither `_headers` nor the origin can overrule it.
+fn restrict(headers: &mut Headers, status: u16, provenance: Provenance, audience: Audience, index: &Index) {
+    let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
+    let imposed = match provenance {
+        _ if matches!(audience, Audience::Private) => Some("private, no-store"),
+        _ if matches!(audience, Audience::Strict) => Some("no-store"),
+        Provenance::Previous { .. } => Some("no-store"),
+        Provenance::Passed(_) => None,
+        _ if matches!(status, 412 | 416) => Some("no-store"),
+        // A long lifetime meant for `/assets/*` would keep a file missing after it is published.
+        _ if matches!(status, 404 | 410) && !from_origin => Some(REVALIDATE),
+        _ => None,
+    };
+    if let Some(imposed) = imposed {
+        headers.remove(&[EDGE_CACHE_CONTROL, "cdn-cache-control", "expires"]);
+        headers.set("cache-control", imposed);
+    }
+    if from_origin {
+        downstream::restrict(headers, provenance, index);
+    }
+    headers.set_default("cache-control", if headers.has("expires") { "public" } else { REVALIDATE });
+}

@@ -1,0 +1,117 @@
+//! Step 6: answers conditions and ranges, and gives the content its headers.
+
+use super::route::Route;
+use super::search::Search;
+use crate::app::App;
+use crate::app::access::Audience;
+use crate::app::headers::Recipe;
+use crate::app::overlay::{Overlay, Sharing};
+use crate::app::preview;
+use crate::app::response::{Reply, allowed};
+use crate::isolate::context::Context;
+use crate::site::content::Content;
+use crate::site::{Visit, not_arrived};
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::conditional::{self, Validators, Verdict};
+use newsstand_model::error::{Code, Result};
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::{Blob, Body, Stream};
+use newsstand_model::ports::{Incoming, Platform};
+
+impl<P: Platform> Search<'_, P> {
+    pub fn respond(
+        &self,
+        index: &Index,
+        route: &Route,
+        audience: Audience,
+        mut content: Content<P>,
+    ) -> Result<Reply<P>> {
+        let Self { app, cx, visit, .. } = *self;
+        let mut overlay = route.choice.as_ref().map(|choice| choice.overlay(visit.url)).unwrap_or_default();
+        let takes_any_method =
+            matches!(content.provenance, Provenance::Made | Provenance::Passed(_)) || overlay.status.is_some();
+        if !visit.is_read && !takes_any_method {
+            return Err(Code::Method.because("This path takes GET, HEAD."));
+        }
+        if let Some(choice) = &route.choice {
+            choice.count(cx);
+        }
+        if route.plan.is_provisional {
+            // The origin's 404 would deny a file that may have been published.
+            if matches!(content.status(), 404 | 410) {
+                return Err(not_arrived());
+            }
+            overlay.sharing = Sharing::Nobody;
+        }
+        self.view.restrict(&mut overlay, visit.url);
+        if let Some(name) = &index.preview {
+            content = preview::label(content, name);
+        }
+        Ok(app.present(cx, visit, index, audience, &overlay, content))
+    }
+}
+
+impl<P: Platform> App<P> {
+    pub(super) fn present(
+        &self,
+        cx: &Context<P>,
+        visit: &Visit<P::Request>,
+        index: &Index,
+        audience: Audience,
+        overlay: &Overlay,
+        content: Content<P>,
+    ) -> Reply<P> {
+        let status = overlay.status.unwrap_or(content.status());
+        let verdict = if status == 200 { evaluate(visit.request, &content, overlay) } else { Verdict::Whole };
+        let Content { description, body, provenance } = content;
+        let (status, body) = match (verdict, body) {
+            (Verdict::Whole, body) => (status, body),
+            (Verdict::NotModified, _) => (304, Body::Empty),
+            (Verdict::Part { start, length }, Body::Whole(blob)) => (206, Body::Whole(blob.slice(start, length))),
+            (Verdict::Part { start, length }, Body::Streamed(rest)) => {
+                (206, Body::Streamed(rest.window(start, length)))
+            }
+            (Verdict::Part { .. } | Verdict::Unsatisfiable, _) => (416, Body::Empty),
+            (Verdict::Failed, _) => (412, Body::Empty),
+        };
+        let recipe = Recipe {
+            index,
+            host: visit.url.host,
+            path: visit.path,
+            description: &description,
+            provenance,
+            verdict,
+            status,
+            is_get: visit.request.method() == "GET",
+        };
+        let kept = match (audience, overlay.shared()) {
+            (Audience::Everyone(public), Some(overlay)) if cx.is_quiet() => self.heads.get(&recipe, public, overlay),
+            _ => None,
+        };
+        let head = kept.unwrap_or_else(|| {
+            let mut headers = recipe.headers(audience, overlay);
+            // The work behind a refusal could tell whether a private file exists.
+            if !matches!(status, 401 | 403) {
+                headers.append("server-timing", &cx.server_timing());
+            }
+            P::prepare(status, &headers)
+        });
+        Reply { head, body: allowed(body, status, visit.request) }
+    }
+}
+
+/// What the request's conditions and range leave to send. The origin has answered those of a request that was passed on.
+fn evaluate<P: Platform>(request: &P::Request, content: &Content<P>, overlay: &Overlay) -> Verdict {
+    let is_plain = || conditional::HEADERS.iter().all(|name| request.header(name).is_none());
+    if matches!(content.provenance, Provenance::Passed(_)) || is_plain() {
+        return Verdict::Whole;
+    }
+    let etag = content.description.etag();
+    let validators = Validators {
+        etag: etag.as_deref(),
+        modified: content.modified().filter(|_| !overlay.replaces_page),
+        size: content.description.size().filter(|_| request.method() == "GET"),
+        exact_date: matches!(content.provenance, Provenance::Cached { .. }),
+    };
+    conditional::evaluate(|name| request.header(name), validators)
+}

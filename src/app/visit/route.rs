@@ -1,0 +1,28 @@
+//! Step 3: what a path leads to. A flag route picks its variant, and `site/resolve.rs` does the rest.
+
+use super::search::Search;
+use crate::app::flag_routes::{Choice, has_flag};
+use crate::site::Visit;
+use crate::site::plan::RoutePlan;
+use newsstand_model::error::Result;
+use newsstand_model::format::index::Index;
+use newsstand_model::ports::Platform;
+
+pub struct Route<'a> {
+    /// `None` if no flag route matches the path.
+    pub choice: Option<Choice<'a>>,
+    pub plan: RoutePlan<'a>,
+}
+
+impl<'a, P: Platform> Search<'a, P> {
+    pub async fn route<'b>(&mut self, index: &'b Index) -> Result<Route<'b>>
+    where
+        'a: 'b,
+    {
+        let Self { app, cx, visit, skips_versioned, .. } = *self;
+        let choice = if has_flag(index, visit) { Some(Box::pin(app.choose(cx, index, visit)).await) } else { None };
+        let variant = choice.as_ref().and_then(|choice| choice.variant);
+        let plan = app.site.plan(cx, index, &Visit { variant, skips_versioned, ..*visit }, &mut self.reads).await?;
+        Ok(Route { choice, plan })
+    }
+}

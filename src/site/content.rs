@@ -1,0 +1,119 @@
+//! The bytes that answer a request, and what describes them.
+
+use crate::isolate::bodies::Described;
+use crate::isolate::representation::{Found, Representation};
+use newsstand_http::cache_status::Provenance;
+use newsstand_http::headers::Headers;
+use newsstand_http::media;
+use newsstand_model::format::envelope;
+use newsstand_model::format::file::{File, Location};
+use newsstand_model::format::keys::Digest;
+use newsstand_model::ports::{Body, Platform};
+use newsstand_model::units::Version;
+use std::{borrow::Cow, rc::Rc};
+
+pub struct Content<'a, P: Platform> {
+    pub description: Description<'a>,
+    pub body: Body<P>,
+    pub provenance: Provenance,
+}
+
+pub enum Description<'a> {
+    /// A file's headers are built only on demand, because a warm request has its response's head already.
+    File(SentFile<'a>),
+    Built(Rc<Representation>),
+}
+
+/// One version of a file, in the encoding in which it is sent.
+pub struct SentFile<'a> {
+    pub path: &'a str,
+    pub file: File,
+    /// Its length as gzip, if it is sent so.
+    pub gzip_length: Option<u32>,
+    pub(super) stored: Rc<Described>,
+}
+
+impl<P: Platform> From<Found<P>> for Content<'_, P> {
+    fn from(Found { representation, body, provenance }: Found<P>) -> Self {
+        Self { description: Description::Built(representation), body, provenance }
+    }
+}
+
+impl Description<'_> {
+    pub fn representation(&self) -> Rc<Representation> {
+        match self {
+            Self::File(file) => file.representation(),
+            Self::Built(built) => built.clone(),
+        }
+    }
+
+    pub fn etag(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::File(file) => Some(file.etag().into()),
+            Self::Built(built) => built.headers.get("etag").map(Cow::from),
+        }
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::File(file) => Some(file.size()),
+            Self::Built(built) => built.size,
+        }
+    }
+}
+
+impl<P: Platform> Content<'_, P> {
+    /// The status to send, unless a condition or a flag replaces it.
+    pub fn status(&self) -> u16 {
+        match (self.provenance, &self.description) {
+            (Provenance::Published { status, .. } | Provenance::Previous { status }, _) => status,
+            (_, Description::Built(built)) => built.status,
+            (_, Description::File(_)) => 200,
+        }
+    }
+
+    /// The last modification, in Unix seconds.
+    pub fn modified(&self) -> Option<u64> {
+        match (self.provenance, &self.description) {
+            (Provenance::Published { since, .. }, _) => since,
+            (Provenance::Previous { .. }, _) | (_, Description::File(_)) => None,
+            (_, Description::Built(built)) => built.modified,
+        }
+    }
+}
+
+impl SentFile<'_> {
+    /// Its own headers: those in its body's metadata, or else the content type that its path implies.
+    pub fn headers(&self) -> Headers {
+        let file = &self.file;
+        let mut headers =
+            if file.headers.is_some() { self.stored.envelope.headers.clone() } else { Headers::default() };
+        headers.set_default("content-type", media::content_type(self.path));
+        if matches!(file.location, Location::Packed { gzip: true, .. }) {
+            headers.set("vary", "Accept-Encoding");
+        }
+        let headers = with_version(headers, file.version, Some(file.sha256)).with("accept-ranges", "bytes");
+        match self.gzip_length {
+            Some(_) => headers.with("etag", self.etag()).with("content-encoding", "gzip"),
+            None => headers,
+        }
+    }
+
+    pub fn representation(&self) -> Rc<Representation> {
+        Representation::new(200, self.headers(), Some(self.size()))
+    }
+
+    fn etag(&self) -> String {
+        let etag = envelope::etag(self.file.version, Some(self.file.sha256));
+        if self.gzip_length.is_some() { ["W/", &etag].concat() } else { etag }
+    }
+
+    fn size(&self) -> u64 {
+        self.gzip_length.map_or(self.file.size, u64::from)
+    }
+}
+
+/// Adds the headers that say which version this is.
+pub(super) fn with_version(headers: Headers, version: Version, sha256: Option<Digest>) -> Headers {
+    headers.with("etag", envelope::etag(version, sha256)).with("newsstand-version", version.to_string())
+}

@@ -6,6 +6,7 @@
 mod site;
 
 mod budget;
+mod heads;
 
 #[test]
 fn every_file_here_is_listed() {

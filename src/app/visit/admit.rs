@@ -14,7 +14,7 @@ use newsstand_http::url::{is_local, with_query};
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::config::CONFIG;
 use newsstand_model::format::index::Index;
-use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::ports::Platform;
 
 pub enum Admission<P: Platform> {
     Admitted(Admitted),

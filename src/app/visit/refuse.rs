@@ -14,7 +14,7 @@ use newsstand_http::headers::Headers;
 use newsstand_http::url::Url;
 use newsstand_model::error::Problem;
 use newsstand_model::format::routes::Variant;
-use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::ports::Platform;
 
 impl<P: Platform> App<P> {
     pub(super) async fn refuse(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>, problem: Problem) -> Reply<P> {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import test from "node:test";
-import { folder, tool } from "./cli.mjs";
+import { folder, startRelay, tool } from "./cli.mjs";
 import { SECRETS, startOrigin, startWorker } from "./harness.mjs";
 
 test("put, ls and rm a file, with its headers and expiry", async (t) => {
@@ -118,13 +118,19 @@ test("status and usage show the Worker's figures", async (t) => {
   assert.equal((await tool(site).json("usage")).days.length, 30);
 });
 
-test("status exits with 3 while a write is failing, and shows the failure", async (t) => {
+test("status and repair --apply exit with 3 while a write is failing, and show the failure", async (t) => {
   const site = await startWorker(t);
   const pending_writes = [{ key: "index", failures: 2, error: "KV PUT failed: 500", retry_in_s: 4 }];
   const failing = { ...(await site.must("GET", "status")), healthy: false, window_s: null, pending_writes };
   const { status, stdout } = await tool(await startOrigin(t, (_request, response) => response.end(JSON.stringify(failing))))("status");
   assert.equal(status, 3);
   assert.match(stdout, /not healthy.*index in 4 s, after failure 2: KV PUT failed: 500/s);
+
+  const findings = { missing: [], orphaned: [], damaged: ["index"], index_stale: true, applied: true };
+  const relay = await startRelay(t, site, (call) => ({ status: 200, text: JSON.stringify(call === "GET status" ? failing : findings) }));
+  const repair = await tool(relay)("repair", "--apply");
+  assert.equal(repair.status, 3);
+  assert.match(repair.stdout, /1 KV write still pending:\n {2}index \(KV PUT failed: 500\)\nThe repair is not finished/);
 });
 
 test("repair reports before it touches anything, and a publish then restores a lost file", async (t) => {

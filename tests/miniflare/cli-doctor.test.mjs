@@ -17,12 +17,16 @@ const withoutBinding = (name) => `
   export { Ledger, Writer } from "./index.js";
   export default { fetch: (request, env, ctx) => worker.fetch(request, { ...env, ${name}: undefined }, ctx) };`;
 
-test("a sound deployment passes every check, and is left with the files that it had", async (t) => {
+test("a sound deployment is waited for, passes every check, and is left with the files that it had", async (t) => {
   const site = await startWorker(t);
   const { origin } = await startOrigin(t, (_, response) => response.writeHead(404).end());
   await site.must("PUT", "settings", { origin });
   await site.must("PUT", "files/a.txt", "a");
-  const text = await tool(site).ok("doctor");
+  const notYet = { status: 404, text: "There is nothing here yet" };
+  assert.match(await tool(await startRelay(t, site, () => notYet)).fails("doctor"), /not as a newsstand Worker/);
+  const relay = await startRelay(t, site, (_call, pass) => (relay.calls.length <= 2 ? notYet : pass()));
+  const { stdout: text, stderr } = await tool(relay)("doctor", "--wait", "1m");
+  assert.match(stderr, /A new address can take minutes to answer, so this waits up to 60 s/);
   const names = ["Writer", "Ledger", "secrets", "origin", "put", "read", "range", "location", "gzip", "clean-up"];
   assert.deepEqual(text.match(/(?<=^ok +)\S+/gm), names);
   assert.match(text, /gzip +.*compressed once/);

@@ -1,7 +1,8 @@
 // Runs the real command-line tool, on folders made for one test, and through a relay that can inject faults.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { CLI, SECRETS, startOrigin } from "./harness.mjs";
@@ -22,13 +23,14 @@ export const pages = (count) => Object.fromEntries(Array.from({ length: count },
 
 /**
  * The tool, aimed at `site`. A call gives `{ status, stdout, stderr }`, and its promise has the `child`.
- * `ok` and `json` want status 0, and `fails` status 1. Every run checks that no secret was printed.
+ * `ok` and `json` want status 0, and `fails` status 1. `in(folder)` is the tool in that folder. Every run checks
+ * that no secret was printed.
  */
-export function tool(site, token = SECRETS.ADMIN_TOKEN, variables = {}) {
+export function tool(site, token = SECRETS.ADMIN_TOKEN, variables = {}, cwd = undefined) {
+  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: token, ...variables };
   const run = (...args) => {
     const { promise, resolve } = Promise.withResolvers();
-    const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: token, ...variables };
-    const child = execFile(CLI, args.map(String), { env }, (error, stdout, stderr) => {
+    const child = execFile(CLI, args.map(String), { env, cwd }, (error, stdout, stderr) => {
       resolve({ status: error ? (error.signal ?? error.code) : 0, stdout, stderr });
     });
     const checked = promise.then((result) => {
@@ -46,7 +48,30 @@ export function tool(site, token = SECRETS.ADMIN_TOKEN, variables = {}) {
     ok: async (...args) => (await wanting(0, args)).stdout,
     json: async (...args) => JSON.parse((await wanting(0, [...args, "--json"])).stdout),
     fails: async (...args) => (await wanting(1, args)).stderr,
+    /** Wants status 0, and gives standard error. */
+    notices: async (...args) => (await wanting(0, args)).stderr,
+    in: (folder) => tool(site, token, variables, folder),
+    /** Runs on a terminal, where `answer` is typed. Gives `{ status, screen }`. */
+    answering: (answer, ...args) => onTerminal([CLI, ...args], answer, { env, cwd }),
   });
+}
+
+/** The options of a test that calls `answering`. */
+export const NEEDS_TERMINAL = {
+  skip: !(process.platform === "linux" && existsSync("/usr/bin/script")) && "needs util-linux's `script`, for a terminal",
+};
+
+/** `answer` is text, or a function that gives it once the question has been asked. */
+async function onTerminal(command, answer, options) {
+  const line = command.map((word) => `'${String(word).replaceAll("'", "'\\''")}'`).join(" ");
+  const child = spawn("/usr/bin/script", ["--quiet", "--return", "--command", line, "/dev/null"], options);
+  let screen = "";
+  child.stdout.setEncoding("utf8").on("data", async (text) => {
+    screen += text;
+    if (screen.endsWith("[y/N] ")) child.stdin.write(`${typeof answer === "function" ? await answer() : answer}\n`);
+  });
+  const [status] = await once(child, "close");
+  return { status, screen: screen.replaceAll("\r\n", "\n") };
 }
 
 /** A reply for `startRelay`: the API's problem document. */

@@ -54,6 +54,14 @@ impl Problem {
     }
 }
 
+/// `None` in place of the Worker's `not-found`.
+pub fn if_found<T>(outcome: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+    match outcome {
+        Err(error) if Problem::code_of(&error) == Some("not-found") => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(if self.detail.is_empty() { &self.code } else { &self.detail })

@@ -35,10 +35,10 @@ pub enum Body<'a> {
 
 pub struct Api {
     agent: ureq::Agent,
-    origin: String,
+    pub origin: String,
     bearer: HeaderValue,
     pending_notice: Once,
-    format: OnceLock<u32>,
+    status: OnceLock<Status>,
 }
 
 /// A 2xx answer that holds JSON.
@@ -75,23 +75,28 @@ impl Api {
             origin: site.origin,
             bearer,
             pending_notice: Once::new(),
-            format: OnceLock::new(),
+            status: OnceLock::new(),
         })
     }
 
-    /// The Worker's storage format, which also tells which routes and fields it knows. It is asked once.
-    pub fn format(&self) -> Result<u32> {
-        if let Some(format) = self.format.get() {
-            return Ok(*format);
+    /// The Worker's status when this was first asked, for what does not change while the tool runs.
+    pub fn first_status(&self) -> Result<&Status> {
+        if let Some(status) = self.status.get() {
+            return Ok(status);
         }
-        let Status { format, .. } = self.get("status")?.parse()?;
-        Ok(*self.format.get_or_init(|| format))
+        let status = self.get("status")?.parse()?;
+        Ok(self.status.get_or_init(|| status))
     }
 
-    /// A Worker of format 1 ignores some of what it does not know, and would publish a scheduled draft at once.
-    pub fn require_format_2(&self, features: &str) -> Result<()> {
+    /// The Worker's storage format, which also tells which routes and fields it knows.
+    pub fn format(&self) -> Result<u32> {
+        Ok(self.first_status()?.format)
+    }
+
+    /// An older Worker ignores some of what it does not know: one of format 1 would publish a scheduled draft at once.
+    pub fn require_format(&self, format: u32, features: &str) -> Result<()> {
         ensure!(
-            self.format()? >= 2,
+            self.format()? >= format,
             "{features} need a newer Worker than the one at {}. Deploy it again.",
             self.origin
         );

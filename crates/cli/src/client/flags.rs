@@ -3,7 +3,8 @@
 //! A Worker that is older than those routes has only the whole config. The tool then runs the Worker's own editing code
 //! on it, and stores the result only if nobody changed the config meanwhile.
 
-use super::api::{Api, Body, Headers, Reply, escape, with_note};
+use super::api::{Api, Reply, escape, with_note};
+use super::documents;
 use crate::output::time;
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail};
@@ -56,8 +57,7 @@ fn rewrite_config(api: &Api, note: &Note, rewrite: impl Fn(&str) -> Result<Strin
         let current = api.get("config")?;
         let text = rewrite(current.json.get()).map_err(|reason| Problem::new("invalid", reason))?;
         let etag = current.etag.context("The config came with no ETag, so it cannot be edited safely.")?;
-        let headers = Headers::from([("content-type".into(), "application/json".into()), ("if-match".into(), etag)]);
-        match api.put(&with_note("config", note), &headers, Body::Bytes(text.as_bytes())) {
+        match documents::store(api, &with_note("config", note), &text, Some(etag)) {
             Err(error) if Problem::code_of(&error) == Some("precondition") => {}
             outcome => return outcome,
         }

@@ -1,6 +1,7 @@
 //! The kept releases, and the differences between them.
 
 use super::api::{Api, escape};
+use super::live::file_route;
 use anyhow::{Context, Result};
 use newsstand_model::api::releases::{Change, ChangeList, Release, ReleaseList};
 use newsstand_model::units::ReleaseId;
@@ -12,6 +13,21 @@ pub fn releases(api: &Api) -> Result<ReleaseList> {
 pub fn find(list: &ReleaseList, number: ReleaseId) -> Result<&Release> {
     let found = list.releases.iter().find(|release| release.release == number);
     found.with_context(|| format!("Release {number} is not in the history. See `newsstand releases`."))
+}
+
+/// Which state of a file is meant.
+#[derive(Clone, Copy)]
+pub enum Edition {
+    Live,
+    Release(ReleaseId),
+}
+
+pub fn read(api: &Api, path: &str, edition: Edition) -> Result<Vec<u8>> {
+    let query = match edition {
+        Edition::Live => String::new(),
+        Edition::Release(release) => format!("?release={release}"),
+    };
+    api.read(&(file_route(path)? + &query))
 }
 
 /// Every path that differs between `base` and `release`. Without a base, those that the release itself changed.

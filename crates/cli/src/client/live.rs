@@ -2,7 +2,7 @@
 
 use super::api::{Api, escape};
 use crate::output::time;
-use crate::problem::Problem;
+use crate::problem::if_found;
 use anyhow::{Result, anyhow};
 use newsstand_http::path::{check_file, encode};
 use newsstand_model::api::files::{FileList, ListedFile};
@@ -59,9 +59,6 @@ pub fn history(api: &Api, name: &str) -> Result<VersionList> {
 
 /// The version that visitors get, if there is one.
 pub fn current(api: &Api, name: &str) -> Result<Option<KeptVersion>> {
-    let VersionList { version, versions, .. } = match history(api, name) {
-        Err(error) if Problem::code_of(&error) == Some("not-found") => return Ok(None),
-        outcome => outcome?,
-    };
+    let Some(VersionList { version, versions, .. }) = if_found(history(api, name))? else { return Ok(None) };
     Ok(versions.into_iter().find(|kept| Some(kept.version) == version && !time::has_passed(kept.expires)))
 }

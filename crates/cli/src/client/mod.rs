@@ -1,11 +1,13 @@
 //! The client of the Worker's API.
 
 pub mod api;
+pub mod documents;
 pub mod draft;
 pub mod flags;
 pub mod history;
 pub mod live;
 mod packer;
+pub mod plan;
 pub mod site;
 pub mod transfer;
 pub mod upload;

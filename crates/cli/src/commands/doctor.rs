@@ -4,17 +4,62 @@
 mod checklist;
 mod serving;
 
-use crate::client::api::Api;
+use crate::client::api::{Api, Reply};
 use crate::output::report::Report;
+use crate::output::{terminal, time};
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail, ensure};
 use checklist::{Checklist, check_binding};
 use newsstand_model::api::status::Status;
 use newsstand_model::format::settings::Settings;
+use std::{sync::Once, thread::sleep, time::Duration};
 
-pub fn run(api: &Api) -> Result<Report> {
+/// How long a new name under workers.dev may take to resolve and get its certificate.
+const NEW_NAME_S: u64 = 300;
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// Wait this long for the site to start answering [default: 5m for a workers.dev address, and otherwise no wait]
+    #[arg(long, value_name = "DURATION", value_parser = time::parse_duration)]
+    wait: Option<u64>,
+}
+
+impl Doctor {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        let wait_s = self.wait.unwrap_or_else(|| default_wait_s(&api.origin));
+        check(api, first_answer(api, wait_s))
+    }
+}
+
+fn default_wait_s(origin: &str) -> u64 {
+    if origin.ends_with(".workers.dev") { NEW_NAME_S } else { 0 }
+}
+
+/// Until a new name is ready it does not resolve, or Cloudflare answers for it with a page of its own.
+fn first_answer(api: &Api, wait_s: u64) -> Result<Reply> {
+    let deadline = time::now().0 + wait_s;
+    let notice = Once::new();
+    loop {
+        match api.get("status") {
+            Err(error)
+                if matches!(Problem::code_of(&error), Some("unreachable" | "not-newsstand"))
+                    && time::now().0 < deadline =>
+            {
+                notice.call_once(|| {
+                    terminal::tell(&format!(
+                        "{error} A new address can take minutes to answer, so this waits up to {wait_s} s."
+                    ));
+                });
+                sleep(Duration::from_secs(1));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+fn check(api: &Api, status: Result<Reply>) -> Result<Report> {
     let mut checklist = Checklist::default();
-    let status: Status = match api.get("status") {
+    let status: Status = match status {
         Ok(reply) => reply.parse()?,
         Err(error) if Problem::code_of(&error) == Some("unavailable") => {
             checklist.record("Writer", Err(error.context(check_binding("WRITER and KV"))));
@@ -66,4 +111,10 @@ fn check_origin(api: &Api, origin: &str, folder: &str) -> Result<Option<String>>
         _ if status.is_server_error() => bail!("{origin} answered {status} for an unknown path. Look at its logs."),
         _ => Ok(Some(format!("{origin} answered {status} for an unknown path."))),
     }
+}
+
+#[test]
+fn only_a_name_under_workers_dev_is_waited_for() {
+    assert_eq!(default_wait_s("https://site.example.workers.dev"), NEW_NAME_S);
+    assert_eq!(default_wait_s("https://example.com"), 0);
 }

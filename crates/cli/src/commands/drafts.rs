@@ -1,5 +1,6 @@
 //! `drafts` and `promote`: what is previewed or scheduled, and making it live or discarding it.
 
+use super::launch::{counts, describe_schedule};
 use super::note;
 use crate::client::api::Api;
 use crate::client::{draft, history};
@@ -7,8 +8,7 @@ use crate::output::report::{Report, table, tally};
 use crate::output::time;
 use crate::problem::Problem;
 use anyhow::Result;
-use newsstand_model::api::drafts::{Committed, Discarded, DraftList, ListedDraft, Preview};
-use newsstand_model::api::releases::Counts;
+use newsstand_model::api::drafts::{Commit, Committed, Discarded, DraftList, ListedDraft, Preview};
 use newsstand_model::units::Seconds;
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub struct Promote {
 /// The open draft with this id or name. Later requests use its id: a name can pass to another draft, and only a commit
 /// by id is safe to repeat.
 fn find(api: &Api, id_or_name: &str) -> Result<ListedDraft> {
-    api.require_format_2("Previews and schedules")?;
+    api.require_format(2, "Previews and schedules")?;
     let DraftList { drafts } = api.get("drafts")?.parse()?;
     let found = drafts.into_iter().find(|it| it.draft == id_or_name || it.name.as_deref() == Some(id_or_name));
     let detail = format!(
@@ -68,7 +68,7 @@ impl Drafts {
 }
 
 fn list(api: &Api) -> Result<Report> {
-    api.require_format_2("Previews and schedules")?;
+    api.require_format(2, "Previews and schedules")?;
     let reply = api.get("drafts")?;
     let rows = reply.parse::<DraftList>()?.drafts.into_iter().map(|it| {
         let state = match it.at {
@@ -99,7 +99,7 @@ impl Promote {
         let is_newer = |source: &str, date| !found.merge && source == found.source && date > found.opened;
         let newer = releases.releases.iter().find(|release| is_newer(&release.source, release.date));
 
-        let reply = draft::commit(api, &found.draft, self.at)?;
+        let reply = draft::commit(api, &found.draft, &Commit { at: self.at })?;
         let committed: Committed = reply.parse()?;
         if let Some(newer) = newer {
             eprintln!(
@@ -114,21 +114,4 @@ impl Promote {
             _ => format!("Published {} as release {release}: {}.", self.draft, tally(counts)),
         }))
     }
-}
-
-fn counts(&Committed { added, changed, removed, .. }: &Committed) -> Counts {
-    Counts { added, changed, removed }
-}
-
-/// When a scheduled draft goes live, and how to cancel it. `None` if the commit was not scheduled.
-pub fn describe_schedule(committed: &Committed, id_or_name: &str) -> Option<String> {
-    let mut lines =
-        vec![format!("Scheduled for {}: {}.", time::local_and_utc(committed.at?), tally(counts(committed)))];
-    lines.extend(
-        committed.everywhere_by.map(|by| {
-            format!("At such short notice, some locations may follow as late as {}.", time::local_and_utc(by))
-        }),
-    );
-    lines.push(format!("To cancel it, run `newsstand drafts discard {id_or_name}`."));
-    Some(lines.join("\n"))
 }

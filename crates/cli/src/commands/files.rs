@@ -1,5 +1,6 @@
 //! `rm` and `ls`: deleting one file or versioned value, and the lists of both.
 
+use super::address::Address;
 use super::note::NoteOptions;
 use crate::client::api::{Api, with_note};
 use crate::client::live::{self, file_route, versioned_route};
@@ -11,7 +12,7 @@ use newsstand_model::api::files::FileDeleted;
 
 #[derive(clap::Args)]
 pub struct Remove {
-    /// The file's path on the site
+    /// The file's path on the site, or its page's address
     #[arg(required_unless_present = "versioned", conflicts_with = "versioned")]
     path: Option<String>,
     /// Delete this versioned value instead
@@ -31,17 +32,14 @@ pub struct List {
     versioned: Option<Option<String>>,
 }
 
-/// A path as typed, with the leading slash that people leave out.
-pub fn rooted(path: &str) -> String {
-    format!("/{}", path.trim_start_matches('/'))
-}
-
 impl Remove {
     pub fn run(self, api: &Api) -> Result<Report> {
         if let Some(name) = &self.versioned {
             return api.delete(&versioned_route(name))?.report(format!("Deleted {name}."));
         }
-        let path = rooted(&self.path.unwrap_or_default());
+        let address = Address::parse(&self.path.unwrap_or_default());
+        // An asset that a release has dropped is not listed, but can still be withdrawn.
+        let path = address.live_file(api)?.unwrap_or(address.decoded);
         let reply = api.delete(&with_note(&file_route(&path)?, &self.note.resolve(api, None)?))?;
         // The release is unknown if the answer that named it was lost.
         let release = reply.parse().map(|FileDeleted { release }| format!(" in release {release}"));
@@ -52,15 +50,21 @@ impl Remove {
 impl List {
     pub fn run(self, api: &Api) -> Result<Report> {
         match self.versioned {
-            None => list_files(api, &rooted(&self.prefix.unwrap_or_default())),
+            None => list_files(
+                api,
+                &Address::parse(&self.prefix.filter(|prefix| !prefix.is_empty()).unwrap_or_else(|| "/".into())),
+            ),
             Some(None) => list_values(api),
             Some(Some(name)) => list_versions(api, &name),
         }
     }
 }
 
-fn list_files(api: &Api, prefix: &str) -> Result<Report> {
-    let listing = live::files(api, prefix)?;
+fn list_files(api: &Api, prefix: &Address) -> Result<Report> {
+    let mut listing = live::files(api, prefix.typed())?;
+    if listing.files.is_empty() && prefix.decoded != prefix.typed() {
+        listing = live::files(api, &prefix.decoded)?;
+    }
     let rows = listing.files.iter().map(|file| {
         let size = HumanBytes(file.size).to_string();
         let expires = time::date_or_dash(file.expires);

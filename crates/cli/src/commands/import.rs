@@ -1,18 +1,21 @@
 //! `import`. The settings go first, so a private file is never public. What is already there is skipped, so an import
 //! that stopped can be run again. Only `--replace` replaces or removes anything.
 
-use super::{document, project::with_private_routes};
 use crate::client::api::{Api, Body};
-use crate::client::draft::{Draft, Launch};
+use crate::client::documents;
+use crate::client::draft::Draft;
 use crate::client::live::{self, file_route, versioned_route};
 use crate::client::upload::{Files, Upload};
 use crate::json::Object;
 use crate::local::archive::{Archive, DOCUMENTS, Saved};
 use crate::local::disk;
+use crate::local::document;
 use crate::output::report::{Report, count};
 use crate::output::time;
+use crate::private_routes::with_private_routes;
 use anyhow::{Context, Result, anyhow, ensure};
 use newsstand_flags::Config;
+use newsstand_model::api::drafts::Commit;
 use newsstand_model::api::versioned::ListedName;
 use newsstand_model::units::Seconds;
 use serde_json::json;
@@ -49,18 +52,20 @@ impl Import {
             check_files(api, &sources)?;
             values = absent_values(api, values)?;
             for (route, text, etag) in absent_documents(api, &archive)? {
-                document::store(api, route, &text, etag).with_context(|| format!("{route}.json"))?;
+                documents::store(api, route, &text, etag).with_context(|| format!("{route}.json"))?;
             }
         }
-        let launch = Launch { upload_what_fits: self.upload_what_fits, ..Launch::default() };
         // The sources to empty go last, so that an import that stops has removed as little as it can.
         let (filled, emptied): (Vec<_>, Vec<_>) = sources.iter().partition(|(_, files)| !files.is_empty());
         for (source, files) in filled.into_iter().chain(emptied.into_iter().filter(|_| self.replace)) {
-            let outcome = Draft { files, source, merge: !self.replace }.publish(api, &launch)?;
-            if !outcome.is_finished() {
-                let json = json!({ "finished": false, "source": source, "uploaded": outcome.uploaded });
-                return Ok(Report::new(json, outcome.postponed())?.unfinished());
+            let draft =
+                Draft { merge: !self.replace, upload_what_fits: self.upload_what_fits, ..Draft::new(files, source) };
+            let staged = draft.stage(api)?;
+            if !staged.is_complete() {
+                let json = json!({ "finished": false, "source": source, "uploaded": staged.uploaded_files });
+                return Ok(Report::new(json, staged.postponed())?.unfinished());
             }
+            staged.commit(api, &Commit::default())?;
         }
         for (name, Upload { entry, file }) in &values {
             let query = entry.expires.map(|expires| format!("?expires={expires}")).unwrap_or_default();
@@ -97,7 +102,7 @@ fn prepare_replacement(api: &Api, archive: &Archive, sources: &mut BTreeMap<Stri
     let live = api.get("settings")?.parse()?;
     if wanted != live {
         let interim = serde_json::to_string_pretty(&with_private_routes(&wanted, &live))?;
-        document::store(api, "settings", &interim, None).context("settings.json")?;
+        documents::store(api, "settings", &interim, None).context("settings.json")?;
     }
     for file in live::files(api, "/")?.files {
         if sources.iter().any(|(source, files)| *source != file.source && files.contains_key(&file.path)) {
@@ -117,7 +122,7 @@ fn finish_replacement(api: &Api, archive: &Archive, values: &Files) -> Result<()
     }
     for route in DOCUMENTS {
         let text = document::read(&archive.document(route))?;
-        document::store(api, route, &text, None).with_context(|| format!("{route}.json"))?;
+        documents::store(api, route, &text, None).with_context(|| format!("{route}.json"))?;
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! The subcommands. To add one, give it a module, a variant of [`Command`] and a line in [`Command::run`].
 
+mod address;
+mod diff;
 mod doctor;
 mod document;
 mod drafts;
@@ -8,10 +10,9 @@ mod files;
 mod flag;
 mod history;
 mod import;
+mod launch;
 mod note;
-mod project;
 mod publish;
-mod publish_warnings;
 mod purge;
 mod put;
 mod releases;
@@ -19,17 +20,16 @@ mod repair;
 mod session;
 mod status;
 mod usage;
-mod watch;
 
-use crate::client::api::Api;
 use crate::output::report::Report;
+use crate::target::Target;
 use anyhow::Result;
 use clap::Subcommand;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Publish a folder as one release, preview it, or schedule it
-    Publish(project::PublishProject),
+    Publish(publish::Publish),
     /// Make a preview or another draft live, now or at a later time
     Promote(drafts::Promote),
     /// List or discard the previews and scheduled releases
@@ -47,7 +47,7 @@ pub enum Command {
     /// List the releases that changed one file
     Log(history::Log),
     /// Compare two releases, or one file in them
-    Diff(history::Diff),
+    Diff(diff::Diff),
     /// Bring back an earlier release or some of its files, or an earlier version of a versioned value
     Rollback(releases::Rollback),
     /// Drop pages from the origin cache
@@ -67,7 +67,7 @@ pub enum Command {
     /// Show the Worker's health, and whether the last change holds everywhere
     Status(status::Status),
     /// Check a deployment with a few test writes, and say how to fix what fails
-    Doctor,
+    Doctor(doctor::Doctor),
     /// Show KV use against the quotas
     Usage,
     /// Save all that is live to a folder
@@ -81,31 +81,31 @@ pub enum Command {
 }
 
 impl Command {
-    /// `api` connects to the site, for the commands that need one. `grammar` describes all of the tool's arguments.
-    pub fn run(self, api: impl Fn() -> Result<Api>, grammar: fn() -> clap::Command) -> Result<Report> {
+    /// `grammar` describes all of the tool's arguments.
+    pub fn run(self, target: &Target, grammar: fn() -> clap::Command) -> Result<Report> {
         match self {
-            Command::Publish(command) => command.run(&api()?),
-            Command::Put(command) => command.run(&api()?),
-            Command::Promote(command) => command.run(&api()?),
-            Command::Drafts(command) => command.run(&api()?),
-            Command::Get(command) => command.run(&api()?),
-            Command::Log(command) => command.run(&api()?),
-            Command::Diff(command) => command.run(&api()?),
-            Command::Rm(command) => command.run(&api()?),
-            Command::Ls(command) => command.run(&api()?),
-            Command::Releases(command) => command.run(&api()?),
-            Command::Rollback(command) => command.run(&api()?),
-            Command::Purge(command) => command.run(&api()?),
-            Command::Settings(command) => command.run(&api()?),
-            Command::Config(command) => command.run(&api()?),
-            Command::Flag(command) => command.run(&api()?),
-            Command::Session(command) => command.run(&api()?),
-            Command::Status(command) => command.run(&api()?),
-            Command::Doctor => doctor::run(&api()?),
-            Command::Usage => usage::run(&api()?),
-            Command::Export(command) => command.run(&api()?),
-            Command::Import(command) => command.run(&api()?),
-            Command::Repair(command) => command.run(&api()?),
+            Command::Publish(command) => command.run(&target.connect()?, target),
+            Command::Put(command) => command.run(&target.connect()?),
+            Command::Promote(command) => command.run(&target.connect()?),
+            Command::Drafts(command) => command.run(&target.connect()?),
+            Command::Get(command) => command.run(&target.connect()?),
+            Command::Log(command) => command.run(&target.connect()?),
+            Command::Diff(command) => command.run(&target.connect()?),
+            Command::Rm(command) => command.run(&target.connect()?),
+            Command::Ls(command) => command.run(&target.connect()?),
+            Command::Releases(command) => command.run(&target.connect()?),
+            Command::Rollback(command) => command.run(&target.connect()?),
+            Command::Purge(command) => command.run(&target.connect()?),
+            Command::Settings(command) => command.run(&target.connect()?),
+            Command::Config(command) => command.run(&target.connect()?),
+            Command::Flag(command) => command.run(&target.connect()?),
+            Command::Session(command) => command.run(&target.connect()?),
+            Command::Status(command) => command.run(&target.connect()?),
+            Command::Doctor(command) => command.run(&target.connect()?),
+            Command::Usage => usage::run(&target.connect()?),
+            Command::Export(command) => command.run(&target.connect()?),
+            Command::Import(command) => command.run(&target.connect()?),
+            Command::Repair(command) => command.run(&target.connect()?),
             Command::Completions { shell } => completions(shell, grammar()),
         }
     }

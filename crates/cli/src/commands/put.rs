@@ -1,16 +1,18 @@
 //! `put`: one file or versioned value now, or one file at a later time.
 
-use super::drafts::describe_schedule;
-use super::files::rooted;
+use super::address::Address;
+use super::launch::{Pending, describe_schedule};
 use super::note::NoteOptions;
 use crate::client::api::{Api, Body, Headers, with_note};
-use crate::client::draft::{Draft, Launch};
+use crate::client::draft::Draft;
 use crate::client::live::{self, file_route, versioned_route};
 use crate::client::upload::{Entry, Files, Upload};
 use crate::local::disk;
 use crate::output::report::Report;
+use crate::output::terminal;
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
+use newsstand_model::api::drafts::Commit;
 use newsstand_model::api::files::FilePut;
 use newsstand_model::api::versioned::Uploaded;
 use newsstand_model::limits::FILE_BYTES;
@@ -24,7 +26,7 @@ const PUT_SOURCE: &str = "api";
 pub struct Put {
     /// The file to read, or - for standard input
     file: PathBuf,
-    /// Its path on the site. One that ends in / gets the file's name added
+    /// Its path on the site, or a live page's address. One that ends in / gets the file's name added
     #[arg(default_value = "/", conflicts_with = "versioned")]
     path: String,
     /// Publish it as the next version of this versioned value, such as homepage-html
@@ -67,7 +69,7 @@ impl Put {
             let reply = api.put(&(versioned_route(name) + &query), &self.headers(), Body::Bytes(&bytes))?;
             return reply.report(format!("Published {name} as {}.", reply.parse::<Uploaded>()?.version));
         }
-        let path = self.site_path()?;
+        let path = self.site_path(api)?;
         let route = file_route(&path)? + &query;
         let bytes = disk::read(&self.file, FILE_BYTES)?;
         if let Some(at) = self.at {
@@ -81,6 +83,7 @@ impl Put {
 
     /// Schedules a draft that merges this one file into the source that a put would go to.
     fn schedule(&self, api: &Api, path: String, bytes: &[u8], at: Seconds) -> Result<Report> {
+        api.require_format(2, "Previews and schedules")?;
         let expires = self.ttl.map(|ttl| Seconds(at.0 + ttl)).or(self.expires);
         ensure!(expires.is_none_or(|expires| expires > at), "--expires must be later than --at.");
         // A draft is uploaded from disk, and the bytes may have come from standard input.
@@ -91,11 +94,11 @@ impl Put {
 
         let source = live::source_of(api, &path)?.unwrap_or_else(|| PUT_SOURCE.into());
         let files = Files::from([(path, Upload { entry, file: copy.path().into() })]);
-        let draft = Draft { files: &files, source: &source, merge: true };
         let note = self.note.resolve(api, Some(&self.file))?;
-        let outcome = draft.publish(api, &Launch { at: Some(at), note, ..Launch::default() })?;
-        let text = outcome.committed.as_ref().and_then(|committed| describe_schedule(committed, &outcome.draft));
-        Report::new(outcome.pending(), text.context("The Worker did not confirm the schedule.")?)
+        let staged = Draft { merge: true, note, ..Draft::new(&files, &source) }.stage(api)?;
+        let committed = staged.commit(api, &Commit { at: Some(at), ..Commit::default() })?;
+        let text = describe_schedule(&committed, &staged.id).context("The Worker did not confirm the schedule.")?;
+        Report::new(Pending::new(&staged.id, None, Some(&committed)), text)
     }
 
     fn headers(&self) -> Headers {
@@ -108,12 +111,28 @@ impl Put {
         given.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?))).collect()
     }
 
-    fn site_path(&self) -> Result<String> {
-        let mut path = rooted(&self.path);
-        if path.ends_with('/') {
-            let name = self.file.file_name().and_then(|name| name.to_str()).filter(|&name| name != "-");
-            path.push_str(name.context("Give the path on the site, with a file name, such as /index.html.")?);
+    /// The path as it was typed, unless that is not live and is the address of a file that is.
+    fn site_path(&self, api: &Api) -> Result<String> {
+        let address = Address::parse(&self.path);
+        let typed = address.typed();
+        let name = self.file.file_name().and_then(|name| name.to_str()).filter(|&name| name != "-");
+        if typed.ends_with('/') {
+            return Ok(
+                typed.to_owned() + name.context("Give the path on the site, with a file name, such as /index.html.")?
+            );
         }
-        Ok(path)
+        // Only HTML replaces the page at an address, so that `put data.json /report` leaves /report.html alone.
+        let may_be_page = name.is_some_and(|name| name.ends_with(".html")) && !typed.ends_with(".html");
+        if may_be_page || typed != address.decoded {
+            match address.live_file(api)? {
+                Some(file) if may_be_page || file == typed || file == address.decoded => return Ok(file),
+                _ if typed != address.decoded => terminal::warn(&format!(
+                    "The new file's path is {typed}, exactly as typed. If you meant {}, type that.",
+                    address.decoded
+                )),
+                _ => {}
+            }
+        }
+        Ok(typed.into())
     }
 }

@@ -1,11 +1,13 @@
 //! `releases` and `rollback`. A rollback names where it goes, so running it twice goes no further back.
 
-use super::files::rooted;
+use super::address::Address;
 use super::note::{self, NoteOptions};
 use crate::client::api::Api;
-use crate::client::history;
+use crate::client::history::{self, Edition};
+use crate::client::live;
 use crate::output::report::{Report, count, excerpt, name_of, table};
 use crate::output::time;
+use crate::problem::if_found;
 use anyhow::Result;
 use newsstand_http::media::is_asset;
 use newsstand_model::api::Note;
@@ -27,7 +29,7 @@ pub struct Rollback {
     #[arg(long, value_name = "NAME")]
     #[arg(conflicts_with_all = ["paths", "withdraw_assets", "if_release", "message", "author"])]
     versioned: Option<String>,
-    /// Restore only this file. May be repeated
+    /// Restore only this file, given by its path or its page's address. May be repeated
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
     /// Stop serving the assets that the rollback removes at once, instead of after a day
@@ -102,7 +104,8 @@ impl Rollback {
                 api.post("rollback", &releases::Rollback { versioned, version, force, ..Default::default() })?;
             return reply.report(format!("{name} is back at v{number}."));
         }
-        let paths: Vec<_> = self.paths.iter().map(|path| rooted(path)).collect();
+        let paths = self.paths.iter().map(|path| file_to_restore(api, path, ReleaseId(number)));
+        let paths = paths.collect::<Result<Vec<_>>>()?;
         let Note { message, author } = self.note.resolve(api, None)?;
         let request = releases::Rollback {
             release: Some(ReleaseId(number)),
@@ -130,6 +133,17 @@ impl Rollback {
         }
         reply.report(lines.join("\n"))
     }
+}
+
+/// The file at this address in the release or, if the rollback is to remove it, in the live site.
+fn file_to_restore(api: &Api, text: &str, release: ReleaseId) -> Result<String> {
+    let address = Address::parse(text);
+    let exists = |path: &str| {
+        let is_live = live::source_of(api, path)?.is_some();
+        let is_found = is_live || if_found(history::read(api, path, Edition::Release(release)))?.is_some();
+        Ok(is_found.then_some(()))
+    };
+    Ok(address.find(exists)?.map_or(address.decoded, |(file, ())| file))
 }
 
 fn describe_dropped_assets(api: &Api, release: ReleaseId) -> Result<Vec<String>> {

@@ -4,6 +4,7 @@ use crate::client::api::Api;
 use crate::output::report::{Report, count, excerpt};
 use anyhow::Result;
 use newsstand_model::api::repair::{Findings, Repair as Request};
+use newsstand_model::api::status::{PendingWrite, Status};
 
 #[derive(clap::Args)]
 pub struct Repair {
@@ -39,12 +40,25 @@ impl Repair {
             lines.push(format!("{} that can be written again:", count(others.len(), "damaged key")));
             lines.extend(excerpt(others));
         }
-        let (verdict, finished) = match (lines.is_empty(), applied, missing.is_empty()) {
-            (true, _, _) => ("The index and the namespace agree.", true),
-            (false, false, _) => ("Nothing was changed. To repair this, run `newsstand repair --apply`.", false),
-            (false, true, true) => ("Repaired.", true),
-            (false, true, false) => ("Repaired, but for the missing files: publish them again.", false),
+        let is_sound = lines.is_empty();
+        // The Writer queues what it mends, and KV may be refusing writes.
+        let pending = if self.apply { api.get("status")?.parse::<Status>()?.pending_writes } else { Vec::new() };
+        let verdict = if !pending.is_empty() {
+            lines.push(format!("{} still pending:", count(pending.len(), "KV write")));
+            let describe =
+                |write: &PendingWrite| format!("{} ({})", write.key, write.error.as_deref().unwrap_or("waiting"));
+            lines.extend(excerpt(pending.iter().map(describe)));
+            "The repair is not finished. The Worker keeps trying, and `newsstand status` shows how far it is."
+        } else if is_sound {
+            "The index and the namespace agree."
+        } else if !applied {
+            "Nothing was changed. To repair this, run `newsstand repair --apply`."
+        } else if missing.is_empty() {
+            "Repaired."
+        } else {
+            "Repaired, but for the missing files: publish them again."
         };
+        let finished = pending.is_empty() && (is_sound || (*applied && missing.is_empty()));
         if self.adopt {
             let found = if *adopted { "Adopted the site that was in KV." } else { "There was no other site to adopt." };
             lines.insert(0, found.into());

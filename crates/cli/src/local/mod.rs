@@ -2,7 +2,10 @@
 
 pub mod archive;
 pub mod disk;
+pub mod document;
 pub mod folder;
 pub mod git;
 pub mod project;
+pub mod settings;
 pub mod snapshot;
+mod yaml;

@@ -1,4 +1,5 @@
-//! What the tool prints: reports, tables and times.
+//! What the tool prints: reports, tables, times, warnings and questions.
 
 pub mod report;
+pub mod terminal;
 pub mod time;

@@ -89,7 +89,7 @@ fn print(bytes: &[u8]) -> io::Result<()> {
 }
 
 /// File names and flag values are other people's text, and must not drive the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }
 

@@ -3,10 +3,11 @@
 
 use super::checklist::{Checklist, check_binding};
 use crate::client::api::{Api, Body, Headers};
-use crate::client::draft::{Draft, Launch};
+use crate::client::draft::Draft;
 use crate::local::folder::Folder;
 use crate::problem::Problem;
 use anyhow::{Context, Result, bail, ensure};
+use newsstand_model::api::drafts::Commit;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::time::{Duration, Instant};
@@ -86,7 +87,7 @@ impl Probe<'_> {
         fs::create_dir_all(file.with_file_name(""))?;
         fs::write(file, &self.body)?;
         let Folder { files, .. } = Folder::read(root.path(), "")?;
-        Draft { files: &files, source: SOURCE, merge: false }.publish(self.api, &Launch::default())?;
+        Draft::new(&files, SOURCE).stage(self.api)?.commit(self.api, &Commit::default())?;
         Ok(())
     }
 

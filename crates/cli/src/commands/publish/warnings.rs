@@ -1,14 +1,22 @@
-//! What `publish` says about a site that was made for another host, and will not behave as its author expects.
+//! What `publish` says about a site that will not behave as its author expects.
 
+use super::options::Options;
 use crate::client::api::Api;
 use crate::client::upload::Files;
 use crate::local::disk;
+use crate::local::folder::{Folder, RULE_FILES};
+use crate::local::project::{self, Project};
+use crate::local::settings::ProjectSettings;
+use crate::output::terminal;
+use crate::private_routes::{access_rules, path_of};
 use crate::problem::Problem;
 use anyhow::Result;
 use ignore::gitignore::Gitignore;
 use newsstand_http::html::{HtmlHandling, NotFoundHandling};
 use newsstand_http::media;
+use newsstand_http::pattern::glob;
 use newsstand_http::redirects::Redirects;
+use newsstand_model::format::routes::private_route_warnings;
 use newsstand_model::format::settings::Settings;
 use newsstand_model::limits::RULES_BYTES;
 use std::path::Path;
@@ -17,8 +25,39 @@ use walkdir::WalkDir;
 /// Dot-folders that belong to tools, whatever they hold.
 const TOOL_FOLDERS: [&str; 8] = [".git", ".github", ".hg", ".svn", ".cache", ".wrangler", ".vscode", ".idea"];
 
-/// `skipped` is relative to `root`.
-pub fn print(api: &Api, root: &Path, files: &Files, skipped: &[String]) -> Result<()> {
+/// Warns of a project file that was passed over, and of private routes that miss the files they seem meant for.
+pub fn about_project(project: &Project, options: &Options, wanted: Option<&ProjectSettings>, files: &Files) {
+    let used = project.file.as_ref().and_then(|file| file.canonicalize().ok());
+    if let Some(own) = options.dir.as_deref().and_then(project::nearest_file)
+        && own.canonicalize().ok() != used
+    {
+        terminal::warn(&format!(
+            "The folder belongs to {}, which was not used, so neither were its source and private routes. To use it, \
+             run this in that file's folder.",
+            own.display()
+        ));
+    }
+    let Some(wanted) = wanted else { return };
+    let starting_with = |prefix: &str| files.keys().filter(|path| path.starts_with(prefix)).cloned().collect();
+    let unprefixed = access_rules(&wanted.document).into_iter().filter_map(|rule| {
+        let meant = format!("{}{}", options.prefix(), path_of(&rule));
+        let exposed = files.keys().find(|path| glob(&meant, path) && !wanted.makes_private(path))?;
+        Some(format!("The private route {} lacks the prefix, so {exposed} is public. Write {meant}.", path_of(&rule)))
+    });
+    for warning in private_route_warnings(&wanted.settings, &starting_with).into_iter().chain(unprefixed) {
+        terminal::warn(&warning);
+    }
+}
+
+/// Warns of what would work on another host, and will not here.
+pub fn about_folder(api: &Api, options: &Options, Folder { files, skipped }: &Folder) -> Result<()> {
+    let root = options.folder()?;
+    let prefix = options.prefix();
+    for name in RULE_FILES.iter().filter(|name| !prefix.is_empty() && files.contains_key(&format!("{prefix}{name}"))) {
+        terminal::warn(&format!(
+            "{prefix}{name} will be an ordinary, public file. Its rules take effect only at {name}."
+        ));
+    }
     let rules = files.get("/_redirects").map(|upload| disk::read_text(&upload.file, RULES_BYTES)).transpose()?;
     let redirects = rules.and_then(|text| Redirects::parse(&text).ok()).unwrap_or_default();
     let passed_over: Vec<_> = redirects.passed_over(HtmlHandling::default()).collect();
@@ -36,23 +75,23 @@ pub fn print(api: &Api, root: &Path, files: &Files, skipped: &[String]) -> Resul
         let Settings { not_found_handling: handling, origin, .. } = settings;
         // An app's 404.html is a copy of its index.html, for GitHub Pages. An origin sends its own 404 page.
         if has_page && handling == NotFoundHandling::None && origin.is_none() {
-            eprintln!("warning: 404.html answers missing pages only if not_found_handling is 404-page.{caveat}");
+            terminal::warn(&format!("404.html answers missing pages only if not_found_handling is 404-page.{caveat}"));
         }
         let is_app = handling == NotFoundHandling::SinglePageApplication;
         for (from, to) in passed_over.into_iter().filter(|(_, to)| !is_app || *to != "/index.html") {
-            eprintln!(
-                "warning: The rule from {from} to {to} in _redirects is passed over, as it is on Cloudflare. To serve \
+            terminal::warn(&format!(
+                "The rule from {from} to {to} in _redirects is passed over, as it is on Cloudflare. To serve \
                  /index.html for unknown paths, set not_found_handling to single-page-application.{caveat}"
-            );
+            ));
         }
     }
     for (folder, file) in skipped.iter().filter_map(|folder| Some((folder, needed_file(root, folder)?))) {
         let folder = folder.escape_debug();
         let file = file.escape_debug();
-        eprintln!(
-            "warning: {folder} is skipped because its name starts with a dot, but pages may need its files, such as \
+        terminal::warn(&format!(
+            "{folder} is skipped because its name starts with a dot, but pages may need its files, such as \
              {file}. In .assetsignore, write !{folder} to publish it, or {folder} to silence this."
-        );
+        ));
     }
     Ok(())
 }

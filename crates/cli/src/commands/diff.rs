@@ -1,0 +1,121 @@
+//! `diff`: the paths that differ between two states of the site, or the lines that differ in one file.
+
+use super::address::Address;
+use super::releases::changes_table;
+use crate::client::api::Api;
+use crate::client::history::{self, Edition};
+use crate::output::report::{Report, name_of};
+use crate::problem::{Problem, if_found};
+use anyhow::{Context, Result, bail};
+use indicatif::HumanBytes;
+use newsstand_model::api::releases::ChangeKind;
+use newsstand_model::units::ReleaseId;
+use serde::Serialize;
+use serde_json::json;
+use similar::TextDiff;
+use std::time::Duration;
+
+/// After this long, the search for the shortest diff settles for a longer one.
+const DIFF_TIME: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+#[command(override_usage = "newsstand diff [OPTIONS] <FROM> [TO] [PATH]")]
+pub struct Diff {
+    /// A number from `newsstand releases`
+    from: u64,
+    /// The release to compare it with [default: what is live]
+    to: Option<String>,
+    /// Show the changed lines of this file or page, instead of the changed paths
+    path: Option<String>,
+}
+
+/// One of the two things compared.
+#[derive(Serialize)]
+#[serde(transparent)]
+struct Side<T> {
+    /// What `--json` calls it.
+    id: T,
+    #[serde(skip)]
+    edition: Edition,
+    #[serde(skip)]
+    label: String,
+}
+
+impl Side<ReleaseId> {
+    fn release(id: ReleaseId) -> Self {
+        Self { id, edition: Edition::Release(id), label: format!("release {id}") }
+    }
+}
+
+impl Diff {
+    pub fn run(self, api: &Api) -> Result<Report> {
+        let (to, path) = match (self.to.as_deref().map(str::parse), self.path) {
+            (Some(Ok(to)), path) => (Some(ReleaseId(to)), path),
+            (Some(Err(_)), Some(_)) => {
+                bail!("Give the releases first and the path last: `newsstand diff 6 7 /a.html`.")
+            }
+            _ => (None, self.to),
+        };
+        api.require_format(2, "Diffs")?;
+        let releases = history::releases(api)?;
+        let from = history::find(&releases, ReleaseId(self.from))?;
+        if let Some(to) = to {
+            history::find(&releases, to)?;
+        }
+        if let Some(path) = path {
+            let to = Side::release(to.unwrap_or(releases.release));
+            return compare_file(api, &Address::parse(&path), &Side::release(from.release), &to);
+        }
+        let live = releases.releases.iter().find(|release| release.source == from.source).unwrap_or(from);
+        let from = from.release;
+        let to = to.unwrap_or(live.release);
+        let changes = history::changes(api, to, Some(from))?;
+        let text = match changes.as_slice() {
+            [] => format!("Releases {from} and {to} have the same files."),
+            changes => changes_table(changes),
+        };
+        Report::new(json!({ "from": from, "to": to, "changes": changes }), text)
+    }
+}
+
+fn compare_file(api: &Api, address: &Address, from: &Side<ReleaseId>, to: &Side<impl Serialize>) -> Result<Report> {
+    let before = &from.label;
+    let after = &to.label;
+    let read_both = |path: &str| {
+        let old = if_found(history::read(api, path, from.edition)).with_context(|| format!("{path} in {before}"))?;
+        let new = if_found(history::read(api, path, to.edition)).with_context(|| format!("{path} in {after}"))?;
+        Ok((old.is_some() || new.is_some()).then_some((old, new)))
+    };
+    let absent = || Problem::new("not-found", format!("Neither {before} nor {after} has {}.", address.decoded));
+    let (path, (old, new)) = address.find(read_both)?.ok_or_else(absent)?;
+    let change = match (&old, &new) {
+        (None, _) => Some(ChangeKind::Added),
+        (_, None) => Some(ChangeKind::Removed),
+        _ => (old != new).then_some(ChangeKind::Changed),
+    };
+    let old = old.unwrap_or_default();
+    let new = new.unwrap_or_default();
+    let patch = as_text(&old)
+        .zip(as_text(&new))
+        .map(|(old, new)| unified_diff([old, new], [&format!("{path}\t{before}"), &format!("{path}\t{after}")]));
+    let text = match (change, patch.as_deref()) {
+        (None, _) => format!("{path} has the same bytes in {before} and {after}."),
+        (Some(change), None | Some("")) => format!(
+            "{path} was {}, and has no text to compare: {} in {before}, {} in {after}.",
+            name_of(change),
+            HumanBytes(old.len() as u64),
+            HumanBytes(new.len() as u64),
+        ),
+        (_, Some(patch)) => patch.strip_suffix('\n').unwrap_or(patch).into(),
+    };
+    Report::new(json!({ "from": from, "to": to, "path": path, "change": change, "diff": patch }), text)
+}
+
+pub fn unified_diff([old, new]: [&str; 2], [old_heading, new_heading]: [&str; 2]) -> String {
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
+    diff.unified_diff().header(old_heading, new_heading).to_string()
+}
+
+fn as_text(bytes: &[u8]) -> Option<&str> {
+    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+}

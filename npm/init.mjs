@@ -1,14 +1,17 @@
-// `newsstand init`: writes the files that a site needs. It asks nothing, and changes no file that exists.
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+// `newsstand init`: writes the files that a site needs. It asks nothing, and changes no line that exists.
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { HELP_OPTION } from "./process.mjs";
+import { HELP_OPTION, badArguments } from "./process.mjs";
 import { DEV_VARS, SECRET_NAMES, newSecrets, readSecrets, writeSecrets } from "./secrets.mjs";
-import { findConfig, isForNewsstand } from "./wrangler.mjs";
+import { findConfig, isForNewsstand, readConfig, requireEnvironment } from "./wrangler.mjs";
 
 const HELP = `Write a wrangler config, newsstand.toml and local secrets in this folder. No file is overwritten
 
-Usage: newsstand init`;
+Usage: newsstand init [--env <NAME>]
+
+Options:
+      --env <NAME>  Also add an environment, such as staging, to the wrangler config and to newsstand.toml`;
 
 const PROJECT = `# Defaults for \`newsstand publish\` and \`newsstand dev\`. Flags and variables win. Keep tokens out of this file.
 # url = "https://example.com"
@@ -43,6 +46,54 @@ function wranglerConfig() {
     .replace(/^\[build\]\n(.+\n)+\n/m, "");
 }
 
+/** The tables of the package's config that bind KV and the Durable Objects, up to the migrations, which are inherited. */
+function bindingTables() {
+  const config = wranglerConfig();
+  return config.slice(config.indexOf("[[kv_namespaces]]"), config.indexOf("[[migrations]]")).trim();
+}
+
+/** @param {string} env */
+const wranglerEnvironment = (env) => `[env.${env}]
+# An environment inherits routes, and would take over the live site's domain.
+routes = []
+workers_dev = true
+
+${bindingTables().replace(/^\[+/gm, `$&env.${env}.`)}
+`;
+
+/** @param {string} env */
+const projectEnvironment = (env) => `# For \`--env ${env}\`. Its keys, and those of [env.${env}.settings], replace the ones above.
+[env.${env}]
+# url = "https://${env}.example.com"
+`;
+
+/**
+ * Adds lines to the end of a file, with the line ends that the file has.
+ * @param {string} file
+ * @param {string} env
+ * @param {string} lines
+ */
+function append(file, env, lines) {
+  const ending = readFileSync(file, "utf8").includes("\r\n") ? "\r\n" : "\n";
+  appendFileSync(file, `\n${lines}`.replaceAll("\n", ending));
+  console.log(`Added   [env.${env}] to ${file}`);
+}
+
+/**
+ * Adds an environment to each of the two files that lacks it.
+ * @param {string} config
+ * @param {string} env
+ */
+async function addEnvironment(config, env) {
+  const isDefined = (await readConfig(config)).definedEnvironments?.includes(env);
+  if (!isDefined && config.endsWith(".toml")) append(config, env, wranglerEnvironment(env));
+  const heading = new RegExp(`^\\s*\\[+\\s*env\\s*\\.\\s*["']?${env}["']?\\s*[.\\]]`, "m");
+  if (!heading.test(readFileSync("newsstand.toml", "utf8"))) append("newsstand.toml", env, projectEnvironment(env));
+  await requireEnvironment(config, env).catch((cause) => {
+    throw new Error(`Edit ${config} by hand, so that its environment ${env} has these values:\n\n${wranglerEnvironment(env)}`, { cause });
+  });
+}
+
 /**
  * @param {string} file
  * @param {() => void} write
@@ -67,14 +118,22 @@ function* remainingWork(/** @type {string} */ config) {
 }
 
 /** @param {string[]} args */
-export function init(args) {
-  if (parseArgs({ args, options: HELP_OPTION }).values.help) return console.log(HELP);
+export async function init(args) {
+  const { help, env } = parseArgs({ args, options: { ...HELP_OPTION, env: { type: "string", short: "e" } } }).values;
+  if (help) return console.log(HELP);
+  if (env !== undefined && !/^[a-z0-9]+(-[a-z0-9]+)*$/.test(env)) {
+    throw badArguments("--env becomes part of the Worker's name, so give it only lower-case letters, digits and hyphens.");
+  }
   const config = findConfig() ?? "wrangler.toml";
   create(config, () => writeFileSync(config, wranglerConfig()));
   create("newsstand.toml", () => writeFileSync("newsstand.toml", PROJECT));
   create(DEV_VARS, () => writeSecrets(DEV_VARS, newSecrets(SECRET_NAMES)));
   create(".gitignore", () => writeFileSync(".gitignore", GITIGNORE));
   for (const sentence of remainingWork(config)) console.error(`\nwarning: ${sentence}`);
+  if (env) {
+    await addEnvironment(config, env);
+    return console.log(`\nNext, put that environment on Cloudflare:\n\n  npx newsstand deploy --env ${env}`);
+  }
   console.log(`
 Next, with your site's files in dist:
 

@@ -36,9 +36,7 @@ export function localAdminToken(file = DEV_VARS) {
 }
 
 /**
- * Shell lines that point the tool at a site. They read the token from `file`, so that it is never printed.
- * @param {string} url
+ * A shell line that gives the tool the admin token. It reads the token from `file`, so that it is never printed.
  * @param {string} file
  */
-export const exportLines = (url, file) =>
-  `  export NEWSSTAND_URL=${url}\n  export NEWSSTAND_TOKEN=$(sed -n 's/^ADMIN_TOKEN=//p' ${file})`;
+export const exportToken = (file) => `  export NEWSSTAND_TOKEN=$(sed -n 's/^ADMIN_TOKEN=//p' ${file})`;

@@ -10,7 +10,7 @@ import { parseEnv, promisify } from "node:util";
 import { BINARY } from "../../npm/tool.mjs";
 import { Client } from "../../scripts/client.mjs";
 import { folder } from "./cli.mjs";
-import { startCloudflareApi } from "./cloudflare-api.mjs";
+import { QUIET_WRANGLER, startCloudflareApi } from "./cloudflare-api.mjs";
 import { CLI, ROOT, until } from "./harness.mjs";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
@@ -27,8 +27,7 @@ async function pack(t) {
 
 /** The installed command. It has a home of its own, so it finds no Cloudflare login, and a path with no cargo. */
 function installedCommand(t, cwd) {
-  const quiet = { WRANGLER_HIDE_BANNER: "true", WRANGLER_SEND_METRICS: "false", WRANGLER_SEND_ERROR_REPORTS: "false" };
-  const base = { ...quiet, CLOUDFLARE_CF_FETCH_ENABLED: "false", HOME: folder(t), PATH: folder(t) };
+  const base = { ...QUIET_WRANGLER, HOME: folder(t), PATH: folder(t) };
   const start = (args, variables) => {
     const script = join(cwd, "node_modules/.bin/newsstand");
     const child = spawn(process.execPath, [script, ...args], { cwd, env: { ...base, ...variables } });

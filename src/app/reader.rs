@@ -54,9 +54,11 @@ impl<P: Platform> App<P> {
     /// A versioned value with its stored headers, or `None` if the name has no live version.
     pub async fn read_versioned(&self, platform: P, name: &str) -> Result<Option<Reply<P>>> {
         keys::check_name(name).map_err(Problem::invalid)?;
-        let (cx, site) = (Context::new(platform, self.isolate.clone()), &self.site);
+        let cx = Context::new(platform, self.isolate.clone());
+        let site = &self.site;
         for on_dispute in [OnDispute::Report, OnDispute::FallBack] {
-            let (index, mut reads) = (site.index.get(&cx).await?, Reads::default());
+            let index = site.index.get(&cx).await?;
+            let mut reads = Reads::default();
             match site.versioned(&cx, &index, name, on_dispute, &mut reads).await? {
                 Lookup::Absent => break,
                 Lookup::Disputed => {

@@ -104,7 +104,9 @@ impl<P: Platform> Flow<'_, P> {
     }
 
     async fn exchange(&self, provider: &Claims, code: &str) -> Result<Claims> {
-        let (id, secret, verifier) = (self.settings.client_id.as_str(), self.client_secret()?, self.verifier());
+        let id = self.settings.client_id.as_str();
+        let secret = self.client_secret()?;
+        let verifier = self.verifier();
         let mut fields = vec![
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -153,7 +155,8 @@ impl<P: Platform> Flow<'_, P> {
     }
 
     async fn provider(&self) -> Result<Rc<Claims>> {
-        let (issuer, now) = (self.settings.issuer.trim_end_matches('/'), self.platform.now());
+        let issuer = self.settings.issuer.trim_end_matches('/');
+        let now = self.platform.now();
         let is_issuer =
             |provider: &Claims| text(provider, "issuer").is_some_and(|it| it.trim_end_matches('/') == issuer);
         let kept = self.discovery.0.borrow().clone();

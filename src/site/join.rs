@@ -15,7 +15,8 @@ impl<P: Platform> Site<P> {
     pub async fn join_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Reads<P>)> {
         let ahead = async |last: Option<Rc<Index>>| {
             // With no index yet, the empty one leads `/` to the homepage's pointer.
-            let (last, mut reads) = (last.filter(|_| visit.is_read).unwrap_or_default().at(cx.began), Reads::default());
+            let last = last.filter(|_| visit.is_read).unwrap_or_default().at(cx.began);
+            let mut reads = Reads::default();
             let visit = Visit { skips_versioned: !visit.is_read, ..*visit };
             match self.plan(cx, &last, &visit, &mut reads).await.ok()?.destination {
                 Destination::Versioned(name) => {

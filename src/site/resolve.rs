@@ -100,11 +100,12 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
     }
 
     fn lookup(&self, path: Cow<'a, str>) -> Resolution<'a> {
-        let (settings, options) = (self.settings, self.settings.routes.options(&path));
+        let settings = self.settings;
+        let options = self.settings.routes.options(&path);
         let origin = settings.origin();
         let published = (origin.is_none() || self.visit.is_read).then(|| self.published(&path, options)).flatten();
         let answer = published.or(origin.map(Answer::Origin)).unwrap_or_else(|| {
-            let page = settings.not_found_handling.page(&path, self.visit.wants_asset(), self.exists);
+            let page = settings.not_found_handling.page(&path, self.visit.wants(), self.exists);
             page.map_or(Answer::NotFound(404, None), |(page, status)| Answer::NotFound(status, Some(page)))
         });
         Resolution { path, options, answer }

@@ -112,7 +112,8 @@ impl<P: Platform> Site<P> {
 
 fn represent<P: Platform>(version: &str, Loaded { described, .. }: &Loaded<P>) -> Rc<Representation> {
     let make = || {
-        let (envelope, version) = (&described.envelope, Version::parse(version).unwrap_or_default());
+        let envelope = &described.envelope;
+        let version = Version::parse(version).unwrap_or_default();
         let mut headers = envelope.headers.clone();
         headers.set_default("content-type", media::HTML);
         let mut headers = with_version(headers, version, envelope.sha256);

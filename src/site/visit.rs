@@ -1,5 +1,6 @@
 //! A request, as routing sees it.
 
+use newsstand_http::html::Wants;
 use newsstand_http::media;
 use newsstand_http::url::Url;
 use newsstand_model::format::routes::Variant;
@@ -45,12 +46,11 @@ impl<'a, R: Incoming> Visit<'a, R> {
         (self.unicode_forms)(path).into_iter().filter(|form| form != path).collect()
     }
 
-    /// Whether this is for part of a page, rather than for a page.
-    pub fn wants_asset(&self) -> bool {
+    pub fn wants(&self) -> Wants {
         match self.request.header("sec-fetch-dest").as_deref() {
-            Some("document" | "iframe" | "frame") => false,
-            Some("empty") | None => media::is_asset(self.path),
-            Some(_) => true,
+            Some("document" | "iframe" | "frame") => Wants::Page,
+            Some("empty") | None if !media::is_asset(self.path) => Wants::Page,
+            _ => Wants::Asset,
         }
     }
 

@@ -19,7 +19,8 @@ pub fn quote(text: &str) -> String {
 
 /// The value's text with no white space between its tokens.
 pub fn compact(json: &str) -> String {
-    let (mut compact, mut at) = (String::new(), 0);
+    let mut compact = String::new();
+    let mut at = 0;
     while let Some(token) = next_token(json, at) {
         at = token.end;
         compact.push_str(slice(json, token));
@@ -29,7 +30,8 @@ pub fn compact(json: &str) -> String {
 
 /// The names and values of an object's members, in the order written. Any other value has none.
 pub fn members(json: &str) -> Vec<(String, &str)> {
-    let (mut members, mut seen) = (Vec::new(), Object::new());
+    let mut members = Vec::new();
+    let mut seen = Object::new();
     for span in spans(json, 0).into_iter().rev() {
         if seen.insert(span.name.clone(), Value::Null).is_none() {
             members.push((span.name, slice(json, span.value)));
@@ -104,7 +106,8 @@ fn spans(json: &str, at: usize) -> Vec<Span> {
         let Ok(Value::String(name)) = serde_json::from_slice(slice(json, key.clone()).as_bytes()) else { return None };
         Some(Span { name, start: key.start, value: next_value(json, next_token(json, key.end)?.end)? })
     };
-    let (mut spans, mut next) = (Vec::new(), member_after(at, "{"));
+    let mut spans = Vec::new();
+    let mut next = member_after(at, "{");
     while let Some(span) = next {
         next = member_after(span.value.end, ",");
         spans.push(span);
@@ -113,7 +116,9 @@ fn spans(json: &str, at: usize) -> Vec<Span> {
 }
 
 fn next_value(json: &str, at: usize) -> Option<Range<usize>> {
-    let (start, mut end, mut depth) = (next_token(json, at)?.start, at, 0);
+    let start = next_token(json, at)?.start;
+    let mut end = at;
+    let mut depth = 0;
     loop {
         let token = next_token(json, end)?;
         end = token.end;

@@ -27,10 +27,10 @@ pub enum Verdict {
 
 pub fn evaluate(header: impl Fn(&'static str) -> Option<String>, current: Validators) -> Verdict {
     let date = |name| parse_date(&header(name)?);
-    let changed_since = |name| Some(current.modified? > date(name)?);
+    let dates = |name| Some((current.modified?, date(name)?));
     let holds = match header("if-match") {
         Some(tags) => matches(&tags, current.etag, Strength::Strong),
-        None => changed_since("if-unmodified-since") != Some(true),
+        None => dates("if-unmodified-since").is_none_or(|(modified, given)| modified <= given),
     };
     if !holds {
         return Verdict::Failed;
@@ -38,7 +38,7 @@ pub fn evaluate(header: impl Fn(&'static str) -> Option<String>, current: Valida
     let known = match header("if-none-match") {
         Some(tags) => matches(&tags, current.etag, Strength::Weak),
         None if current.exact_date => date("if-modified-since").is_some_and(|date| Some(date) == current.modified),
-        None => changed_since("if-modified-since") == Some(false),
+        None => dates("if-modified-since").is_some_and(|(modified, given)| modified <= given),
     };
     if known {
         return Verdict::NotModified;

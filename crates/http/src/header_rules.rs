@@ -33,10 +33,12 @@ impl HeaderRules {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
         // Each rule, with the size of its lines so far.
         let mut rules = Vec::<(HeaderRule, usize)>::new();
-        let (mut current, mut count) = (None, 0);
+        let mut current = None;
+        let mut count = 0;
         read_lines(text, &mut |line| {
             if line.starts_with('/') || split_before(line, &[':']).1.starts_with("://") {
-                (current, count) = (None, count + 1);
+                current = None;
+                count = count + 1;
                 if count == RULES + 1 {
                     return Err(format!(
                         "The file is over the limit of {RULES} rules. Join some with a * or a :placeholder."
@@ -97,7 +99,8 @@ impl HeaderRules {
         let requested = Requested::new(Url { host, ..Url::default() }, path);
         let mut replaced = Vec::new();
         // Captured text has its own allowance, so a long path cannot push out a header that has no placeholder.
-        let (mut bytes, mut room) = (0, CAPTURED_BYTES);
+        let mut bytes = 0;
+        let mut room = CAPTURED_BYTES;
         for rule in &self.0 {
             let Some(captures) = requested.captures(&rule.path) else { continue };
             let unset = rule.unset.iter().map(|name| (name, None));

@@ -41,6 +41,20 @@ enum Step {
     Move(&'static str, &'static str),
 }
 
+/// What a request is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wants {
+    Page,
+    /// Part of a page, such as a script or an image.
+    Asset,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Moves {
+    Allowed,
+    Skipped,
+}
+
 const INDEX: &str = "/index.html";
 const HTML: &str = ".html";
 
@@ -75,7 +89,7 @@ impl HtmlHandling {
 
     /// What answers `path`, in normal form, among the files for which `exists` holds.
     pub fn resolve(self, path: &str, exists: &dyn Fn(&str) -> bool) -> Option<Resolved> {
-        self.walk(path, exists, true)
+        self.walk(path, exists, Moves::Allowed)
     }
 
     /// The file that a visitor to `path` would end up with, after any redirect.
@@ -87,7 +101,7 @@ impl HtmlHandling {
         }
     }
 
-    fn walk(self, path: &str, exists: &dyn Fn(&str) -> bool, may_move: bool) -> Option<Resolved> {
+    fn walk(self, path: &str, exists: &dyn Fn(&str) -> bool, moves: Moves) -> Option<Resolved> {
         let ended = ENDINGS.iter().find_map(|ending| Some((path.strip_suffix(ending)?, *ending)));
         let mut file = String::with_capacity(path.len() + INDEX.len());
         for (stem, ending) in ended.into_iter().chain([(path, "")]) {
@@ -99,9 +113,10 @@ impl HtmlHandling {
                 file.extend([stem, suffix]);
                 match step {
                     Serve(_) if exists(&file) => return Some(Resolved::File(file)),
-                    Move(_, to) if may_move && exists(&file) => {
+                    Move(_, to) if moves == Moves::Allowed && exists(&file) => {
                         let to = [stem, to].concat();
-                        let serves = matches!(self.walk(&to, exists, false), Some(Resolved::File(it)) if it == file);
+                        let serves =
+                            matches!(self.walk(&to, exists, Moves::Skipped), Some(Resolved::File(it)) if it == file);
                         if serves && !exists(&to) && path::tidy(&to) == to {
                             return Some(Resolved::Redirect(to));
                         }
@@ -117,10 +132,10 @@ impl HtmlHandling {
 impl NotFoundHandling {
     /// The file and status for a path that nothing else answers. An asset never gets the single-page app:
     /// a browser would run its HTML as a script, and a cache would keep it.
-    pub fn page(self, path: &str, is_asset: bool, exists: &dyn Fn(&str) -> bool) -> Option<(String, u16)> {
+    pub fn page(self, path: &str, wants: Wants, exists: &dyn Fn(&str) -> bool) -> Option<(String, u16)> {
         match self {
             Self::None => None,
-            Self::SinglePageApplication => (!is_asset && exists(INDEX)).then(|| (INDEX.into(), 200)),
+            Self::SinglePageApplication => (wants == Wants::Page && exists(INDEX)).then(|| (INDEX.into(), 200)),
             Self::Page404 => {
                 let folders = path.rmatch_indices('/').filter(|(at, _)| *at < path::MAX_BYTES);
                 let mut pages = folders.filter_map(|(at, _)| Some([path.get(..at)?, "/404.html"].concat()));
@@ -174,13 +189,13 @@ mod tests {
     #[test]
     fn the_nearest_404_page_answers() {
         let exists = |path: &str| ["/404.html", "/a/404.html"].contains(&path);
-        assert_eq!(NotFoundHandling::Page404.page("/a/b/c", false, &exists), Some(("/a/404.html".into(), 404)));
-        assert_eq!(NotFoundHandling::Page404.page("/a", true, &exists), Some(("/404.html".into(), 404)));
+        assert_eq!(NotFoundHandling::Page404.page("/a/b/c", Wants::Page, &exists), Some(("/a/404.html".into(), 404)));
+        assert_eq!(NotFoundHandling::Page404.page("/a", Wants::Asset, &exists), Some(("/404.html".into(), 404)));
     }
 
     #[test]
     fn an_asset_never_gets_the_app() {
-        let page = |is_asset| NotFoundHandling::SinglePageApplication.page("/x", is_asset, &|_| true);
-        assert_eq!((page(false), page(true)), (Some((INDEX.into(), 200)), None));
+        let page = |wants| NotFoundHandling::SinglePageApplication.page("/x", wants, &|_| true);
+        assert_eq!((page(Wants::Page), page(Wants::Asset)), (Some((INDEX.into(), 200)), None));
     }
 }

@@ -43,7 +43,9 @@ pub fn tidy(path: &str) -> String {
     for segment in path.split('/') {
         match segment {
             "" | "." => {}
-            ".." => drop(kept.pop()),
+            ".." => {
+                kept.pop();
+            }
             _ => kept.push(segment),
         }
     }

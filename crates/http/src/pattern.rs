@@ -81,7 +81,9 @@ impl From<String> for Pattern {
     fn from(source: String) -> Self {
         let after_scheme = source.strip_prefix("https://").or(source.strip_prefix("http://")).unwrap_or(&source);
         let path_bytes = split_before(after_scheme, &['/']).1.len();
-        let (mut placeholders, mut literal, mut rest) = (Vec::new(), String::new(), source.as_str());
+        let mut placeholders = Vec::new();
+        let mut literal = String::new();
+        let mut rest = source.as_str();
         while !rest.is_empty() {
             let splat = rest.strip_prefix('*').map(|after| ("splat", after));
             if let Some((name, after)) = splat.or_else(|| placeholder(rest)) {
@@ -158,7 +160,8 @@ impl Pattern {
         let wildcards = self.placeholders.iter().enumerate().rev().map(|(n, Placeholder { before, stops, .. })| {
             Wildcard { before, stops, latest: if stops.is_empty() { self.latest_splat(n, text) } else { usize::MAX } }
         });
-        let (mut names, mut captures) = (self.placeholders.iter().rev(), Vec::new());
+        let mut names = self.placeholders.iter().rev();
+        let mut captures = Vec::new();
         scan(text, wildcards, |value| captures.extend(names.next().map(|it| (it.name.as_str(), value))))?;
         Some(Captures(captures))
     }

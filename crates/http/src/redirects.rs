@@ -68,7 +68,8 @@ impl Redirects {
     /// What to do with a request for `url`, whose path in normal form is `path`.
     pub fn find(&self, url: Url, path: &str, content: &Content) -> Option<Redirect> {
         let exact: Vec<_> = self.sorted.matching(path).collect();
-        let (requested, mut room) = (Requested::new(url, path), CAPTURED_BYTES);
+        let requested = Requested::new(url, path);
+        let mut room = CAPTURED_BYTES;
         exact.iter().chain(&self.rest).find_map(|rule| {
             let captures = requested.captures(&rule.from).filter(|_| !rule.loops(content.html))?;
             if rule.yields_to(content) {
@@ -86,7 +87,8 @@ impl Redirects {
 
     /// Whether a rule that names a host redirects this request, as one from `www` to the apex does.
     pub fn redirects_host(&self, url: Url, path: &str) -> bool {
-        let (requested, mut room) = (Requested::new(url, path), CAPTURED_BYTES);
+        let requested = Requested::new(url, path);
+        let mut room = CAPTURED_BYTES;
         let rules = self.rest.iter().filter(|rule| rule.from.has_host());
         let mut matches = rules.filter_map(|rule| rule.follow(&requested.captures(&rule.from)?, url.query, &mut room));
         matches!(matches.find(|redirect| !redirect.leads_to(url, path)), Some(Redirect::To { .. }))

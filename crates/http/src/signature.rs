@@ -35,9 +35,13 @@ pub fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
     let hashed = Sha256::digest(key);
     let mut block = Key::<Hmac<Sha256>>::default();
     let key = if key.len() > block.len() { &hashed } else { key };
-    block.iter_mut().zip(key).for_each(|(padded, byte)| *padded = *byte);
+    for (padded, byte) in block.iter_mut().zip(key) {
+        *padded = *byte;
+    }
     let mut mac = Hmac::<Sha256>::new(&block);
-    parts.iter().for_each(|part| mac.update(part));
+    for part in parts {
+        mac.update(part);
+    }
     mac.finalize().into_bytes().into()
 }
 
@@ -84,7 +88,8 @@ pub fn verify(
     let identity = match scheme {
         Scheme::Bearer => return Ok(None),
         Scheme::Standard => {
-            let (id, seconds) = (required(headers, "webhook-id")?, required(headers, "webhook-timestamp")?);
+            let id = required(headers, "webhook-id")?;
+            let seconds = required(headers, "webhook-timestamp")?;
             let key = STANDARD_NO_PAD.decode(secret.trim_start_matches("whsec_").trim_end_matches('='));
             let key = key.ok().filter(|key| !key.is_empty()).ok_or("The hook's secret must be whsec_ and base64.")?;
             let mac = hmac_sha256(&key, &[id.as_bytes(), b".", seconds.as_bytes(), b".", body]);

@@ -69,7 +69,8 @@ impl<P: Platform> Api<'_, P> {
 
     /// What a flag route would see of this visitor, on the page that sent the request.
     fn visitor_context(&self) -> Claims {
-        let [cookies, referer] = ["cookie", "referer"].map(|name| self.request.header(name).unwrap_or_default());
+        let cookies = self.request.header("cookie").unwrap_or_default();
+        let referer = self.request.header("referer").unwrap_or_default();
         let page = Url::split(&referer).filter(|page| page.host == self.url.host);
         request_context(self.request, &cookies, self.url, page.map(|page| path::normalise(page.path)).as_deref())
     }

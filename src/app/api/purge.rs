@@ -99,7 +99,8 @@ impl<P: Platform> Api<'_, P> {
         let unknown = || Code::NotFound.because("The settings have no hook of that name. Add it under hooks.");
         let hook = index.settings.hooks.get(name).ok_or_else(unknown)?;
         let secret = self.cx.platform.secret(&hook.secret).ok_or_else(|| Problem::missing_secret(&hook.secret))?;
-        let (headers, refused) = (self.request.headers(), |reason| Code::Unauthorized.because(reason));
+        let headers = self.request.headers();
+        let refused = |reason| Code::Unauthorized.because(reason);
         signature::verify_headers(hook.scheme, &secret, &headers).map_err(refused)?;
         let (delivery, requested) = {
             let body = self.body(DOCUMENT_BYTES).await?.to_vec();
@@ -107,18 +108,22 @@ impl<P: Platform> Api<'_, P> {
             (delivery.map(|id| format!("{name} {id}")), requested_purge(&body)?)
         };
 
-        let (tags, everything) = (hook.tags.clone(), hook.tags.is_empty());
+        let tags = hook.tags.clone();
+        let everything = hook.tags.is_empty();
         let request = requested.unwrap_or(PurgeRequest { tags, everything, soft: true, ..PurgeRequest::default() });
         let scopes = scopes(&request, &index, self.site(&index)).map_err(Problem::invalid)?;
         self.mark(Purge { scopes, soft: request.soft, by_webhook: true, delivery }).await?;
         let purged = self.index().await?;
-        hook.refresh.iter().for_each(|reference| self.refresh(&purged, reference));
+        for reference in &hook.refresh {
+            self.refresh(&purged, reference);
+        }
         Ok(reply(202, &Empty {}))
     }
 
     /// The index, from the Writer if ours lacks the hook: a CMS often sends a test moments after its hook is added.
     async fn index_with_hook(&self, name: &str) -> Result<Rc<Index>> {
-        let (index, checked) = (self.index().await?, &self.app.cache.unknown_hook_checked);
+        let index = self.index().await?;
+        let checked = &self.app.cache.unknown_hook_checked;
         if index.settings.hooks.contains_key(name) || self.cx.began < checked.get() + UNKNOWN_HOOK_INTERVAL {
             return Ok(index);
         }
@@ -131,7 +136,8 @@ impl<P: Platform> Api<'_, P> {
         let absolute = [self.site(index).origin, reference].concat();
         let (Some(origin), Some(url)) = (index.settings.origin(), Url::split(&absolute)) else { return };
         let path = path::normalise(url.path);
-        let (routes, options) = (&index.settings.routes, index.settings.routes.options(&path));
+        let routes = &index.settings.routes;
+        let options = index.settings.routes.options(&path);
         if !options.bypass && !options.strict && routes.demands(&[&path], Vec::new).is_empty() {
             self.app.cache.warm(self.cx, &OriginRequest { index, origin, url, path: &path, options });
         }

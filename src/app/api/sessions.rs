@@ -24,7 +24,9 @@ const CLAIMS_BYTES: usize = 2048;
 const CLAIMS_DEPTH: usize = 4;
 
 fn checked(new: NewSession, now: Millis) -> Result<Session, String> {
-    let (subject, ttl, claims) = (new.subject, new.ttl.unwrap_or(DEFAULT_TTL_S), new.claims.unwrap_or_default());
+    let subject = new.subject;
+    let ttl = new.ttl.unwrap_or(DEFAULT_TTL_S);
+    let claims = new.claims.unwrap_or_default();
     if !(1..=SUBJECT_BYTES).contains(&subject.len()) || subject.contains(char::is_control) {
         Err(format!("subject must be 1 to {SUBJECT_BYTES} bytes, with no control character."))
     } else if !(1..=LONGEST_TTL_S).contains(&ttl) {
@@ -55,7 +57,8 @@ impl<P: Platform> Api<'_, P> {
         claims: Claims,
         credential: Option<String>,
     ) -> Result<(String, Ticket)> {
-        let (signer, issued) = (Signer::new(&self.cx.platform)?, self.cx.platform.now());
+        let signer = Signer::new(&self.cx.platform)?;
+        let issued = self.cx.platform.now();
         let session = checked(NewSession { subject, ttl, claims: Some(claims) }, issued).map_err(Problem::invalid)?;
         let ticket = Ticket { nonce: hex::encode(self.cx.platform.random()), issued, session, credential };
         let encoded = ticket.encode();

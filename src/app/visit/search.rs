@@ -4,6 +4,7 @@ use crate::app::App;
 use crate::app::preview::View;
 use crate::isolate::context::Context;
 use crate::site::{Reads, Visit};
+use newsstand_http::html::Wants;
 use newsstand_model::error::{Code, Problem};
 use newsstand_model::format::index::Index;
 use newsstand_model::ports::Platform;
@@ -44,7 +45,7 @@ impl<P: Platform> Search<'_, P> {
             && self.index.preview.is_none()
             && self.visit.is_read
             && self.visit.is_from_site()
-            && self.visit.wants_asset()
+            && self.visit.wants() == Wants::Asset
     }
 
     pub async fn check_for_new_asset(&mut self) {

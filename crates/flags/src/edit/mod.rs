@@ -80,7 +80,8 @@ fn edit_constant(text: &mut String, key: &str, edit: &FlagEdit) -> Result<bool, 
         Some(value) => typed(key, value, old)?,
         None => old.ok_or_else(|| no_such_flag(key))?.into(),
     };
-    let (is_new, is_boolean) = (old.is_none(), value == "true" || value == "false");
+    let is_new = old.is_none();
+    let is_boolean = value == "true" || value == "false";
     // Only a flag has a state and an expiry. A new switch is made a flag too, ready for a rule.
     let is_flag = edit.enabled == Some(false) || edit.expires.is_some() || is_new && is_boolean;
     if !is_flag {

@@ -15,7 +15,7 @@ pub fn apply(operator: Operator, arguments: &[Data]) -> Option<Data> {
         (Operator::Subtract, [first, rest @ ..], None) => fold(operator, first, rest, converted_integer),
         (Operator::Subtract, [first, rest @ ..], Some(_)) => fold(operator, first, rest, |_| None),
         (Operator::Divide, [only], None) => Some(Data::number(1.0 / only.to_float().filter(|number| *number != 0.0)?)),
-        (Operator::Divide, [left, right], None) if has_remainder(left, right) == Some(true) => {
+        (Operator::Divide, [left, right], None) if has_remainder(left, right) => {
             Some(Data::Float(left.to_float()? / right.to_float()?))
         }
         (Operator::Remainder, [_], _) => None,
@@ -36,16 +36,19 @@ fn converted_integer(value: &Data) -> Option<i64> {
 }
 
 /// The quotient of two integers with a remainder is a float, even if it is so large that it rounds to a whole number.
-fn has_remainder(left: &Data, right: &Data) -> Option<bool> {
+fn has_remainder(left: &Data, right: &Data) -> bool {
     let integer = |value: &Data| Data::Float(value.to_float()?).as_integer();
-    Some(integer(left)?.checked_rem(integer(right)?)? != 0)
+    let remainder = integer(left).zip(integer(right)).and_then(|(left, right)| left.checked_rem(right));
+    remainder.is_some_and(|remainder| remainder != 0)
 }
 
 /// Adds, subtracts or multiplies: exactly while `integer` accepts the operands and nothing overflows, then as floats.
 fn fold(operator: Operator, first: &Data, rest: &[Data], integer: fn(&Data) -> Option<i64>) -> Option<Data> {
-    let (mut exact, mut float) = (integer(first), first.to_float()?);
+    let mut exact = integer(first);
+    let mut float = first.to_float()?;
     for operand in rest {
-        let (pair, operand) = (exact.zip(integer(operand)), operand.to_float()?);
+        let pair = exact.zip(integer(operand));
+        let operand = operand.to_float()?;
         (exact, float) = match operator {
             Operator::Add => (pair.and_then(|(left, right)| left.checked_add(right)), float + operand),
             Operator::Subtract => (pair.and_then(|(left, right)| left.checked_sub(right)), float - operand),
@@ -60,7 +63,8 @@ fn fold(operator: Operator, first: &Data, rest: &[Data], integer: fn(&Data) -> O
 fn divide(operator: Operator, first: &Data, rest: &[Data]) -> Option<Data> {
     let mut result = first.clone();
     for operand in rest {
-        let (dividend, divisor) = (result.to_float()?, operand.to_float()?);
+        let dividend = result.to_float()?;
+        let divisor = operand.to_float()?;
         if divisor == 0.0 {
             let saturated = if dividend.abs() > 0.0 { f64::MAX.copysign(dividend) } else { 0.0 };
             return result.as_integer().and(operand.as_integer()).is_none().then(|| Data::number(saturated));
@@ -72,11 +76,13 @@ fn divide(operator: Operator, first: &Data, rest: &[Data]) -> Option<Data> {
 
 /// The first operand that is greatest when multiplied by `sign`. Nothing is converted to a number.
 fn extreme(operands: &[Data], sign: f64) -> Option<Data> {
-    let (mut best, mut greatest) = (&Data::Null, f64::NEG_INFINITY);
+    let mut best = &Data::Null;
+    let mut greatest = f64::NEG_INFINITY;
     for operand in operands {
         let number = sign * operand.as_float()?;
         if number > greatest {
-            (best, greatest) = (operand, number);
+            best = operand;
+            greatest = number;
         }
     }
     Some(best.clone())

@@ -199,7 +199,8 @@ fn parse_float(text: &str) -> Option<f64> {
     fn unsigned(text: &str) -> &str {
         text.strip_prefix(['+', '-']).unwrap_or(text)
     }
-    let (sign, text) = (if text.starts_with('-') { -1.0 } else { 1.0 }, unsigned(text).to_ascii_lowercase());
+    let sign = if text.starts_with('-') { -1.0 } else { 1.0 };
+    let text = unsigned(text).to_ascii_lowercase();
     match text.as_str() {
         "inf" | "infinity" => return Some(sign * f64::INFINITY),
         "nan" => return Some(f64::NAN),
@@ -239,7 +240,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut draw = || (0..random.u8(..7)).map(|_| char::from(*random.choice(b"0001259..eE+- ").unwrap())).collect();
         for text in (0..20_000).map(|_| draw()).chain(edges.split(' ').map(String::from)) {
-            let (ours, theirs) = (parse_float(&text), text.parse::<f64>().ok());
+            let ours = parse_float(&text);
+            let theirs = text.parse::<f64>().ok();
             let close = |(ours, theirs): (f64, f64)| {
                 let is_extreme = !(1e-15..1e22).contains(&theirs.abs());
                 ours == theirs || ours.is_nan() && theirs.is_nan() || is_extreme && (ours / theirs - 1.0).abs() < 1e-15

@@ -152,13 +152,16 @@ impl Evaluator {
             In => Data::Bool(arguments.len() >= 2 && lists::is_in(&argument(0)?, &argument(1)?)),
             Cat => Data::text(&lists::concatenate(&all()?)),
             Substr => {
-                let (text, start, length) = (argument(0)?, argument(1)?, argument(2)?);
+                let text = argument(0)?;
+                let start = argument(1)?;
+                let length = argument(2)?;
                 Data::text(lists::substring(&text.to_text(), start.as_integer().unwrap_or(0), length.as_integer()))
             }
             Merge => Data::list(lists::merge(&all()?)),
             Map | Filter | Reduce | All | Any | NotAny => self.iterate(operator, arguments, scope)?,
             StartsWith | EndsWith => {
-                let (text, part) = (argument(0)?, argument(1)?);
+                let text = argument(0)?;
+                let part = argument(1)?;
                 let test = |(text, part): (&str, &str)| {
                     if operator == StartsWith { text.starts_with(part) } else { text.ends_with(part) }
                 };
@@ -206,7 +209,8 @@ impl Evaluator {
     /// targeting key. With no key, or with a malformed bucket, it picks nothing.
     fn split(&self, arguments: &[Rule], scope: &Scope) -> Outcome<Option<Data>> {
         let text = |path| self.context.at(path).and_then(Data::as_str).unwrap_or_default();
-        let (mut key, mut buckets) = (String::new(), Vec::new());
+        let mut key = String::new();
+        let mut buckets = Vec::new();
         for (index, rule) in arguments.iter().enumerate() {
             let value = self.evaluate(rule, scope)?;
             match (index, value.as_str(), text("targetingKey")) {

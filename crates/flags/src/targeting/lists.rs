@@ -30,7 +30,9 @@ pub fn is_in(part: &Data, whole: &Data) -> bool {
 
 pub fn concatenate(values: &[Data]) -> String {
     let mut text = String::new();
-    values.iter().flat_map(Data::items).for_each(|item| text.push_str(&item.to_text()));
+    for item in values.iter().flat_map(Data::items) {
+        text.push_str(&item.to_text());
+    }
     text
 }
 

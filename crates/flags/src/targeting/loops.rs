@@ -22,7 +22,8 @@ impl Evaluator {
             (_, Operator::Filter) => return Err(BadArgument),
             _ => (&[], &[]),
         };
-        let (mut kept_items, mut kept_members) = (Vec::new(), Members::new());
+        let mut kept_items = Vec::new();
+        let mut kept_members = Members::new();
         let turns = items.iter().map(|item| (None, item)).chain(members.iter().map(|(name, item)| (Some(name), item)));
         for (index, (name, item)) in turns.enumerate() {
             let turn = if operator == Operator::Reduce {

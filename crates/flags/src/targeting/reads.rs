@@ -15,31 +15,45 @@ pub struct Reads {
     pub url: bool,
 }
 
+/// What a plain path reads at some place in a rule.
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Context,
+    /// In the body of a loop.
+    Item,
+}
+
 impl Reads {
     const EVERYTHING: Self = Self { targeting_key: true, visitor: true, country: true, url: true };
 
     fn add_key(&mut self) {
-        (self.targeting_key, self.visitor) = (true, true);
+        self.targeting_key = true;
+        self.visitor = true;
     }
 
     pub fn of(rule: &Rule) -> Self {
         let mut reads = Self::default();
-        reads.visit(rule, false);
+        reads.visit(rule, Subject::Context);
         reads
     }
 
-    /// In the body of a loop, a plain path reads the item and not the context.
-    fn visit(&mut self, rule: &Rule, in_loop: bool) {
+    fn visit(&mut self, rule: &Rule, subject: Subject) {
         let (operator, arguments) = match rule {
             Rule::Literal(_) => return,
-            Rule::List(items) => return items.iter().for_each(|item| self.visit(item, in_loop)),
+            Rule::List(items) => {
+                for item in items {
+                    self.visit(item, subject);
+                }
+                return;
+            }
             Rule::Call(operator, arguments) => (*operator, arguments.as_slice()),
         };
         match (operator, arguments) {
-            (Operator::Var, [Rule::Literal(Data::Text(_) | Data::Integer(_)), ..] | []) if in_loop => {}
+            (Operator::Var, [Rule::Literal(Data::Text(_) | Data::Integer(_)), ..] | []) if subject == Subject::Item => {
+            }
             (Operator::Var, [Rule::Literal(path @ (Data::Text(_) | Data::Integer(_))), ..]) => self.add(path),
             (Operator::Var, _) => *self = Self::EVERYTHING,
-            (Operator::Missing, paths) | (Operator::MissingSome, [_, paths @ ..]) if !in_loop => {
+            (Operator::Missing, paths) | (Operator::MissingSome, [_, paths @ ..]) if subject == Subject::Context => {
                 for paths in paths {
                     match paths.literal() {
                         Some(paths) => paths.items().iter().for_each(|path| self.add(path)),
@@ -47,11 +61,12 @@ impl Reads {
                     }
                 }
             }
-            (Operator::Fractional, [first, ..]) if !is_own_key(first, in_loop) => self.add_key(),
+            (Operator::Fractional, [first, ..]) if !is_own_key(first, subject) => self.add_key(),
             _ => {}
         }
         for (index, argument) in arguments.iter().enumerate() {
-            self.visit(argument, in_loop || operator.is_loop() && index == 1);
+            let is_body = operator.is_loop() && index == 1;
+            self.visit(argument, if is_body { Subject::Item } else { subject });
         }
     }
 
@@ -61,18 +76,26 @@ impl Reads {
             Some("$flagd") => {}
             Some("") => *self = Self::EVERYTHING,
             Some("targetingKey") => self.add_key(),
-            Some("country") => (self.country, self.visitor) = (true, true),
-            Some("host" | "path") => (self.url, self.visitor) = (true, true),
+            Some("country") => {
+                self.country = true;
+                self.visitor = true;
+            }
+            Some("host" | "path") => {
+                self.url = true;
+                self.visitor = true;
+            }
             _ => self.visitor = true,
         }
     }
 }
 
 /// Whether `fractional`'s first argument is a key to split on, rather than a bucket. An attribute is taken for a key.
-fn is_own_key(first: &Rule, in_loop: bool) -> bool {
+fn is_own_key(first: &Rule, subject: Subject) -> bool {
     match first {
         Rule::Literal(Data::Text(_)) | Rule::Call(Operator::Cat | Operator::Substr, _) => true,
-        Rule::Call(Operator::Var, arguments) => !in_loop && arguments.get(1).is_none_or(|it| is_own_key(it, in_loop)),
+        Rule::Call(Operator::Var, arguments) => {
+            subject == Subject::Context && arguments.get(1).is_none_or(|it| is_own_key(it, subject))
+        }
         _ => false,
     }
 }

@@ -42,7 +42,8 @@ fn malformed_operators_are_refused() {
 
 #[test]
 fn runaway_rules_run_out_of_fuel() {
-    let (sum, list) = (json!({"var": "accumulator"}), json!({"var": "list"}));
+    let sum = json!({"var": "accumulator"});
+    let list = json!({"var": "list"});
     let context = json!({"list": vec![0; 5000], "text": "x".repeat(5000), "targetingKey": "x".repeat(5000)});
     for rule in [
         json!({"reduce": [list, {"cat": [sum, sum]}, "x"]}),

@@ -11,10 +11,12 @@ pub fn test(left: &Data, comparison: &Data, right: &Data) -> Option<bool> {
         Data::Float(number) => number.to_string().into(),
         _ => version.to_text(),
     });
-    let (left, right) = (Version::parse(&left)?, Version::parse(&right)?);
+    let left = Version::parse(&left)?;
+    let right = Version::parse(&right)?;
     let order =
         left.numbers.cmp(&right.numbers).then_with(|| compare_pre_releases(left.pre_release, right.pre_release));
-    let ([major, minor, _], [other_major, other_minor, _]) = (left.numbers, right.numbers);
+    let [major, minor, _] = left.numbers;
+    let [other_major, other_minor, _] = right.numbers;
     Some(match comparison.as_str()? {
         "=" => order.is_eq(),
         "!=" => order.is_ne(),

@@ -22,7 +22,8 @@ impl Oracle {
 
     /// The name of the variant that `rule` picks, or an error if it fails.
     pub fn variant(&self, rule: &Value, context: &Value) -> Result<Option<String>, ()> {
-        let (rule, arena) = (self.0.compile(&wrap(rule)).map_err(drop)?, Bump::new());
+        let rule = self.0.compile(&wrap(rule)).map_err(drop)?;
+        let arena = Bump::new();
         match self.0.evaluate(&rule, DataValue::from_serde_value_in(context, &arena), &arena).map_err(drop)? {
             DataValue::Null => Ok(None),
             DataValue::String(name) => Ok(Some((*name).into())),

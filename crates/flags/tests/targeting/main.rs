@@ -177,10 +177,14 @@ fn ours(rule: &Value, context: &Map<String, Value>, expected: &str) -> Option<(C
 #[test]
 fn every_rule_gives_what_it_gave_on_datalogic_rs() {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (count, mut generator, oracle) = (setting("RULES", 10_000), Generator::new(setting("SEED", 1)), Oracle::new());
-    let (mut compared, mut succeeded) = (0, BTreeSet::new());
+    let count = setting("RULES", 10_000);
+    let mut generator = Generator::new(setting("SEED", 1));
+    let oracle = Oracle::new();
+    let mut compared = 0;
+    let mut succeeded = BTreeSet::new();
     for n in 0..count {
-        let (rule, context) = (generator.call(n as u32 % 3), generator.context());
+        let rule = generator.call(n as u32 % 3);
+        let context = generator.context();
         if has_new_bucket(&rule) {
             continue;
         }

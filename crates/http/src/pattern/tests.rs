@@ -53,11 +53,14 @@ fn draw(random: &mut fastrand::Rng, from: &[&str], most: usize) -> String {
 
 #[test]
 fn a_pattern_captures_what_backtracking_does() {
-    let (random, mut matched) = (&mut fastrand::Rng::with_seed(1), 0);
+    let random = &mut fastrand::Rng::with_seed(1);
+    let mut matched = 0;
     for _ in 0..100_000 {
-        let (start, parts) = (["/", "https://"][random.usize(..2)], [":a", ":a", "-", "/", ".", "é"]);
+        let start = ["/", "https://"][random.usize(..2)];
+        let parts = [":a", ":a", "-", "/", ".", "é"];
         let source = [start.into(), draw(random, &parts, 5), draw(random, &["*"], 2), draw(random, &parts, 4)];
-        let (pattern, text) = (Pattern::from(source.concat()), start.to_owned() + &draw(random, &parts[2..], 10));
+        let pattern = Pattern::from(source.concat());
+        let text = start.to_owned() + &draw(random, &parts[2..], 10);
         let found = pattern.captures(&text).map(|found| found.0.iter().map(|(_, value)| *value).collect());
         assert_eq!(found, backtrack(&pattern.placeholders, &pattern.end, &text), "{} {text}", pattern.source);
         matched += usize::from(found.is_some());
@@ -69,7 +72,8 @@ fn a_pattern_captures_what_backtracking_does() {
 fn a_glob_matches_what_backtracking_does() {
     let random = &mut fastrand::Rng::with_seed(2);
     for _ in 0..20_000 {
-        let (source, text) = (draw(random, &["*", "-", "/", "é"], 7), draw(random, &["-", "/", "é"], 8));
+        let source = draw(random, &["*", "-", "/", "é"], 7);
+        let text = draw(random, &["-", "/", "é"], 8);
         let pattern = Pattern::from(source.clone());
         assert_eq!(glob(&source, &text), backtrack(&pattern.placeholders, &pattern.end, &text).is_some(), "{source}");
     }

@@ -10,8 +10,10 @@ const PATTERN_RULES: usize = 100;
 
 impl Redirects {
     pub fn parse(text: &str) -> Result<Self, RuleError> {
-        let (mut sorted, mut rest) = (Vec::<RedirectRule>::new(), Vec::new());
-        let (mut plain, mut patterns) = (0, 0);
+        let mut sorted = Vec::<RedirectRule>::new();
+        let mut rest = Vec::new();
+        let mut plain = 0;
+        let mut patterns = 0;
         read_lines(text, &mut |line| {
             let rule = parse_rule(line)?;
             let is_plain = rule.from.exact().is_some();

@@ -28,7 +28,8 @@ impl SortedRules {
         let lines = self.0.get(self.position(path).unwrap_or(self.0.len())..).unwrap_or("").split('\n');
         let is_for_path = move |&[_, _, from]: &[&str; 3]| percent_decode_str(from).decode_utf8_lossy() == path;
         lines.map_while(fields).take_while(is_for_path).filter_map(|[status, to, from]| {
-            let (force, status) = (status.ends_with('!'), status.trim_end_matches('!').parse().ok()?);
+            let force = status.ends_with('!');
+            let status = status.trim_end_matches('!').parse().ok()?;
             Some(RedirectRule { from: String::from(from).into(), to: to.into(), status, force })
         })
     }
@@ -39,7 +40,8 @@ impl SortedRules {
 
     /// The offset of the first line whose source is not before `path`. `None` if a line is damaged.
     fn position(&self, path: &str) -> Option<usize> {
-        let (mut low, mut high) = (0, self.0.len());
+        let mut low = 0;
+        let mut high = self.0.len();
         while low < high {
             let before_middle = self.0.as_bytes().get(low..low.midpoint(high))?;
             let start = low + before_middle.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);

@@ -62,8 +62,10 @@ impl Login {
         if self.password.is_none() && self.oidc.is_none() {
             return Err("login must have a password or oidc.".into());
         }
-        self.password.iter().try_for_each(|name| check_secret("login.password", name))?;
-        self.oidc.iter().try_for_each(Oidc::check)
+        if let Some(name) = &self.password {
+            check_secret("login.password", name)?;
+        }
+        self.oidc.as_ref().map_or(Ok(()), Oidc::check)
     }
 }
 

@@ -78,7 +78,8 @@ fn form<P: Platform>(login: &Login, next: &str, status: u16, error: Option<&str>
         );
     }
     if let Some(oidc) = &login.oidc {
-        let (next, provider) = (url::escape(next), escape(Url::split(&oidc.issuer).unwrap_or_default().hostname()));
+        let next = url::escape(next);
+        let provider = escape(Url::split(&oidc.issuer).unwrap_or_default().hostname());
         content += &format!("<p><a href=\"{LOGIN_PATH}?with=oidc&amp;next={next}\">Log in with {provider}</a></p>");
     }
     error_page::page(status, "Log in", &content)

@@ -28,7 +28,8 @@ fn cookie_name(state: &str) -> String {
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn begin_oidc(&self, settings: &Oidc, next: &str) -> Result<Response<P>> {
-        let (signer, state) = (Signer::new(&self.cx.platform)?, hex::encode(self.cx.platform.random()));
+        let signer = Signer::new(&self.cx.platform)?;
+        let state = hex::encode(self.cx.platform.random());
         let location = self.flow(settings, &signer, &state).authorization_url().await?;
         let next = BASE64.encode(if next.len() > NEXT_BYTES { "/" } else { next });
         let value = signer.sign(Purpose::LoginState, &format!("{state}.{}.{next}", self.cx.began + FLOW_LIFE));
@@ -42,7 +43,8 @@ impl<P: Platform> Api<'_, P> {
         let login = index.settings.login.as_ref();
         let (login, settings) =
             login.and_then(|login| Some((login, login.oidc.as_ref()?))).ok_or_else(|| not_configured("login.oidc"))?;
-        let (signer, state) = (Signer::new(&self.cx.platform)?, self.url.parameter("state").unwrap_or_default());
+        let signer = Signer::new(&self.cx.platform)?;
+        let state = self.url.parameter("state").unwrap_or_default();
         let Some(next) = self.begun_here(&signer, &state) else {
             if let Ok(Some(_)) = self.app.visitor(self.cx, self.request, Freshness::Window).await {
                 return Ok(see_other("/"));
@@ -78,7 +80,8 @@ impl<P: Platform> Api<'_, P> {
     }
 
     fn flow<'a>(&'a self, settings: &'a Oidc, signer: &'a Signer, state: &'a str) -> Flow<'a, P> {
-        let (discovery, redirect_uri) = (&self.app.sessions.discovery, [self.url.origin, CALLBACK_PATH].concat());
+        let discovery = &self.app.sessions.discovery;
+        let redirect_uri = [self.url.origin, CALLBACK_PATH].concat();
         Flow { platform: &self.cx.platform, settings, discovery, signer, redirect_uri, state }
     }
 }

@@ -55,7 +55,8 @@ impl<P: Platform> Api<'_, P> {
     }
 
     async fn try_password(&self, login: &Login, secret: &str, given: &str, next: &str) -> Result<Response<P>> {
-        let (platform, signer) = (&self.cx.platform, Signer::new(&self.cx.platform)?);
+        let platform = &self.cx.platform;
+        let signer = Signer::new(&self.cx.platform)?;
         let credential = signer.stored_password(platform, secret).ok_or_else(|| Problem::missing_secret(secret))?;
         let wrong = !same_secret(&signer.password::<P>(given), &credential);
 

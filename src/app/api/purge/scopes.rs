@@ -19,7 +19,8 @@ pub fn scopes(request: &PurgeRequest, index: &Index, site: Url) -> Result<Vec<Sc
     if !request.everything && request.paths.len() + request.prefixes.len() + request.tags.len() > MAX_SCOPES {
         return Err(refusal());
     }
-    let (mut scopes, mut rewritten) = (Vec::new(), Vec::new());
+    let mut scopes = Vec::new();
+    let mut rewritten = Vec::new();
     for (list, is_prefix) in [(&request.paths, false), (&request.prefixes, true)] {
         for item in list.iter().take(MAX_SCOPES).flat_map(|given| items(given)) {
             let (url, path) = locate(item, site)?;

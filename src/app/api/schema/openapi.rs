@@ -62,7 +62,8 @@ impl Components {
     fn new() -> Self {
         let [requests, replies] = [Contract::Deserialize, Contract::Serialize].map(|contract| {
             let mut options = options();
-            (options.contract, options.definitions_path) = (contract, "/components/schemas".into());
+            options.contract = contract;
+            options.definitions_path = "/components/schemas".into();
             options.into_generator()
         });
         Self { requests, replies, parameters: Map::new() }

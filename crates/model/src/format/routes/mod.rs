@@ -103,7 +103,8 @@ impl Route {
         }
         self.except.iter().flatten().try_for_each(|path| check_path(path))?;
         for (name, value) in self.headers.iter().flatten() {
-            let (given, name) = (name, header_name(name)?);
+            let given = name;
+            let name = header_name(name)?;
             if FRAMING.contains(&name.as_str()) || given.len() != name.len() {
                 return Err(format!("A route cannot set the header {:?}.", given.to_ascii_lowercase()));
             }

@@ -226,7 +226,9 @@ impl Settings {
             }
         }
         self.hooks.iter().try_for_each(|(name, hook)| hook.check(name))?;
-        self.login.iter().try_for_each(Login::check)?;
+        if let Some(login) = &self.login {
+            login.check()?;
+        }
         self.routes.check()
     }
 }

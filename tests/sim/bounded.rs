@@ -25,7 +25,9 @@ fn path(page: usize) -> String {
 impl Site {
     fn new(pages: usize, page_bytes: usize) -> Self {
         let mut site = Self { page_bytes, editions: vec![0; pages], listed: Map::new() };
-        (0..pages).for_each(|page| site.edit(page));
+        for page in 0..pages {
+            site.edit(page);
+        }
         site
     }
 
@@ -53,10 +55,22 @@ impl Site {
     }
 }
 
+/// The README's row about something must begin its figure with this text.
+#[track_caller]
+fn assert_in_readme(subject: &str, figure: &str) {
+    let readme = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/README.md")).unwrap();
+    let row = readme.lines().find(|line| line.starts_with('|') && line.contains(subject));
+    assert!(
+        row.is_some_and(|row| row.contains(&format!("| {figure}"))),
+        "it is now {figure}, and the README has {row:?}"
+    );
+}
+
 /// The KV reads, KV writes, rows read and rows written that `work` takes.
 async fn cost<T>(world: &World, work: impl Future<Output = T>) -> [u64; 4] {
     let totals = || {
-        let (kv, disk) = (world.kv.borrow(), world.writer_disk.borrow());
+        let kv = world.kv.borrow();
+        let disk = world.writer_disk.borrow();
         let writes: usize = kv.history().values().map(Vec::len).sum();
         [kv.reads() as u64, writes as u64, disk.rows_read.get(), disk.connection.total_changes()]
     };
@@ -97,18 +111,34 @@ fn costs_do_not_grow_with_the_site() {
 }
 
 #[test]
-#[ignore = "takes minutes in a debug build"]
+fn a_page_in_a_new_isolate_takes_the_reads_that_the_readme_gives() {
+    let [small, large] = [10, 2_000].map(|pages| {
+        World::run(1, async move |world| {
+            let site = Site::new(pages, 100);
+            site.publish(&world).await;
+            let visit = async { assert_eq!(world.text(2, Request::get(&path(5))).await, site.text(5)) };
+            let [reads, ..] = cost(&world, visit).await;
+            reads
+        })
+    });
+    assert_in_readme("in a new isolate", &format!("{small} on a small site, and {large} on a large one"));
+}
+
+#[test]
 fn a_busy_day_of_a_large_site_fits_the_free_plan() {
     const PAGES: usize = 10_000;
     World::run(1, async |world| {
         let mut site = Site::new(PAGES, 3_000);
-        site.publish(&world).await;
+        let [_, first_writes, ..] = cost(&world, site.publish(&world)).await;
+        assert_in_readme("first publish of 10,000 pages", &format!("{first_writes} KV writes"));
         world.sleep(DAY - world.now() % DAY).await;
         let any_page = || world.pick(0..=PAGES as u64 - 1) as usize;
         for publish in 0..50 {
             let pages: Vec<_> =
                 if publish % 10 == 0 { (0..PAGES).collect() } else { (0..5).map(|_| any_page()).collect() };
-            pages.into_iter().for_each(|page| site.edit(page));
+            for page in pages {
+                site.edit(page);
+            }
             site.publish(&world).await;
             world.sleep(WINDOW).await;
             for _ in 0..100 {
@@ -119,7 +149,8 @@ fn a_busy_day_of_a_large_site_fits_the_free_plan() {
         }
         world.sleep(DAY).await;
         let usage = world.must("GET", "usage", "").await;
-        let (days, quota) = (usage["days"].as_array().unwrap(), &usage["quota"]);
+        let days = usage["days"].as_array().unwrap();
+        let quota = &usage["quota"];
         for day in &days[days.len() - 3..] {
             println!("{day}");
             let objects = ["requests", "rows_read", "rows_written"].map(|name| format!("/durable_objects/{name}"));
@@ -128,6 +159,8 @@ fn a_busy_day_of_a_large_site_fits_the_free_plan() {
                 assert!(used < most, "{name}: {used} of {most}");
             }
         }
+        let busiest = days.iter().filter_map(|day| day["writes"].as_u64()).max().unwrap();
+        assert_in_readme("A day of 50 publishes", &format!("{busiest} of the free plan's 1,000 writes"));
         let kv = world.kv.borrow();
         let stored: usize = kv.live(world.now()).map(|(_, write)| write.value.as_ref().unwrap().len()).sum();
         let written: usize =

@@ -39,13 +39,16 @@ fn named_keys(disk: &Disk) -> BTreeSet<String> {
 impl Story {
     /// Waits until every draft has expired. KV must then hold no body that is not needed, and nothing may be pending.
     pub async fn audit_garbage(&self) {
-        let (world, oracle) = (&self.world, &self.editors.oracle);
+        let world = &self.world;
+        let oracle = &self.editors.oracle;
         world.sleep(9 * DAY).await;
-        let (status, usage) = (world.must("GET", "status", "").await, world.must("GET", "usage", "").await);
+        let status = world.must("GET", "status", "").await;
+        let usage = world.must("GET", "usage", "").await;
         let is_idle = ["pending_writes", "pending_purges", "scheduled"].iter().all(|list| status[list][0].is_null());
         oracle.require(Promise::Timely, is_idle, || format!("work is still pending: {status}"));
 
-        let (kv, named) = (world.kv.borrow(), named_keys(&world.writer_disk.borrow()));
+        let kv = world.kv.borrow();
+        let named = named_keys(&world.writer_disk.borrow());
         let live: Vec<_> = kv.live(world.now()).map(|(key, _)| key).collect();
         let garbage: Vec<_> =
             live.iter().filter(|key| ObjectKind::of(key).is_some() && !named.contains(**key)).collect();
@@ -69,7 +72,8 @@ impl Story {
 
     /// *Frugal*, and the rules for keys, over everything that KV was asked to do.
     pub fn audit_writes(&self, odds: Odds) {
-        let (kv, oracle) = (self.world.kv.borrow(), &self.editors.oracle);
+        let kv = self.world.kv.borrow();
+        let oracle = &self.editors.oracle;
         let at_most = |most: usize, what: &str, wanted: &dyn Fn(&str, u64) -> bool| {
             let mut days = BTreeMap::<u64, usize>::new();
             for (key, write) in

@@ -38,7 +38,8 @@ async fn run(node: &Node, storage: &Handle, case: &Value) -> Result<Value, Fault
 #[test]
 fn the_fakes_agree_with_workerd() {
     World::run(1, async |world| {
-        let (node, storage) = (Node { world, location: 0, background: 0 }, Handle(Disk::new(), Rc::new(drop)));
+        let node = Node { world, location: 0, background: 0 };
+        let storage = Handle(Disk::new(), Rc::new(drop));
         for case in serde_json::from_str::<Vec<Value>>(include_str!("../fixtures/platform.json")).unwrap() {
             let failed = |fault: Fault| if fault.is_refusal() { json!("refused") } else { json!(fault.0) };
             assert_eq!(run(&node, &storage, &case).await.unwrap_or_else(failed), case["gives"], "{}", case["case"]);

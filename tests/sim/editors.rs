@@ -2,7 +2,7 @@
 
 use crate::client::{Seen, manifest, pack};
 use crate::node::Request;
-use crate::oracle::{Oracle, Promise};
+use crate::oracle::{Holds, Oracle, Promise};
 use crate::outside::{ORIGIN, tag_of};
 use crate::weather::Outage;
 use crate::world::World;
@@ -31,6 +31,19 @@ pub struct Editors {
     pub lines: RefCell<Vec<(String, bool)>>,
 }
 
+/// The last answer to a request that was repeated until it had one.
+pub struct Answer {
+    pub seen: Seen,
+    /// Whether a try went unanswered, and so may have had an effect.
+    pub is_doubtful: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vault {
+    Locked,
+    Open,
+}
+
 /// A body's `Content-Language` is made from its text, so that a visitor can tell if they belong together.
 pub fn language_of(text: &str) -> String {
     text.replace(' ', "-")
@@ -56,7 +69,7 @@ impl Editors {
         format!("{kind} {}", self.world.executor.serial())
     }
 
-    pub fn settings(&self, vault_locked: bool) -> Value {
+    pub fn settings(&self, vault: Vault) -> Value {
         json!({
             "origin": self.with_origin.then_some(ORIGIN),
             "budget": { "cache": CACHE_BUDGET, "sessions": SESSIONS_BUDGET },
@@ -67,7 +80,7 @@ impl Editors {
                 { "path": "/blog/*", "ttl": 400_000 },
                 { "path": "/report", "versioned": "report" },
                 { "path": "/vault/brief", "versioned": "brief" },
-                { "path": "/vault/*", "private": vault_locked },
+                { "path": "/vault/*", "private": vault == Vault::Locked },
                 { "path": "/members/*", "private": true },
                 { "path": "/prices/*", "strict": true },
                 { "path": "/members/strict/*", "strict": true },
@@ -75,8 +88,12 @@ impl Editors {
         })
     }
 
-    /// Repeats a request until it is answered. Also says whether any try may have had an effect.
-    pub async fn insist(&self, request: Request) -> (Seen, bool) {
+    /// Repeats a request until it is answered.
+    pub async fn insist(&self, request: Request) -> Seen {
+        self.answer_to(request).await.seen
+    }
+
+    pub async fn answer_to(&self, request: Request) -> Answer {
         for attempt in 1.. {
             let seen = self.world.send(request.clone()).await;
             if seen.status == 429 && !seen.text.contains("session writes") {
@@ -84,8 +101,7 @@ impl Editors {
                 self.oracle.require(Promise::Frugal, excused, || format!("an editor was refused a write: {seen:?}"));
             }
             if seen.status < 500 || attempt == TRIES {
-                let doubtful = attempt > 1 || seen.status >= 500;
-                return (seen, doubtful);
+                return Answer { is_doubtful: attempt > 1 || seen.status >= 500, seen };
             }
             self.world.sleep(self.world.pick(500..=6_000)).await;
         }
@@ -95,11 +111,12 @@ impl Editors {
     /// Makes a change that gives `subject` a value, and is carried by the KV key `key`.
     pub async fn change(&self, subject: &str, value: Option<&str>, key: &str, request: Request) -> Option<Seen> {
         self.oracle.begin(subject, value);
-        let (seen, doubtful) = self.insist(request).await;
-        match (seen.is_success(), doubtful) {
-            (true, _) => self.oracle.acknowledged(subject, key, &seen, !self.world.plain.get()),
-            (false, false) => self.oracle.refused(subject),
-            (false, true) => {}
+        let Answer { seen, is_doubtful } = self.answer_to(request).await;
+        if seen.is_success() {
+            let holds = if self.world.plain.get() { Holds::InWindow } else { Holds::InIsolate };
+            self.oracle.acknowledged(subject, key, &seen, holds);
+        } else if !is_doubtful {
+            self.oracle.refused(subject);
         }
         seen.is_success().then_some(seen)
     }
@@ -142,12 +159,13 @@ impl Editors {
     }
 
     /// Opens a draft and uploads what it asks for, singly or in packs. Gives its id.
-    pub async fn open_draft(&self, files: &[(String, String)], source: &str, merge: bool) -> Option<String> {
+    pub async fn open_draft(&self, files: &[(String, String)], source: &str, merge_odds: f64) -> Option<String> {
         let mut request = manifest(files, source);
-        request["merge"] = merge.into();
-        let (opened, _) = self.insist(Request::api("POST", "drafts", request)).await;
+        request["merge"] = self.world.chance(merge_odds).into();
+        let opened = self.insist(Request::api("POST", "drafts", request)).await;
         let opened = opened.is_success().then(|| opened.json())?;
-        let (draft, packed) = (opened["draft"].as_str().unwrap(), self.world.one_of(&[0.0, 0.7, 1.0]));
+        let draft = opened["draft"].as_str().unwrap();
+        let packed = self.world.one_of(&[0.0, 0.7, 1.0]);
         let is_in = |list: &str, path: &String| opened[list].as_array().unwrap().contains(&json!(path));
         let wanted = files.iter().filter(|(path, _)| is_in("missing", path) || is_in("movable", path)).cloned();
         let (mut in_packs, single): (Vec<_>, Vec<_>) =
@@ -158,12 +176,12 @@ impl Editors {
         let single =
             single.iter().map(|(path, text)| Request::api("PUT", &format!("drafts/{draft}/files{path}"), text));
         let uploads = join_all(packs.chain(single).map(|request| self.insist(request))).await;
-        uploads.iter().all(|(seen, _)| seen.is_success()).then(|| draft.into())
+        uploads.iter().all(Seen::is_success).then(|| draft.into())
     }
 
     /// The same, but gives the request that would commit it.
     pub async fn draft(&self, files: &[(String, String)], source: &str) -> Option<Request> {
-        let draft = self.open_draft(files, source, false).await?;
+        let draft = self.open_draft(files, source, 0.0).await?;
         Some(Request::api("POST", &format!("drafts/{draft}/commit"), ""))
     }
 
@@ -185,11 +203,11 @@ impl Editors {
     /// Commits or rolls back. Either is within what is kept, so only a fault may stop it.
     pub async fn release(&self, page: String, request: Request) {
         self.oracle.begin("/", Some(&page));
-        let (seen, _) = self.insist(request).await;
+        let seen = self.insist(request).await;
         self.oracle
             .require(Promise::Kept, !matches!(seen.status, 400..429), || format!("{page} was not released: {seen:?}"));
         if seen.is_success() {
-            self.oracle.acknowledged("/", "index", &seen, true);
+            self.oracle.acknowledged("/", "index", &seen, Holds::InIsolate);
         }
         let made = seen.is_success().then(|| seen.json()["release"].as_u64().unwrap());
         // A rollback that changes nothing answers with the current release, which may be another source's.
@@ -215,15 +233,15 @@ impl Editors {
     /// The same site, one file at a time, which is all that the plain recipe has.
     pub async fn site_by_files(&self) {
         let page = self.fresh("page");
-        if self.insist(Request::api("PUT", &format!("files{}", script_of(&page)), "script")).await.0.is_success() {
+        if self.insist(Request::api("PUT", &format!("files{}", script_of(&page)), "script")).await.is_success() {
             self.change("/", Some(&page), "index", Request::api("PUT", "files/index.html", &page)).await;
         }
     }
 
     /// Locks the vault, puts secrets in it, replaces them, and unlocks it, as fast as it is answered.
     pub async fn vault(&self) -> Option<()> {
-        let done = async |request| self.insist(request).await.0.is_success().then_some(());
-        done(Request::api("PUT", "settings", self.settings(true))).await?;
+        let done = async |request| self.insist(request).await.is_success().then_some(());
+        done(Request::api("PUT", "settings", self.settings(Vault::Locked))).await?;
         for kind in ["secret", "text"] {
             let text = self.fresh(kind);
             done(Request::api("PUT", "versioned/brief", &text)).await?;
@@ -231,7 +249,7 @@ impl Editors {
             done(self.draft(&files, "vault").await?).await?;
             self.world.sleep(self.world.one_of(&[0, 20_000])).await;
         }
-        done(Request::api("PUT", "settings", self.settings(false))).await
+        done(Request::api("PUT", "settings", self.settings(Vault::Open))).await
     }
 
     pub async fn flag(&self) {
@@ -255,9 +273,9 @@ impl Editors {
             true => Request::api("POST", "hooks/cms", json!({ "newsstand": purge })).bearer("HOOK_SECRET"),
             false => Request::api("POST", "purge", purge),
         };
-        let (seen, _) = self.insist(request).await;
+        let seen = self.insist(request).await;
         if seen.is_success() {
-            self.oracle.acknowledged(path, "index", &seen, !soft);
+            self.oracle.acknowledged(path, "index", &seen, if soft { Holds::InWindow } else { Holds::InIsolate });
         }
     }
 }

@@ -45,7 +45,8 @@ async fn story(world: Rc<World>, seed: u64) -> usize {
     world.weather.borrow_mut().odds =
         Odds { longest_lag: LONGEST_LAG, eviction: 0.02, work_dropped: 0.2, hang_up: 0.05, ..Odds::default() };
 
-    let (switched, done) = (RefCell::<Vec<Millis>>::default(), Cell::new(false));
+    let switched = RefCell::<Vec<Millis>>::default();
+    let done = Cell::new(false);
     let editor = async {
         for round in 1..=ROUNDS {
             change(&world, round).await;

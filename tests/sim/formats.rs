@@ -40,8 +40,11 @@ pub fn long_header() -> String {
 async fn load_kv(world: &Rc<World>, format: u32) {
     for (key, record) in read(format, "kv.json").as_object().unwrap() {
         let binary = || BASE64_STANDARD.decode(record["base64"].as_str().unwrap()).unwrap();
-        let (value, metadata) = (record["value"].as_str().map_or_else(binary, Vec::from), record["metadata"].as_str());
-        let (value, metadata, expires_s) = (Some(value.into()), metadata.map(String::from), record["expires"].as_u64());
+        let value = record["value"].as_str().map_or_else(binary, Vec::from);
+        let metadata = record["metadata"].as_str();
+        let value = Some(value.into());
+        let metadata = metadata.map(String::from);
+        let expires_s = record["expires"].as_u64();
         world.kv.borrow_mut().apply(
             HOME,
             key,

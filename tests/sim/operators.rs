@@ -1,6 +1,6 @@
 //! Editors who share a path, and an operator who runs repair on a namespace that needs none.
 
-use crate::editors::Editors;
+use crate::editors::{Answer, Editors};
 use crate::node::Request;
 use crate::oracle::Promise;
 use crate::weather::Outage;
@@ -12,16 +12,17 @@ pub const SHARED: &str = "/shared.txt";
 impl Editors {
     /// Adds a line to a file that others are adding to, under `If-Match`. Each line that is acknowledged must stay.
     pub async fn append(&self) {
-        let (route, line) = (format!("files{SHARED}"), self.fresh("line") + "\n");
-        let (read, _) = self.insist(Request::api("GET", &route, "")).await;
+        let route = format!("files{SHARED}");
+        let line = self.fresh("line") + "\n";
+        let read = self.insist(Request::api("GET", &route, "")).await;
         let request = match read.status {
             200 => Request::api("PUT", &route, read.text.clone() + &line)
                 .with("if-match", read.headers.get("etag").unwrap()),
             404 => Request::api("PUT", &route, &line).with("if-none-match", "*"),
             _ => return,
         };
-        let (seen, doubtful) = self.insist(request).await;
-        if seen.is_success() || !doubtful {
+        let Answer { seen, is_doubtful } = self.answer_to(request).await;
+        if seen.is_success() || !is_doubtful {
             self.lines.borrow_mut().push((line, seen.is_success()));
         }
     }
@@ -43,8 +44,9 @@ impl Editors {
             return;
         }
         let request = json!({ "apply": true, "verify": self.world.chance(0.5) });
-        let (seen, _) = self.insist(Request::api("POST", "repair", request)).await;
-        if let Some(found) = seen.is_success().then(|| seen.json()) {
+        let seen = self.insist(Request::api("POST", "repair", request)).await;
+        if seen.is_success() {
+            let found = seen.json();
             let is_clean = found["missing"] == json!([]) && found["orphaned"] == json!([]);
             self.oracle.require(Promise::Kept, is_clean, || format!("repair found {found}"));
         }

@@ -3,6 +3,7 @@
 
 use crate::client::Seen;
 use crate::kv::HOME;
+use crate::seeds::Outcome;
 use crate::weather::Outage;
 use crate::world::World;
 use newsstand_model::limits::WINDOW;
@@ -26,6 +27,16 @@ pub const PROMISES: [Promise; 6] =
 
 /// An isolate may go on with its last good copy for this long after reads stop failing.
 const RECOVERY: Millis = 15_000;
+
+/// How soon a change must hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holds {
+    InWindow,
+    /// At once in the isolate that took it, and elsewhere within the window.
+    InIsolate,
+    /// At once everywhere, as on a strict route.
+    Everywhere,
+}
 
 /// What an editor was told.
 struct Ack {
@@ -76,6 +87,10 @@ impl Oracle {
         }
     }
 
+    pub fn outcome(&self) -> Outcome {
+        Outcome { violations: self.violations.take(), checks: self.checks.take(), ended: self.world.now() }
+    }
+
     pub fn subjects(&self) -> Vec<String> {
         self.history.borrow().keys().cloned().collect()
     }
@@ -116,15 +131,17 @@ impl Oracle {
         !self.could_read(seen) || (self.world.window.get() > WINDOW && !self.had_writer(seen))
     }
 
-    pub fn acknowledged(&self, subject: &str, key: &str, seen: &Seen, at_once: bool) {
+    pub fn acknowledged(&self, subject: &str, key: &str, seen: &Seen, holds: Holds) {
         // A logout that the sessions' budget could not pay for is carried by the mark in the index.
         let sql = "SELECT 1 FROM deferred_logouts WHERE 'session:' || id = ?";
         let is_deferred = key.starts_with("session:")
             && !self.world.writer_disk.borrow().exec(sql, &[key.into()]).unwrap().is_empty();
         let key = if is_deferred { "index" } else { key };
         let revision = self.revision_of(key, seen);
-        let (at, turn) = (self.world.now(), self.world.executor.last_serial());
-        let ack = Ack { at, turn, isolate: at_once.then_some(seen.isolate), key: key.into(), revision };
+        let at = self.world.now();
+        let turn = self.world.executor.last_serial();
+        let ack =
+            Ack { at, turn, isolate: (holds != Holds::InWindow).then_some(seen.isolate), key: key.into(), revision };
         self.history.borrow_mut().get_mut(subject).unwrap().last_mut().unwrap().ack = Some(ack);
     }
 
@@ -147,15 +164,18 @@ impl Oracle {
     }
 
     /// The values that a request may show: the last that it is owed, and any later.
-    fn allowed(&self, subject: &str, seen: &Seen, at_once: bool, strict: bool) -> Vec<Option<String>> {
+    fn allowed(&self, subject: &str, seen: &Seen, holds: Holds) -> Vec<Option<String>> {
         let owed = |ack: &Ack| {
             let window_over =
                 || ack.at + self.world.window.get() <= seen.began && self.is_due(&ack.key, ack.revision, seen);
             // Of the origin's pages, those that need not change at once are the ones that were purged softly.
             let may_stand_in = ack.isolate.is_none() && self.stood_in_for_origin(seen);
-            ack.turn < seen.turn
-                && !may_stand_in
-                && (self.calm.get() || strict || (at_once && ack.isolate == Some(seen.isolate)) || window_over())
+            let is_at_once = match holds {
+                Holds::InWindow => false,
+                Holds::InIsolate => ack.isolate == Some(seen.isolate),
+                Holds::Everywhere => true,
+            };
+            ack.turn < seen.turn && !may_stand_in && (self.calm.get() || is_at_once || window_over())
         };
         let history = self.history.borrow();
         let Some(changes) = history.get(subject) else { return vec![None] };
@@ -164,21 +184,24 @@ impl Oracle {
     }
 
     /// Holds what a visitor was shown of a subject to *timely*, or, once all is calm, to *kept*.
-    pub fn shown(&self, subject: &str, value: Option<&str>, seen: &Seen, strict: bool) {
+    pub fn shown(&self, subject: &str, value: Option<&str>, seen: &Seen, holds: Holds) {
         // Where a body has not arrived and the Writer cannot send it, whole comes before "at once".
         let standing_in = seen.headers.get("cache-status").is_some_and(|status| status.contains("previous-version"));
-        let allowed = self.allowed(subject, seen, !standing_in, strict);
+        let holds = if standing_in && holds == Holds::InIsolate { Holds::InWindow } else { holds };
+        let allowed = self.allowed(subject, seen, holds);
         let promise = match value {
             _ if self.calm.get() => Promise::Kept,
             None if self.must_exist(subject, seen) => Promise::Whole,
             _ => Promise::Timely,
         };
-        let holds = allowed.iter().any(|allowed| allowed.as_deref() == value);
-        self.require(promise, holds, || format!("{subject} showed {value:?}, and only {allowed:?} may show: {seen:?}"));
+        let is_allowed = allowed.iter().any(|allowed| allowed.as_deref() == value);
+        self.require(promise, is_allowed, || {
+            format!("{subject} showed {value:?}, and only {allowed:?} may show: {seen:?}")
+        });
     }
 
     /// Whether the subject has existed throughout every change that this request could see.
     pub fn must_exist(&self, subject: &str, seen: &Seen) -> bool {
-        self.allowed(subject, seen, false, false).iter().all(Option::is_some)
+        self.allowed(subject, seen, Holds::InWindow).iter().all(Option::is_some)
     }
 }

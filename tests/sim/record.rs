@@ -43,7 +43,8 @@ fn record() {
         }
         let login =
             async || world.must("POST", "sessions", json!({ "subject": "u1", "claims": { "tier": "gold" } })).await;
-        let (member, former) = (login().await, login().await);
+        let member = login().await;
+        let former = login().await;
         world.must("DELETE", &format!("sessions/{}", former["id"].as_str().unwrap()), "").await;
         world.outside.posts.borrow_mut().insert("/blog/1".into(), "purged".into());
         for (path, user) in [("/still", "a"), ("/blog/1", "a"), ("/me/vary", "a"), ("/me/vary", "b")] {

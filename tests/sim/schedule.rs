@@ -43,11 +43,11 @@ fn files(text: &str) -> Vec<(String, String)> {
 impl Editors {
     /// Schedules a release, perhaps cancels it or publishes before it, and watches it come.
     pub async fn launch(&self) -> Option<()> {
-        let (world, text) = (&self.world, self.fresh("launch"));
-        let draft = self.open_draft(&files(&text), "launch", world.chance(0.3)).await?;
+        let world = &self.world;
+        let text = self.fresh("launch");
+        let draft = self.open_draft(&files(&text), "launch", 0.3).await?;
         let at_s = world.now() / 1000 + world.one_of(&[20, 120, 240, 240]);
-        let (seen, _) =
-            self.insist(Request::api("POST", &format!("drafts/{draft}/commit"), json!({ "at": at_s }))).await;
+        let seen = self.insist(Request::api("POST", &format!("drafts/{draft}/commit"), json!({ "at": at_s }))).await;
         let state =
             if seen.is_success() { State::Scheduled(self.oracle.revision_of("index", &seen)) } else { State::Unknown };
         let launch = Launch { editors: self, text, at: at_s * 1000, state: state.into() };
@@ -62,33 +62,40 @@ impl Editors {
 }
 
 impl Launch<'_> {
-    async fn interfere(&self, draft: &str) -> Option<()> {
+    async fn interfere(&self, draft: &str) {
         let Editors { world, oracle, .. } = self.editors;
         world.sleep(world.pick(0..=self.at.saturating_sub(world.now()))).await;
         match world.pick(0..=3) {
             0 => {
                 self.state.set(State::Unknown);
-                let (seen, _) = self.editors.insist(Request::api("DELETE", &format!("drafts/{draft}"), "")).await;
-                seen.is_success().then(|| self.state.set(State::Cancelled(oracle.revision_of("index", &seen))))
+                let seen = self.editors.insist(Request::api("DELETE", &format!("drafts/{draft}"), "")).await;
+                if seen.is_success() {
+                    self.state.set(State::Cancelled(oracle.revision_of("index", &seen)));
+                }
             }
             1 | 2 => {
-                let commit = self.editors.draft(&files(&self.editors.fresh("interim")), "launch").await?;
+                let interim = files(&self.editors.fresh("interim"));
+                let Some(commit) = self.editors.draft(&interim, "launch").await else { return };
                 // A publish that is committed after the launch replaces it.
                 let before = self.state.replace(State::Unknown);
                 self.editors.insist(commit).await;
-                (world.clock(HOME) < self.at).then(|| self.state.set(before))
+                if world.clock(HOME) < self.at {
+                    self.state.set(before);
+                }
             }
-            _ => None,
+            _ => {}
         }
     }
 
     /// Looks from one isolate: some time before, a millisecond before, on the second, and afterwards.
     async fn watch(&self, slot: usize) {
         let world = &self.editors.world;
-        let (before, after) = (self.at - world.pick(CLOCK_SKEW..=20_000), self.at + world.pick(0..=2 * MINUTE));
+        let before = self.at - world.pick(CLOCK_SKEW..=20_000);
+        let after = self.at + world.pick(0..=2 * MINUTE);
         let look = async |time: Millis| {
             world.sleep(time.saturating_sub(world.clock(slot / 2))).await;
-            let (clock, script) = (world.clock(slot / 2), Request::get(&script_of(&self.text)));
+            let clock = world.clock(slot / 2);
+            let script = Request::get(&script_of(&self.text));
             let request =
                 if world.chance(0.7) { Request::get(PAGE) } else { script.with("sec-fetch-site", "same-origin") };
             self.judge(clock, &world.send_to(slot, request).await);
@@ -98,7 +105,8 @@ impl Launch<'_> {
 
     /// `clock` is the location's, when the request began.
     fn judge(&self, clock: Millis, seen: &Seen) {
-        let (Editors { world, oracle, .. }, Self { text, at, .. }) = (self.editors, self);
+        let Editors { world, oracle, .. } = self.editors;
+        let Self { text, at, .. } = self;
         let is_shown = seen.text == *text;
         // Once the Writer's own clock has reached the time, it may tell a location whose clock is behind.
         let is_time = clock >= *at || (world.clock(HOME) >= *at && !world.has(Outage::AlarmLate));
@@ -129,7 +137,8 @@ fn recording_a_scheduled_merge_writes_no_segment_that_could_be_late() {
         let before = segments();
         world.sleep(10 * MINUTE).await;
         assert_eq!(world.must("GET", "releases", "").await["releases"][0]["changed"], 800);
-        assert_eq!((before > 0, segments()), (true, before));
+        assert!(before > 0);
+        assert_eq!(segments(), before);
         assert_eq!(world.text(0, Request::get(&paths[799])).await, "new");
     });
 }

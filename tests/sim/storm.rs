@@ -1,5 +1,6 @@
 //! A storm: a few minutes in which a seed's editors and visitors all act at once, under its faults.
 
+use crate::editors::Vault;
 use crate::kv::LOCATIONS;
 use crate::story::{Cast, Story};
 use crate::weather::Outage;
@@ -38,7 +39,7 @@ impl Story {
     pub async fn set_up(&self) {
         let editors = &self.editors;
         if self.cast != Cast::Plain {
-            self.world.must("PUT", "settings", editors.settings(false)).await;
+            self.world.must("PUT", "settings", editors.settings(Vault::Open)).await;
         }
         for workload in &self.workloads {
             match workload {
@@ -47,9 +48,11 @@ impl Story {
                 Workload::Prices => editors.put("/prices/p.txt").await,
                 Workload::Vault => editors.put("/members/m.txt").await,
                 Workload::Members => {
-                    drop(join_all(["/members/m.txt", "/members/strict/s.txt"].map(|path| editors.put(path))).await)
+                    join_all(["/members/m.txt", "/members/strict/s.txt"].map(|path| editors.put(path))).await;
                 }
-                Workload::Posts => drop(join_all(POSTS.map(|path| editors.post(path))).await),
+                Workload::Posts => {
+                    join_all(POSTS.map(|path| editors.post(path))).await;
+                }
                 // Sometimes more releases than are kept.
                 Workload::Site if self.cast == Cast::Full => {
                     for _ in 0..self.world.one_of(&[1, 1, 1, 12]) {
@@ -101,61 +104,65 @@ impl Story {
 
     pub async fn storm(&self) {
         self.schedule_outages();
-        let (world, e) = (&self.world, &self.editors);
+        let world = &self.world;
+        let editors = &self.editors;
         // Visitors outlast editors, so that they see each window end.
-        let (edit, visit) = (STORM / 2, STORM);
+        let edit = STORM / 2;
+        let visit = STORM;
         let mut actors = Vec::new();
         for workload in &self.workloads {
             actors.extend(match workload {
                 Workload::Files => vec![
-                    self.repeat(4, edit, async || e.put("/a.txt").await),
-                    self.repeat(2, edit, async || e.put_or_delete("/b.txt").await),
-                    self.repeat(25, visit, async || e.look(world.one_of(&["/a.txt", "/a.txt", "/b.txt"])).await),
-                    self.repeat(2, visit, async || e.crowd("/a.txt").await),
-                    self.repeat(6, visit, async || e.look_from_afar("/a.txt").await),
+                    self.repeat(4, edit, async || editors.put("/a.txt").await),
+                    self.repeat(2, edit, async || editors.put_or_delete("/b.txt").await),
+                    self.repeat(25, visit, async || editors.look(world.one_of(&["/a.txt", "/a.txt", "/b.txt"])).await),
+                    self.repeat(2, visit, async || editors.crowd("/a.txt").await),
+                    self.repeat(6, visit, async || editors.look_from_afar("/a.txt").await),
                 ],
-                Workload::Burst => vec![self.repeat(1, edit, async || e.burst().await)],
+                Workload::Burst => vec![self.repeat(1, edit, async || editors.burst().await)],
                 Workload::Versioned => vec![
-                    self.repeat(4, edit, async || e.report().await),
-                    self.repeat(25, visit, async || e.look("/report").await),
+                    self.repeat(4, edit, async || editors.report().await),
+                    self.repeat(25, visit, async || editors.look("/report").await),
                 ],
                 Workload::Site if self.cast != Cast::Full => vec![
-                    self.repeat(4, edit, async || e.site_by_files().await),
-                    self.repeat(20, visit, async || e.browse().await),
+                    self.repeat(4, edit, async || editors.site_by_files().await),
+                    self.repeat(20, visit, async || editors.browse().await),
                 ],
                 Workload::Site => {
                     vec![
-                        self.repeat(4, edit, async || e.site().await),
-                        self.repeat(20, visit, async || e.browse().await),
-                        self.repeat(12, visit, async || e.read_docs().await),
+                        self.repeat(4, edit, async || editors.site().await),
+                        self.repeat(20, visit, async || editors.browse().await),
+                        self.repeat(12, visit, async || editors.read_docs().await),
                     ]
                 }
                 Workload::Prices => vec![
-                    self.repeat(3, edit, async || e.reprice("/prices/p.txt").await),
-                    self.repeat(2, edit, async || e.flag().await),
-                    self.repeat(20, visit, async || e.look(world.one_of(&["/prices/p.txt", "flag"])).await),
+                    self.repeat(3, edit, async || editors.reprice("/prices/p.txt").await),
+                    self.repeat(2, edit, async || editors.flag().await),
+                    self.repeat(20, visit, async || editors.look(world.one_of(&["/prices/p.txt", "flag"])).await),
                 ],
                 Workload::Vault => {
                     vec![
-                        self.repeat(1, edit / 2, async || e.vault().await),
-                        self.repeat(50, edit, async || e.pry().await),
+                        self.repeat(1, edit / 2, async || editors.vault().await),
+                        self.repeat(50, edit, async || editors.pry().await),
                     ]
                 }
-                Workload::Members => (0..3).map(|_| self.repeat(1, edit / 2, async || e.member().await)).collect(),
+                Workload::Members => {
+                    (0..3).map(|_| self.repeat(1, edit / 2, async || editors.member().await)).collect()
+                }
                 Workload::Posts => vec![
-                    self.repeat(2, edit, async || e.post(POSTS[0]).await),
-                    self.repeat(1, edit, async || e.post(POSTS[1]).await),
-                    self.repeat(25, visit, async || e.look_from_afar(world.one_of(&POSTS)).await),
-                    self.repeat(2, visit, async || e.crowd(POSTS[0]).await),
+                    self.repeat(2, edit, async || editors.post(POSTS[0]).await),
+                    self.repeat(1, edit, async || editors.post(POSTS[1]).await),
+                    self.repeat(25, visit, async || editors.look_from_afar(world.one_of(&POSTS)).await),
+                    self.repeat(2, visit, async || editors.crowd(POSTS[0]).await),
                 ],
-                Workload::Launch => vec![self.repeat(1, edit / 4, async || e.launch().await)],
-                Workload::Shared => (0..3).map(|_| self.repeat(3, 3_000, async || e.append().await)).collect(),
-                Workload::Repair => vec![self.repeat(2, edit, async || e.repair().await)],
-                Workload::Previews => vec![self.repeat(2, edit / 2, async || e.review().await)],
+                Workload::Launch => vec![self.repeat(1, edit / 4, async || editors.launch().await)],
+                Workload::Shared => (0..3).map(|_| self.repeat(3, 3_000, async || editors.append().await)).collect(),
+                Workload::Repair => vec![self.repeat(2, edit, async || editors.repair().await)],
+                Workload::Previews => vec![self.repeat(2, edit / 2, async || editors.review().await)],
                 Workload::Traffic => {
                     vec![
-                        self.repeat(12, visit, async || e.be_someone().await),
-                        self.repeat(45, visit, async || e.crawl().await),
+                        self.repeat(12, visit, async || editors.be_someone().await),
+                        self.repeat(45, visit, async || editors.crawl().await),
                     ]
                 }
             });

@@ -3,7 +3,7 @@
 
 use crate::editors::Editors;
 use crate::kv::LONGEST_LAG;
-use crate::oracle::Promise;
+use crate::seeds::{Outcome, Trace};
 use crate::sql::Disk;
 use crate::storm::{STORM, Workload};
 use crate::weather::{Odds, Outage};
@@ -11,7 +11,6 @@ use crate::world::World;
 use futures::future::join_all;
 use newsstand_model::limits::{DAY, HOUR, MINUTE, WINDOW};
 use newsstand_model::units::Millis;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 const STORMS: usize = 2;
@@ -27,17 +26,10 @@ pub enum Cast {
     Plain,
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Outcome {
-    pub violations: Vec<(Promise, String)>,
-    pub checks: BTreeMap<Promise, usize>,
-    pub ended: Millis,
-}
-
-pub fn tell(seed: u64, cast: Cast, tracing: bool) -> Outcome {
+pub fn tell(seed: u64, cast: Cast, trace: Trace) -> Outcome {
     World::run(seed, async move |world| {
         world.plain.set(cast == Cast::Plain);
-        world.tracing.set(tracing);
+        world.tracing.set(trace == Trace::On);
         world.draw_table_sizes();
         world.sleep(world.pick(0..=DAY)).await;
         use Workload::*;
@@ -50,8 +42,7 @@ pub fn tell(seed: u64, cast: Cast, tracing: bool) -> Outcome {
         let with_origin = workloads.contains(&Posts) || workloads.contains(&Traffic);
         let story = Story { editors: Editors::new(world.clone(), with_origin), world, cast, workloads };
         story.run().await;
-        let oracle = story.editors.oracle;
-        Outcome { violations: oracle.violations.take(), checks: oracle.checks.take(), ended: story.world.now() }
+        story.editors.oracle.outcome()
     })
 }
 
@@ -64,11 +55,14 @@ pub struct Story {
 
 impl Story {
     async fn run(&self) {
-        let (world, editors, full) = (&self.world, &self.editors, self.cast == Cast::Full);
+        let world = &self.world;
+        let editors = &self.editors;
+        let full = self.cast == Cast::Full;
         let mut odds = Odds::draw(&mut world.random.borrow_mut());
         if !full {
             // The plain recipe has no timeouts, and is compared only on a KV that keeps to its minute.
-            (odds.hang, odds.longest_lag) = (0.0, LONGEST_LAG);
+            odds.hang = 0.0;
+            odds.longest_lag = LONGEST_LAG;
         }
         world.trace(|| format!("{odds:?} {:?}", world.table_sizes.get()));
         self.set_up().await;
@@ -113,7 +107,8 @@ impl Story {
 
     /// *Kept*: with the Writer out of reach, cold isolates and the cache in front have every change.
     async fn audit(&self) {
-        let (world, editors) = (&self.world, &self.editors);
+        let world = &self.world;
+        let editors = &self.editors;
         editors.oracle.calm.set(true);
         world.isolates.take();
         editors.look("/prices/p.txt").await;

@@ -3,7 +3,7 @@
 use crate::client::Seen;
 use crate::editors::{DOCS, Editors, language_of, script_of};
 use crate::node::Request;
-use crate::oracle::Promise;
+use crate::oracle::{Holds, Promise};
 use crate::weather::Outage;
 use futures::future::{join, join_all};
 use newsstand_model::limits::WINDOW;
@@ -38,7 +38,8 @@ impl Editors {
     /// Gives the text, if there was one.
     fn judge(&self, subject: &str, seen: &Seen) -> Option<String> {
         let oracle = &self.oracle;
-        let strict = subject.starts_with("/prices/") && !self.world.plain.get();
+        let is_strict = subject.starts_with("/prices/") && !self.world.plain.get();
+        let holds = if is_strict { Holds::Everywhere } else { Holds::InIsolate };
         let from_origin = subject.starts_with("/blog/");
         let value = match seen.status {
             200 if subject == "flag" => seen.json()["value"].as_str().map(String::from),
@@ -46,7 +47,7 @@ impl Editors {
             404 => None,
             _ => {
                 let excused = oracle.may_be_unavailable(seen)
-                    || (strict && !oracle.had_writer(seen))
+                    || (is_strict && !oracle.had_writer(seen))
                     || (!oracle.must_exist(subject, seen) && !oracle.calm.get())
                     || (from_origin && self.world.had(Outage::OriginDown, seen.began - 5_000));
                 oracle.require(Promise::Whole, excused, || format!("{subject} was not served: {seen:?}"));
@@ -57,7 +58,7 @@ impl Editors {
             let matching = seen.headers.get("content-language") == Some(&language_of(text));
             oracle.require(Promise::Whole, matching, || format!("{subject} had another version's headers: {seen:?}"));
         }
-        oracle.shown(subject, value.as_deref(), seen, strict);
+        oracle.shown(subject, value.as_deref(), seen, holds);
         value
     }
 
@@ -120,10 +121,11 @@ impl Editors {
     /// Looks through the cache in front, which keeps whatever it is allowed to until it is purged.
     pub async fn look_from_afar(&self, path: &str) {
         let outside = &self.world.outside;
-        let (purges, cached) = (outside.purges.borrow().len(), outside.front.borrow().get(path).cloned());
+        let purges = outside.purges.borrow().len();
+        let cached = outside.front.borrow().get(path).cloned();
         let seen = self.world.send(Request::get(path)).await;
         if let Some(text) = cached.filter(|_| self.oracle.calm.get()) {
-            self.oracle.shown(path, Some(&text), &seen, false);
+            self.oracle.shown(path, Some(&text), &seen, Holds::InIsolate);
         }
         // The last purge comes a window after the change, which is too soon if KV takes longer than a minute.
         let is_on_time = self.oracle.could_read(&seen) && self.world.window.get() == WINDOW;
@@ -141,10 +143,8 @@ impl Editors {
 
     /// Asks for a page that the origin makes for each visitor.
     pub async fn be_someone(&self) {
-        let (path, user) = (
-            self.world.one_of(&["/me/cookie", "/me/vary", "/me/set", "/me/private"]),
-            self.world.one_of(&["a=1", "b=1", "anyone"]),
-        );
+        let path = self.world.one_of(&["/me/cookie", "/me/vary", "/me/set", "/me/private"]);
+        let user = self.world.one_of(&["a=1", "b=1", "anyone"]);
         let header = if path == "/me/cookie" { "cookie" } else { "x-user" };
         let request = if user == "anyone" { Request::get(path) } else { Request::get(path).with(header, user) };
         let seen = self.world.send(request).await;
@@ -154,7 +154,8 @@ impl Editors {
     }
 
     pub async fn crawl(&self) {
-        let (number, slot) = (self.world.executor.serial(), self.world.any_isolate());
+        let number = self.world.executor.serial();
+        let slot = self.world.any_isolate();
         // More popular pages than the budget has room for.
         for _ in 0..self.world.one_of(&[0, 0, 0, 2]) {
             self.world.send_to(slot, Request::get(&format!("/hot/{number}"))).await;
@@ -166,19 +167,22 @@ impl Editors {
     /// Logs in, reads, logs out and tries again.
     pub async fn member(&self) -> Option<()> {
         let name = self.fresh("member");
-        let (login, _) = self.insist(Request::api("POST", "sessions", json!({ "subject": name, "ttl": 3600 }))).await;
+        let login = self.insist(Request::api("POST", "sessions", json!({ "subject": name, "ttl": 3600 }))).await;
         let login = login.is_success().then(|| login.json())?;
-        let (id, token) = (login["id"].as_str()?, login["token"].as_str()?);
-        let (subject, key) = (format!("session {id}"), format!("session:{id}"));
+        let id = login["id"].as_str()?;
+        let token = login["token"].as_str()?;
+        let subject = format!("session {id}");
+        let key = format!("session:{id}");
         // The subject is the refusal: absent while logged in, there once logged out.
         let read = async || {
             let path = self.world.one_of(&["/members/m.txt", "/members/strict/s.txt"]);
-            let (seen, strict) = (self.world.send(Request::get(path).bearer(token)).await, path.contains("strict"));
+            let seen = self.world.send(Request::get(path).bearer(token)).await;
+            let holds = if path.contains("strict") { Holds::Everywhere } else { Holds::InIsolate };
             if seen.status == 503 {
                 let excused = !self.oracle.could_read(&seen) || !self.oracle.had_writer(&seen);
                 return self.oracle.require(Promise::Whole, excused, || format!("a member was kept out: {seen:?}"));
             }
-            self.oracle.shown(&subject, (seen.status != 200).then_some("logged out"), &seen, strict);
+            self.oracle.shown(&subject, (seen.status != 200).then_some("logged out"), &seen, holds);
         };
         read().await;
         self.world.sleep(self.world.one_of(&[0, 100_000])).await;

@@ -5,16 +5,7 @@ use super::site::*;
 const WRITES: &str = "put cache:";
 
 fn settings(ttl: u64) -> Value {
-    json!({ "budget": { "cache": 40 }, "routes": [{ "path": "/*", "ttl": ttl, "stale": 86_400 }] })
-}
-
-/// An origin whose every render is the next number.
-fn counting(headers: &'static [(&str, &str)]) -> impl FnMut(&Fetch) -> Answer {
-    let mut renders = 0;
-    move |_| {
-        renders += 1;
-        Answer::ok(renders.to_string()).with_all(headers)
-    }
+    merged(cached_for(ttl), json!({ "budget": { "cache": 40 } }))
 }
 
 #[test]

@@ -6,7 +6,28 @@
 mod site;
 
 mod budget;
+mod documents;
+mod edge;
+mod error_pages;
+mod files;
+mod flag_routes;
 mod heads;
+mod history;
+mod hooks;
+mod module_scope;
+mod origin_cache;
+mod origin_outage;
+mod origin_visitors;
+mod other_hosts;
+mod private;
+mod proxy;
+mod purge;
+mod releases;
+mod secret_tokens;
+mod sessions;
+mod takeover;
+mod usage;
+mod versioned;
 
 #[test]
 fn every_file_here_is_listed() {

@@ -101,6 +101,7 @@ impl World {
             self.sleep(if self.hangs(Outage::WriterUnreachable, PATIENCE) { CALL_HANG } else { 0 }).await;
             return Err(unreachable());
         }
+        self.writer_calls.update(|calls| calls + 1);
         let message = message.to_owned();
         let attachment =
             attachment.map(|bytes| Attachment { length: Some(bytes.0.len() as u64), stream: bytes.stream() });

@@ -57,6 +57,7 @@ pub struct World {
     /// In a steady world, each call that has reached KV, written as `put index`.
     pub kv_calls: RefCell<Vec<String>>,
     pub kv_fault: RefCell<Option<KvFault>>,
+    pub writer_calls: Cell<usize>,
     /// In a steady world, how long a write takes to reach other locations. With no lag, no read is ever stale.
     pub steady_lag: Cell<Option<Millis>>,
     /// Each `wait_until` and each alarm holds a clone while it runs.
@@ -89,6 +90,7 @@ impl World {
             logs: RefCell::default(),
             kv_calls: RefCell::default(),
             kv_fault: RefCell::default(),
+            writer_calls: Cell::new(0),
             steady_lag: Cell::new(None),
             at_work: Rc::new(()),
             is_steady: false,
@@ -117,6 +119,7 @@ impl World {
         self.writer.take();
         self.ledger.take();
         self.outside.script.take();
+        self.kv_fault.take();
     }
 
     pub fn now(&self) -> Millis {
@@ -200,14 +203,13 @@ impl World {
 
     /// Records a call to KV, unless the test makes it fail.
     pub fn reach_kv(&self, operation: &str, key: &str) -> Result<(), Fault> {
-        if !self.is_steady {
-            return Ok(());
-        }
         let call = format!("{operation} {key}");
         if self.kv_fault.borrow().as_ref().is_some_and(|fails| fails(&call)) {
             return Err(kv::server_error(&operation.to_uppercase()));
         }
-        self.kv_calls.borrow_mut().push(call);
+        if self.is_steady {
+            self.kv_calls.borrow_mut().push(call);
+        }
         Ok(())
     }
 

@@ -49,6 +49,13 @@ impl Site {
         self.must("PUT", "settings", settings)
     }
 
+    /// Starts a session with these members of `POST sessions`, and gives its `Cookie`. The subject is `ada` by default.
+    #[track_caller]
+    pub fn session_cookie(&self, session: Value) -> String {
+        let session = self.must("POST", "sessions", merged(json!({ "subject": "ada" }), session));
+        format!("newsstand={}", session["token"].text())
+    }
+
     /// Opens a draft with these further members of `POST drafts`, uploads each file that it lacks, and gives its id.
     #[track_caller]
     pub fn draft(&self, files: &[(impl AsRef<str>, impl Payload)], options: Value) -> String {

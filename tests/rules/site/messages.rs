@@ -121,6 +121,11 @@ impl Reply {
         (self.status, &self.text)
     }
 
+    /// The status, and then the `Location` or else the text.
+    pub fn summary(&self) -> String {
+        format!("{} {}", self.status, self.headers.get("location").unwrap_or(&self.text))
+    }
+
     /// The `detail` of `Cache-Status`, which is the tier of a hit or the reason for a bypass. Empty if there is none.
     pub fn detail(&self) -> &str {
         self.header("cache-status").split("; ").find_map(|part| part.strip_prefix("detail=")).unwrap_or_default()
@@ -154,6 +159,11 @@ pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "{part:?} is in {text:?}");
 }
 
+/// Text as the value of a query's parameter.
+pub fn encoded(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
 /// Reads JSON whose type the test knows.
 pub trait Known {
     fn text(&self) -> &str;
@@ -185,6 +195,14 @@ impl Known for Value {
     #[track_caller]
     fn each(&self, member: &str) -> Value {
         self.items().iter().map(|item| item[member].clone()).collect()
+    }
+}
+
+/// Asserts that an object has these members, whatever else it has.
+#[track_caller]
+pub fn assert_members(object: &Value, members: Value) {
+    for (name, expected) in members.as_object().unwrap() {
+        assert_eq!(object.get(name), Some(expected), "{name} of {object}");
     }
 }
 

@@ -179,4 +179,15 @@ impl Site {
     pub fn get_with(&self, path: &str, headers: &[(&str, &str)]) -> Reply {
         self.send(Request::get(path).with_all(headers))
     }
+
+    /// What each path serves: its text, or the status if that is not 200.
+    pub fn served(&self, paths: &[&str]) -> Vec<String> {
+        let replies = paths.iter().map(|path| self.get(path));
+        replies.map(|reply| if reply.status == 200 { reply.text } else { reply.status.to_string() }).collect()
+    }
+
+    /// The texts that `count` requests for a path get, if they arrive at one moment.
+    pub fn crowd(&self, count: usize, path: &str) -> Vec<String> {
+        self.send_together(vec![Request::get(path); count]).into_iter().map(|reply| reply.text).collect()
+    }
 }

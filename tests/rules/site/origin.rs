@@ -136,3 +136,23 @@ impl Site {
         self.shared.fetches.borrow().iter().filter(|fetch| fetch.target == target).count()
     }
 }
+
+/// Settings under which every page is fresh for `ttl` seconds, and may be served stale for a day more.
+pub fn cached_for(ttl: u64) -> Value {
+    json!({ "routes": [{ "path": "/*", "ttl": ttl, "stale": 86_400 }] })
+}
+
+/// The same settings with one more route.
+pub fn with_route(mut settings: Value, route: Value) -> Value {
+    settings["routes"].as_array_mut().unwrap().push(route);
+    settings
+}
+
+/// A script whose every answer is the next number, from 1.
+pub fn counting(headers: &'static [(&str, &str)]) -> impl FnMut(&Fetch) -> Answer {
+    let mut renders = 0;
+    move |_| {
+        renders += 1;
+        Answer::ok(renders.to_string()).with_all(headers)
+    }
+}

@@ -15,6 +15,14 @@ impl Site {
         self.world.kv_calls.borrow().iter().filter(|call| call.starts_with(start)).count()
     }
 
+    /// The keys that `work` puts or gets, or whatever the operation is, in order.
+    pub fn keys_during(&self, operation: &str, work: impl FnOnce()) -> Vec<String> {
+        let before = self.world.kv_calls.borrow().len();
+        work();
+        let calls = self.world.kv_calls.borrow();
+        calls[before..].iter().filter_map(|call| Some(call.strip_prefix(operation)?.trim_start().into())).collect()
+    }
+
     /// From now on the calls that `fails` picks get a 500 from KV, and have no effect.
     pub fn fail_kv(&self, fails: impl Fn(&str) -> bool + 'static) {
         self.world.kv_fault.replace(Some(Box::new(fails)));

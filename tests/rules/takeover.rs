@@ -1,0 +1,68 @@
+//! A namespace that something other than this Writer has written to: another deployment, or wrangler.
+
+use super::site::*;
+
+fn copy(from: &Site, to: &Site) {
+    to.advance(from.now().saturating_sub(to.now()));
+    for key in from.kv_keys("") {
+        to.kv_put(&key, &*from.kv_entry(&key).unwrap().value.unwrap(), from.kv_metadata(&key));
+    }
+    to.advance(PAST_WINDOW);
+}
+
+fn old_site() -> Site {
+    let old = Site::new();
+    old.set_settings(json!({ "routes": [{ "path": "/members/*", "private": true }] }));
+    old.publish(&[("/a.txt", "a"), ("/members/s.txt", "secret")]);
+    old
+}
+
+#[test]
+fn a_writer_with_no_changes_of_its_own_adopts_a_site_that_arrives_later_and_can_end_its_sessions() {
+    let old = old_site();
+    let sessions = ["u1", "u2", "u3"].map(|subject| old.must("POST", "sessions", json!({ "subject": subject })));
+    let site = Site::new();
+    site.read("status");
+    copy(&old, &site);
+    site.must("PUT", "files/b.txt", "b");
+    assert_eq!(site.served(&["/a.txt", "/members/s.txt"]), ["a", "401"]);
+
+    assert_eq!(site.must("DELETE", "sessions?subject=u1", "")["revoked"], 1);
+    site.must("DELETE", &format!("sessions/{}", sessions[1]["id"].text()), "");
+    site.advance(PAST_WINDOW);
+    let status = |session: Value| site.send(Request::get("/members/s.txt").bearer(session["token"].text())).status;
+    assert_eq!(sessions.map(status), [401, 401, 200]);
+}
+
+#[test]
+fn a_writer_with_changes_of_its_own_leaves_anothers_index_alone_until_it_is_told_to_adopt_it() {
+    let site = Site::new();
+    site.must("PUT", "files/own.txt", "own");
+    site.advance(PAST_WINDOW);
+    copy(&old_site(), &site);
+    let theirs = site.kv_text("index");
+
+    site.api("PUT", "files/b.txt", "b").assert_problem(409, "conflict", "repair --adopt");
+    site.api("POST", "repair", json!({ "apply": true })).assert_problem(409, "conflict", "repair --adopt");
+    assert_eq!(site.kv_text("index"), theirs);
+    assert_eq!(site.read("status")["healthy"], false);
+
+    site.must("POST", "repair", json!({ "adopt": true }));
+    site.must("PUT", "files/b.txt", "b");
+    assert_eq!(site.served(&["/a.txt", "/members/s.txt"]), ["a", "401"]);
+}
+
+#[test]
+fn an_edit_builds_on_a_config_that_was_written_by_hand_and_never_on_nonsense() {
+    let site = Site::new();
+    site.must("PUT", "config", json!({ "limit": 25 }));
+    for (written, beta) in [(r#"{"limit": 99}"#, "1"), ("{not json", "2")] {
+        site.advance(PAST_WINDOW);
+        site.kv_put("config", written, Value::Null);
+        site.advance(SECOND);
+        site.must("PATCH", "flags/beta", json!({ "value": beta }));
+        let flags: Value =
+            site.read("flags")["flags"].items().iter().map(|flag| (flag["key"].text(), flag["json"].text())).collect();
+        assert_eq!(flags, json!({ "limit": "99", "beta": beta }));
+    }
+}

@@ -1,8 +1,11 @@
-// Runs on workerd's KV and SQL the cases that tests/sim/conformance.rs runs on the simulator's.
+// Holds the tests' stand-ins to the real things. workerd's KV and SQL run the cases that tests/sim/conformance.rs runs
+// on the simulator's, and wrangler reads the bindings that the harness sets.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import test from "node:test";
-import { startWorker } from "./harness.mjs";
+import { unstable_getMiniflareWorkerOptions } from "wrangler";
+import { ROOT, WORKER_OPTIONS, startWorker } from "./harness.mjs";
 
 const CASES = JSON.parse(readFileSync(new URL("../fixtures/platform.json", import.meta.url), "utf8"));
 
@@ -52,4 +55,15 @@ test("workerd agrees with the simulator's KV and SQL", async (t) => {
     const reply = await site.send("POST", "/case", { body: JSON.stringify(given) });
     assert.deepEqual(reply.json(), given.gives, given.case);
   }
+});
+
+test("the harness sets all that wrangler.toml does", () => {
+  // Naming a file that is not there keeps wrangler from adding the secrets in .dev.vars.
+  const noSecrets = { envFiles: ["no-secrets.env"] };
+  const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, noSecrets);
+  const isSet = (value) => (value instanceof Object ? Object.values(value).some(isSet) : value !== undefined);
+  // The harness names each module itself.
+  const isAboutModules = (name) => ["rootPath", "modulesRules"].includes(name);
+  const set = Object.entries(workerOptions).filter(([name, value]) => isSet(value) && !isAboutModules(name));
+  assert.deepEqual(WORKER_OPTIONS, JSON.parse(JSON.stringify(Object.fromEntries(set))));
 });

@@ -1,12 +1,11 @@
 // Runs the built Worker on workerd, with the bindings of wrangler.toml. Nothing it starts can reach past loopback,
 // and it refuses a build that is older than the sources.
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import http from "node:http";
 import { delimiter, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Miniflare, convertV4MiniflareOptions } from "miniflare";
-import { unstable_getMiniflareWorkerOptions } from "wrangler";
 import { Client } from "../../scripts/client.mjs";
 import { SOURCES, digest } from "../../scripts/digest.mjs";
 import { ROOT } from "../../scripts/setup.mjs";
@@ -35,10 +34,16 @@ export const SECRETS = {
   SESSION_SECRET: "session-0123456789abcdef0123456789abcdef",
 };
 
-// Naming a file that is not there keeps wrangler from adding the secrets in .dev.vars.
-const NO_DEV_VARS = /** @type {{}} */ ({ envFiles: ["no-secrets.env"] });
-const { workerOptions } = unstable_getMiniflareWorkerOptions(join(ROOT, "wrangler.toml"), undefined, NO_DEV_VARS);
-export const COMPATIBILITY_DATE = workerOptions.compatibilityDate;
+/** What wrangler.toml sets. conformance.test.mjs holds it to that file, so that no other has to load wrangler. */
+export const WORKER_OPTIONS = {
+  compatibilityDate: "2026-12-01",
+  kvNamespaces: { KV: { id: "KV" } },
+  durableObjects: {
+    WRITER: { className: "Writer", useSQLite: true },
+    LEDGER: { className: "Ledger", useSQLite: true },
+  },
+};
+export const COMPATIBILITY_DATE = WORKER_OPTIONS.compatibilityDate;
 
 /** Carries outgoing fetches, to loopback addresses alone. */
 const LOOPBACK = {
@@ -74,16 +79,12 @@ export class Site extends Client {
   }
 }
 
-/** @type {Promise<void> | undefined} */
-let freshness;
-
 /**
  * Starts the Worker, named `newsstand`, on an empty namespace. `NEWSSTAND_LOGS=1` shows what it logs.
  * @param {Scope} t
  * @param {Options} [options]
  */
 export async function startWorker(t, options = {}) {
-  if (!process.env.NEWSSTAND_BUILD_DIR) await (freshness ??= refuseStaleBuild());
   const site = await start(options);
   t.after(() => site.miniflare.dispose());
   return site;
@@ -92,6 +93,7 @@ export async function startWorker(t, options = {}) {
 /** @param {Options} options */
 async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
   if (!existsSync(join(BUILD, "index.js"))) throw new Error(`There is no Worker in ${BUILD}. Run: npm run build`);
+  refuseStaleBuild();
   const bindings = Object.fromEntries(
     Object.entries({ ...SECRETS, ...secrets }).filter(([, value]) => value !== undefined),
   );
@@ -100,19 +102,19 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
     { type: "ESModule", path: join(BUILD, "index.js") },
     { type: "CompiledWasm", path: join(BUILD, "index_bg.wasm") },
   ];
-  const objects = Object.entries(workerOptions.durableObjects ?? {});
+  const objects = Object.entries(WORKER_OPTIONS.durableObjects);
   const names = ["newsstand", ...Array.from({ length: others }, (_, n) => `newsstand-${n + 2}`)];
   const isolates = names.map((name) => ({
-    ...workerOptions,
+    ...WORKER_OPTIONS,
     name,
     modules,
     modulesRoot: BUILD,
-    bindings: { ...Object(workerOptions.bindings), ...bindings },
+    bindings,
     durableObjects: Object.fromEntries(
       // The rig follows each object's alarm, and would wait for ever on that of one that had been evicted.
       objects.map(([binding, object]) => [
         binding,
-        { ...Object(object), scriptName: "newsstand", unsafePreventEviction: true },
+        { ...object, scriptName: "newsstand", unsafePreventEviction: true },
       ]),
     ),
     outboundService: outbound ?? LOOPBACK.name,
@@ -141,12 +143,12 @@ async function start({ secrets, outbound, entry, workers = [], others = 0 }) {
   return site;
 }
 
-/** Asks a Worker of its own, so that the one under test stays cold. */
-async function refuseStaleBuild() {
-  const site = await start({});
-  const { build } = await site.must("GET", "status").finally(() => site.miniflare.dispose());
-  if (!build.endsWith(`+${digest(...SOURCES)}`))
-    throw new Error(`The build ${build} is older than the sources. Run: npm run build`);
+/** The wasm holds its build id, which ends in the digest of its sources. */
+function refuseStaleBuild() {
+  if (process.env.NEWSSTAND_BUILD_DIR) return;
+  if (!readFileSync(join(BUILD, "index_bg.wasm")).includes(`+${digest(...SOURCES)}`)) {
+    throw new Error("The build is older than the sources. Run: npm run build");
+  }
 }
 
 /**
@@ -179,12 +181,14 @@ export const NEEDS_BROWSER = {
 /**
  * Starts a Chromium that can look up no host but loopback.
  * @param {Scope} t
+ * @param {{ backForwardCache?: boolean }} [options] Playwright turns that cache off.
  */
-export async function launchBrowser(t) {
+export async function launchBrowser(t, { backForwardCache = false } = {}) {
   if (NEEDS_BROWSER.skip) throw new Error(`This ${NEEDS_BROWSER.skip}.`);
   const { chromium } = await import("playwright-core");
   const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"];
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args });
+  const ignoreDefaultArgs = backForwardCache ? ["--disable-back-forward-cache"] : [];
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args, ignoreDefaultArgs });
   t.after(() => browser.close());
   return browser;
 }

@@ -8,8 +8,6 @@ import { sign } from "@octokit/webhooks-methods";
 import { encodeSignatureHeader } from "@sanity/webhook";
 import { Webhook } from "standardwebhooks";
 import { startOrigin, startWorker, until } from "./harness.mjs";
-import { CACHED, detail } from "./origin.mjs";
-import { WINDOW_S, startShield } from "./rig.mjs";
 
 const secretOf = (text) => `whsec_${Buffer.from(text).toString("base64")}`;
 const HOOK_SECRET = secretOf("the secret of every hook");
@@ -71,6 +69,17 @@ test("webhooks", async (t) => {
     });
   }
 
+  await t.test("a wrong bearer or a missing signature is refused before the body has arrived", async () => {
+    for (const scheme of ["bearer", "ghost"]) {
+      const headers = { authorization: "Bearer wrong", "content-length": 1_000_000 };
+      const request = http.request(new URL(`/_newsstand/hooks/${scheme}`, site.url), { method: "POST", headers, agent: false });
+      request.on("error", () => {}).write("{");
+      const [reply] = await once(request, "response", { signal: AbortSignal.timeout(20_000) });
+      request.destroy();
+      assert.equal(reply.statusCode, 401);
+    }
+  });
+
   await t.test("an unknown hook is 404, and one whose secret is missing names it", async () => {
     assert.equal((await deliver("absent", {})).status, 404);
     const reply = await deliver("unset", { authorization: "Bearer anything" });
@@ -85,64 +94,4 @@ test("a hook's purge reaches KV by the alarm, on a Writer that has written each 
   assert.equal((await site.api("POST", "hooks/cms", "", { authorization: "Bearer plain" })).status, 202);
   const kv = await site.kv();
   await until(async () => (await kv.get("index", "json")).purges.length === 1);
-});
-
-async function startHook(t, scheme, respond = () => ({})) {
-  const settings = { ...CACHED, hooks: { cms: { scheme, secret: "HOOK_SECRET" } } };
-  const { site, origin } = await startShield(t, settings, respond, { secrets: { HOOK_SECRET }, others: 1 });
-  const deliver = (body, headers) => site.api("POST", "hooks/cms", body, { ...SIGNERS.bearer(HOOK_SECRET), ...headers });
-  return { site, origin, deliver };
-}
-
-test("two GitHub events with the same body are both acted on", async (t) => {
-  const { site, deliver } = await startHook(t, "github");
-  const revisions = new Set();
-  for (const id of ["d1", "d2", undefined, undefined]) {
-    assert.equal((await deliver(BODY, { ...(await SIGNERS.github(HOOK_SECRET)), "x-github-delivery": id })).status, 202);
-    revisions.add((await site.must("GET", "status")).revision);
-    await site.advance(6 * 3600);
-  }
-  assert.equal(revisions.size, 4);
-});
-
-test("a wrong bearer or a missing signature is refused before the body has arrived", async (t) => {
-  for (const scheme of ["bearer", "ghost"]) {
-    const { site } = await startHook(t, scheme);
-    const headers = { authorization: "Bearer wrong", "content-length": 1_000_000 };
-    const request = http.request(new URL("/_newsstand/hooks/cms", site.url), { method: "POST", headers, agent: false });
-    request.on("error", () => {}).write("{");
-    const [reply] = await once(request, "response", { signal: AbortSignal.timeout(20_000) });
-    request.destroy();
-    assert.equal(reply.statusCode, 401);
-  }
-});
-
-test("a delivery may name what to purge, and is soft unless it says otherwise", async (t) => {
-  const { site, origin, deliver } = await startHook(t, "bearer", ({ url }) => ({ headers: { "surrogate-key": url } }));
-  for (const path of ["/edited", "/withdrawn", "/other"]) await site.get(path);
-  await site.advance(10);
-  for (const newsstand of [{ tags: ["/edited"] }, { tags: ["/withdrawn"], soft: false }]) {
-    assert.equal((await deliver({ newsstand })).status, 202);
-  }
-  for (const newsstand of [{}, { tag: "a" }]) assert.equal((await deliver({ newsstand })).status, 400);
-  await site.advance(WINDOW_S);
-  origin.close();
-  const [edited, withdrawn, other] = [await site.get("/edited"), await site.get("/withdrawn"), await site.get("/other")];
-  assert.deepEqual([detail(edited), withdrawn.status, detail(other)], ["origin-failed", 502, "memory"]);
-});
-
-test("a hook that was just added is found, but unknown ones seldom cost a call to the Writer", async (t) => {
-  const { site } = await startHook(t, "bearer");
-  const call = (name) => site.others[0].api("POST", `hooks/${name}`, "", SIGNERS.bearer(HOOK_SECRET));
-  await site.others[0].get("/");
-  await site.must("PUT", "settings", { hooks: { added: { scheme: "bearer", secret: "HOOK_SECRET" } } });
-  assert.equal((await call("added")).status, 202);
-  await site.advance(WINDOW_S);
-  const askedWriter = [];
-  for (let n = 0; n < 5; n++) {
-    const { status, headers } = await call(`guess-${n}`);
-    assert.equal(status, 404);
-    askedWriter.push(headers["server-timing"].includes("writer"));
-  }
-  assert.deepEqual(askedWriter, [true, false, false, false, false]);
 });

@@ -17,12 +17,23 @@ export async function emptyLocation(site) {
   await site.miniflare.purgeCache("newsstand");
 }
 
-/** As `startShield`, for an origin that writes its own responses. */
-export async function startBefore(t, settings, handler, options) {
-  const [site, origin] = await Promise.all([startRig(t, options), startOrigin(t, handler)]);
+/**
+ * A rig before an origin that a file's tests share, each with paths of its own. `serve(handler)` has the origin write its
+ * own responses from then on, and `answer(respond)` takes `{ status, headers, body }` from `respond(request)`.
+ */
+export async function startProxy(t, settings, options) {
+  let handler;
+  const [site, origin] = await Promise.all([startRig(t, options), startOrigin(t, (...call) => handler(...call))]);
   await site.must("PUT", "settings", { origin: origin.origin, ...settings });
   await site.advance(WINDOW_S);
-  return { site, origin };
+  const serve = (next) => void (handler = next);
+  const answer = (respond) =>
+    serve((request, response) => {
+      const { status = 200, headers, body } = respond(request);
+      response.writeHead(status, { "content-type": "text/html", ...headers }).end(body);
+    });
+  const fetches = (path) => origin.requests.filter(({ url }) => url === path).length;
+  return { site, origin, serve, answer, fetches };
 }
 
 /** Starts a GET, and returns its reply as soon as the headers have arrived. */

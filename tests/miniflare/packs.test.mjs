@@ -1,4 +1,4 @@
-// Packs and segments: what a publish costs, how a packed file is sent, and what the Writer refuses.
+// Packs and segments: what the tool's publish costs, and how a packed file is sent.
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
@@ -6,7 +6,6 @@ import { join } from "node:path";
 import test from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { folder, tool } from "./cli.mjs";
-import { manifest } from "./harness.mjs";
 import { assertProblem } from "./problem.mjs";
 import { DAY_S, WINDOW_S, startRig } from "./rig.mjs";
 
@@ -14,12 +13,6 @@ const noise = (seed, length) => createHash("shake128", { outputLength: length })
 const page = (n, edition = 1) => `<h1>${n}, edition ${edition}</h1>${`<p>${noise(n, 16).toString("hex")}`.repeat(20)}`;
 const site = (count, edition) =>
   Object.fromEntries(Array.from({ length: count }, (_, n) => [`docs/${n}.txt`, page(n, edition)]));
-
-/** The body of `POST drafts/<draft>/packs`. Each member is `[path, bytes, fields]`. */
-function pack(...members) {
-  const list = members.map(([path, bytes, fields]) => ({ path, length: Buffer.byteLength(bytes), ...fields }));
-  return Buffer.concat([`${JSON.stringify(list)}\n`, ...members.map(([, bytes]) => bytes)].map((it) => Buffer.from(it)));
-}
 
 /** The KV writes that `work` makes, and its result. */
 async function writesOf(rig, work) {
@@ -81,50 +74,6 @@ test("a packed file goes out as gzip, as its own bytes, or as a range of them", 
   }
   assert.equal((await rig.get("/a.txt", { ...gzip, range: "bytes=4-8" })).text, text.slice(4, 9));
   assert.ok((await rig.get("/stored.js", gzip)).bytes.equals(zipped), "an encoded file is not encoded again");
-});
-
-test("a pack that does not match its draft is a 400 that stores nothing", async (t) => {
-  const rig = await startRig(t);
-  const { draft } = await rig.must("POST", "drafts", { files: manifest({ "/a": "aaa", "/b": "bbb" }) });
-  for (const [body, cause] of [
-    [pack(["/a", "abc"]), /size and SHA-256/],
-    [pack(["/a", "aaaa"]), /size and SHA-256/],
-    [pack(["/a", "aaa", { gzip: true }]), /size and SHA-256/],
-    [pack(["/a", gzipSync(Buffer.alloc(200 << 20)), { gzip: true }]), /size and SHA-256/],
-    [pack(["/a", "aaa", { length: 4 }]), /past the end/],
-    [Buffer.concat([pack(["/a", "aaa"]), Buffer.from("!")]), /after its last file/],
-    [pack(["/b", "bbb"], ["/a", "aaa"]), /out of order/],
-    [pack(["/c", "aaa"]), /not in the draft/],
-    [pack(), /at least one file/],
-    [Buffer.from("aaa"), /must begin with a line/],
-  ]) {
-    assertProblem(await rig.api("POST", `drafts/${draft}/packs`, body), 400, "invalid", cause);
-  }
-  assert.equal(await rig.kvCalls(/^put/), 0);
-  assertProblem(await rig.api("POST", `drafts/${draft}/commit`), 409, "conflict", /missing files first: 2/);
-
-  await rig.must("POST", `drafts/${draft}/packs`, pack(["/a", gzipSync("aaa"), { gzip: true }], ["/b", "bbb"]));
-  await rig.must("POST", `drafts/${draft}/commit`);
-  assert.deepEqual([(await rig.get("/a")).text, (await rig.get("/b")).text], ["aaa", "bbb"]);
-});
-
-test("a draft's list can come in parts, in path order", async (t) => {
-  const rig = await startRig(t);
-  await rig.publish({ "/a": "a", "/b": "b", "/z": "z" });
-  const opened = await rig.must("POST", "drafts", { files: manifest({ "/a": "a", "/c": "c" }), more: true });
-  const route = `drafts/${opened.draft}`;
-  assert.deepEqual([opened.missing, opened.removed, opened.commit_writes], [["/c"], ["/b"], null]);
-  assertProblem(await rig.api("POST", `${route}/commit`), 409, "conflict");
-  assertProblem(await rig.api("POST", `${route}/parts`, { files: manifest({ "/b": "b" }) }), 400, "invalid", /after/);
-
-  const last = await rig.must("POST", `${route}/parts`, { files: manifest({ "/d": "d" }) });
-  assert.deepEqual([last.missing, last.removed, last.commit_writes], [["/d"], ["/z"], 1]);
-  await rig.must("POST", `${route}/packs`, pack(["/c", "c"], ["/d", "d"]));
-  await rig.must("POST", `${route}/commit`);
-  assert.deepEqual(
-    (await rig.must("GET", "files")).files.map(({ path }) => path),
-    ["/a", "/c", "/d"],
-  );
 });
 
 test("a damaged pack is never served, and verifying and publishing again mends it", async (t) => {

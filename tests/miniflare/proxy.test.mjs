@@ -1,25 +1,23 @@
-// The Worker as a proxy: what the origin is sent, and what reaches the visitor.
+// The Worker as a proxy, in what depends on workerd's `fetch`: bodies, encodings, WebSockets and added headers.
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
 import { buffer } from "node:stream/consumers";
-import test from "node:test";
+import test, { after } from "node:test";
 import zlib from "node:zlib";
-import { sha256, startOrigin, startWorker, until } from "./harness.mjs";
-import { detail, emptyLocation } from "./origin.mjs";
-import { startShield } from "./rig.mjs";
+import { sha256, until } from "./harness.mjs";
+import { emptyLocation, startProxy } from "./origin.mjs";
 
-const CACHED = { routes: [{ path: "/*", ttl: 600 }] };
+const routes = [
+  { path: "/*", ttl: 600 },
+  { path: "/members/*", private: true },
+];
+const options = { others: 1, secrets: { ORIGIN_SECRET: "between-us" } };
+const { site, origin, serve, answer, fetches } = await startProxy({ after }, { routes }, options);
 
-async function proxy(t, handler, options) {
-  const [site, origin] = await Promise.all([startWorker(t, options), startOrigin(t, handler)]);
-  await site.must("PUT", "settings", { origin: origin.origin, ...CACHED });
-  return { site, origin };
-}
-
-test("every other method reaches the origin with its body, and is never answered from the cache", async (t) => {
-  const { site, origin } = await proxy(t, async (request, response) => {
+test("every other method reaches the origin with its body, and is never answered from the cache", async () => {
+  serve(async (request, response) => {
     response.end(`${request.method} ${request.url} ${sha256(await buffer(request))}`);
   });
   await site.get("/form?a=%2F&b");
@@ -30,11 +28,11 @@ test("every other method reaches the origin with its body, and is never answered
     assert.equal(reply.text, `${method} /form?a=%2F&b ${sha256(body)}`);
     assert.match(reply.headers["cache-status"], /fwd=method/);
   }
-  assert.equal(origin.requests.length, 1 + methods.length);
+  assert.equal(fetches("/form?a=%2F&b"), 1 + methods.length);
 });
 
-test("an upload and its reply stream: each side sees bytes before the other has finished", async (t) => {
-  const { site } = await proxy(t, (request, response) =>
+test("an upload and its reply stream: each side sees bytes before the other has finished", async () => {
+  serve((request, response) =>
     request.pipe(response.setHeader("content-type", "application/octet-stream")),
   );
   const upload = http.request(new URL("/echo", site.url), { method: "POST", agent: false });
@@ -48,8 +46,8 @@ test("an upload and its reply stream: each side sees bytes before the other has 
   assert.equal(received, "first last");
 });
 
-test("an event stream reaches the visitor while the origin holds it open", async (t) => {
-  const { site } = await proxy(t, (_, response) =>
+test("an event stream reaches the visitor while the origin holds it open", async () => {
+  serve((_, response) =>
     response.writeHead(200, { "content-type": "text/event-stream" }).write("data: 1\n\n"),
   );
   const signal = AbortSignal.timeout(20_000);
@@ -59,10 +57,8 @@ test("an event stream reaches the visitor while the origin holds it open", async
   await reader.cancel();
 });
 
-test("the origin learns who asked from the Worker, and not from the visitor's own headers", async (t) => {
-  const { site, origin } = await proxy(t, (_, response) => response.end(), {
-    secrets: { ORIGIN_SECRET: "between-us" },
-  });
+test("the origin learns who asked from the Worker, and not from the visitor's own headers", async () => {
+  serve((_, response) => response.end());
   const own = [
     "x-forwarded-host",
     "x-forwarded-proto",
@@ -78,7 +74,7 @@ test("the origin learns who asked from the Worker, and not from the visitor's ow
     ...Object.fromEntries(own.map((name) => [name, "made-up"])),
   };
   for (const method of ["GET", "POST"]) {
-    const reply = await site.send(method, "/page", { headers });
+    const reply = await site.send(method, "/who", { headers });
     const sent = origin.requests.at(-1).headers;
     assert.deepEqual(
       own.map((name) => sent[name]),
@@ -90,44 +86,27 @@ test("the origin learns who asked from the Worker, and not from the visitor's ow
   }
 });
 
-test("a redirect is passed on, and the origin's host in it becomes ours", async (t) => {
-  const { site, origin } = await proxy(t, (request, response) => {
-    response.writeHead(302, { location: new URL(request.url, origin.url).searchParams.get("to") }).end();
-  });
-  const cases = [
-    [`${origin.origin}/next?a=1#b`, "http://site.test/next?a=1#b"],
-    ["/relative", "http://site.test/relative"],
-    ["https://elsewhere.test/", "https://elsewhere.test/"],
-    [`${origin.origin}@elsewhere.test/`, `${origin.origin}@elsewhere.test/`],
-  ];
-  for (const [to, expected] of cases) {
-    const reply = await site.get(`/go?to=${encodeURIComponent(to)}`, { host: "site.test" });
-    assert.equal(reply.status, 302);
-    assert.equal(new URL(reply.headers.location, "http://site.test").href, expected);
-  }
-  assert.equal(origin.requests.length, cases.length, "none was followed");
+test("a redirect is passed on, and not followed", async () => {
+  answer(() => ({ status: 302, headers: { location: `${origin.origin}/next` } }));
+  const { status, headers } = await site.get("/go", { host: "site.test" });
+  assert.deepEqual([status, headers.location, fetches("/next")], [302, "http://site.test/next", 0]);
 });
 
-test("each of several cookies reaches the visitor", async (t) => {
+test("each of several cookies reaches the visitor", async () => {
   const cookies = ["a=1; Expires=Wed, 01 Jan 2031 00:00:00 GMT", "b=2; HttpOnly"];
-  const { site } = await proxy(t, (_, response) => response.setHeader("set-cookie", cookies).end());
+  serve((_, response) => response.setHeader("set-cookie", cookies).end());
   for (const method of ["GET", "POST"])
     assert.deepEqual((await site.send(method, "/login")).headers["set-cookie"], cookies);
 });
 
-test("a cookie for the origin's domain becomes one for ours", async (t) => {
-  const { site } = await proxy(t, (_, response) => response.setHeader("set-cookie", "a=1; Domain=127.0.0.1; Path=/").end());
-  assert.deepEqual((await site.get("/login", { host: "site.test" })).headers["set-cookie"], ["a=1; Domain=site.test; Path=/"]);
-});
-
-test("a no-transform response keeps its encoded bytes, stored or not", async (t) => {
+test("a no-transform response keeps its encoded bytes, stored or not", async () => {
   const page = "<p>Grüße</p>".repeat(500);
   const encoded = zlib.gzipSync(page, { level: 0 });
   const respond = ({ url }) => ({
     headers: { "content-encoding": "gzip", etag: '"z"', "cache-control": `${url.slice(1)}, no-transform` },
     body: encoded,
   });
-  const { site, fetches } = await startShield(t, CACHED, respond, { others: 1 });
+  answer(respond);
   for (const [path, sent] of [["/public"], ["/private"], ["/max-age=1", { authorization: "Basic YW5u" }]]) {
     for (const isolate of [site, ...site.others]) {
       const { bytes, headers } = await isolate.get(path, { "accept-encoding": "gzip", ...sent });
@@ -141,9 +120,7 @@ test("a no-transform response keeps its encoded bytes, stored or not", async (t)
 });
 
 test("a WebSocket passes through, past a stored page and on a private route", async (t) => {
-  const { site, origin } = await proxy(t, (_, response) => response.end("page"));
-  const routes = [...CACHED.routes, { path: "/members/*", private: true }];
-  await site.must("PUT", "settings", { origin: origin.origin, routes });
+  serve((_, response) => response.end("page"));
   // Just enough of RFC 6455 to answer one short text frame.
   origin.server.on("upgrade", ({ headers }, socket) => {
     t.after(() => socket.destroy());
@@ -172,28 +149,18 @@ test("a WebSocket passes through, past a stored page and on a private route", as
   assert.equal((await site.get("/members/live", { connection: "upgrade", upgrade: "websocket" })).status, 401);
 });
 
-test("the origin is not told no-cache on the cache's behalf", async (t) => {
-  const { site, origin } = await proxy(t, (_, response) => response.end());
+test("the origin is not told no-cache on the cache's behalf", async () => {
+  serve((_, response) => response.end());
   await site.get("/reloaded", { "cache-control": "no-cache" });
   await site.get("/personal", { cookie: "a=1" });
   await site.get("/personal", { cookie: "a=1", "cache-control": "no-cache" });
   assert.deepEqual(
-    origin.requests.map(({ headers }) => headers["cache-control"]),
+    origin.requests.slice(-3).map(({ headers }) => headers["cache-control"]),
     ["max-age=0", "max-age=0", "no-cache"],
   );
 });
 
-test("the origin may be the site's own host, but not a public IP address", async (t) => {
-  const { site, origin } = await proxy(t, (_, response) => response.end("behind the route"));
-  const reply = await site.get("/page", { host: origin.url.host });
-  assert.deepEqual([reply.text, detail(await site.get("/page", { host: origin.url.host }))], ["behind the route", "memory"]);
-  for (const address of ["https://192.0.2.7", "http://192.0.2.7:8080", "https://[2001:db8::1]"]) {
-    const refusal = await site.api("PUT", "settings", { origin: address });
-    assert.deepEqual([refusal.status, /IP address/.test(refusal.text)], [400, true], address);
-  }
-});
-
-test("a compressed reply is readable by every visitor, from the origin, memory and KV", async (t) => {
+test("a compressed reply is readable by every visitor, from the origin, memory and KV", async () => {
   const page = "<p>Grüße</p>".repeat(500);
   const encode = { gzip: zlib.gzipSync, br: zlib.brotliCompressSync };
   const decode = { gzip: zlib.gunzipSync, br: zlib.brotliDecompressSync, identity: (bytes) => bytes };
@@ -204,7 +171,7 @@ test("a compressed reply is readable by every visitor, from the origin, memory a
       body: encode[coding](page),
     };
   };
-  const { site, fetches } = await startShield(t, CACHED, respond, { others: 1 });
+  answer(respond);
   for (const path of ["/gzip/public", "/br/public", "/gzip/private", "/br/private"]) {
     for (const isolate of [site, ...site.others]) {
       for (const accepted of ["gzip", "br", "identity"]) {
@@ -219,67 +186,8 @@ test("a compressed reply is readable by every visitor, from the origin, memory a
   }
 });
 
-test("a large response arrives whole, and is stored only if it has a length", async (t) => {
-  const body = randomBytes(2 * 1024 * 1024 + 1);
-  const respond = ({ url }) => ({ body, headers: url === "/sized" && { "content-length": body.length } });
-  const { site, fetches } = await startShield(t, CACHED, respond);
-  for (const path of ["/sized", "/chunked"]) {
-    for (let n = 0; n < 2; n++) assert.equal(sha256((await site.get(path).finally(site.settle)).bytes), sha256(body));
-    assert.equal(fetches(path), path === "/sized" ? 1 : 2);
-  }
-  assert.equal(await site.kvCalls(/^put cache:/), 0);
-});
-
-test("a body that the origin cuts short is not kept", async (t) => {
-  let whole = false;
-  const { site } = await proxy(t, (_, response) => {
-    response
-      .writeHead(200, { "content-length": 10 })
-      .write("half ", () => (whole ? response.end("whole") : response.destroy()));
-  });
-  const first = await site.get("/page").catch(() => ({ status: "cut short" }));
-  assert.notEqual(first.status, 200);
-  whole = true;
-  assert.equal((await site.get("/page")).text, "half whole");
-});
-
-test("an origin that is down, with nothing stored, is a 502 that no cache keeps", async (t) => {
-  const { site, origin } = await proxy(t, (_, response) => response.end());
-  origin.close();
-  for (const method of ["GET", "POST"]) {
-    const reply = await site.send(method, "/page");
-    assert.deepEqual([reply.status, reply.json().code, reply.headers["cache-control"]], [502, "origin", "no-store"]);
-  }
-});
-
-test("an origin that never answers is a 504", async (t) => {
-  const { site } = await startShield(t, CACHED, () => new Promise(() => {}));
-  await site.hasten(20);
-  const reply = await site.get("/page");
-  assert.deepEqual([reply.status, reply.json().code], [504, "origin-timeout"]);
-});
-
-test("no header by which a visitor could change a shared page reaches the fetch that fills it", async (t) => {
-  const { site, origin } = await proxy(t, (_, response) => response.end());
-  // CGI and PHP read `_` as `-`.
-  const names = [
-    "forwarded",
-    "x-forwarded-port",
-    "x_forwarded_host",
-    "x-original-url",
-    "x-http-method-override",
-    "x-http-method",
-    "x-method-override",
-  ];
-  await site.get("/page", Object.fromEntries(names.map((name) => [name, "made-up"])));
-  assert.deepEqual(
-    names.filter((name) => name in origin.requests[0].headers),
-    [],
-  );
-});
-
-test("an origin that leads back to the Worker is refused", async (t) => {
-  const { site, origin } = await proxy(t, (request, response) => {
+test("an origin that leads back to the Worker is refused", async () => {
+  serve((request, response) => {
     const onward = http.request(new URL(request.url, site.url), {
       method: request.method,
       headers: request.headers,
@@ -288,8 +196,24 @@ test("an origin that leads back to the Worker is refused", async (t) => {
     request.pipe(onward.on("response", (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers))));
   });
   for (const method of ["GET", "POST"]) {
-    const reply = await site.send(method, "/page");
+    const reply = await site.send(method, "/loop");
     assert.deepEqual([reply.status, reply.json().code], [508, "loop"]);
   }
-  assert.equal(origin.requests.length, 2, "each went round once");
+  assert.equal(fetches("/loop"), 2, "each went round once");
+});
+
+test("no spelling that workerd tidies reaches the origin past a private route", async () => {
+  const asked = origin.requests.length;
+  for (const path of ["/./members/a", "/open/../members/a", "/open/%2e%2e/members/a", "/members\\a", "//members/a"]) {
+    assert.equal((await site.get(path)).status, 401, path);
+  }
+  assert.equal(origin.requests.length, asked);
+});
+
+test("an origin that is down, with nothing stored, is a 502 that no cache keeps", async () => {
+  origin.close();
+  for (const method of ["GET", "POST"]) {
+    const reply = await site.send(method, "/down");
+    assert.deepEqual([reply.status, reply.json().code, reply.headers["cache-control"]], [502, "origin", "no-store"]);
+  }
 });

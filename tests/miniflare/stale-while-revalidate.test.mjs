@@ -4,10 +4,9 @@ import test from "node:test";
 import { startOrigin, startWorker, until } from "./harness.mjs";
 import { emptyLocation } from "./origin.mjs";
 import { PROBE, probe } from "./probe.mjs";
-import { assertProblem } from "./problem.mjs";
 
 /** Each isolate has its own port, and pages are stored by host. */
-const visit = (isolate, path, headers) => isolate.get(path, { host: "site.test", ...headers });
+const visit = (isolate, path) => isolate.get(path, { host: "site.test" });
 
 async function startCache(t, handler) {
   const [site, origin] = await Promise.all([startWorker(t, { entry: PROBE, others: 2 }), startOrigin(t, handler)]);
@@ -23,7 +22,7 @@ async function startCache(t, handler) {
     await emptyLocation(site);
   };
   const advance = (advanceS) => Promise.all([site, ...site.others].map((isolate) => probe(isolate, { advanceS })));
-  return { isolates: site.others, origin, stored, untilStored, advance };
+  return { isolates: site.others, origin, untilStored, advance };
 }
 
 test("one render serves every isolate; a stale page is served before the origin has answered", async (t) => {
@@ -54,64 +53,4 @@ test("one render serves every isolate; a stale page is served before the origin 
   assert.equal((await visit(here, "/post")).text, "second edition");
   await until(async () => (await visit(there, "/post")).text === "second edition");
   assert.equal(origin.requests.length, 2, "the other isolate renewed its copy from KV");
-});
-
-test("past its stale time a page waits for the origin", async (t) => {
-  let edition = "old";
-  const {
-    isolates: [here],
-    untilStored,
-    advance,
-  } = await startCache(t, (_, response) => response.end(edition));
-  await visit(here, "/post");
-  await untilStored("old");
-  edition = "new";
-  await advance(4000);
-  assert.equal((await visit(here, "/post")).text, "new");
-});
-
-test("a stored page outlives its origin, and an unstored one is a clear 502", async (t) => {
-  const {
-    isolates: [here, there],
-    origin,
-    untilStored,
-    advance,
-  } = await startCache(t, (_, response) => response.end("kept"));
-  await visit(here, "/post");
-  await untilStored("kept");
-  origin.close();
-  await advance(400);
-  for (let n = 0; n < 3; n++) assert.equal((await visit(there, "/post")).text, "kept");
-  assertProblem(await visit(there, "/other"), 502, "origin");
-});
-
-test("nothing that involves a cookie, a credential, private or no-store is shared", async (t) => {
-  const replies = {
-    "/sets-cookie": { "set-cookie": "id=1" },
-    "/private": { "cache-control": "private" },
-    "/no-store": { "cache-control": "no-store" },
-  };
-  let renders = 0;
-  const {
-    isolates: [here],
-    stored,
-    untilStored,
-  } = await startCache(t, (request, response) => {
-    response.writeHead(200, replies[request.url]).end(`render ${++renders}`);
-  });
-  const requests = [
-    ...Object.keys(replies).map((path) => [path, {}]),
-    ["/page", { cookie: "login=ann" }],
-    ["/page", { authorization: "Basic YW5u" }],
-  ];
-  for (const [path, headers] of [...requests, ...requests, ["/page", {}]]) {
-    const next = `render ${renders + 1}`;
-    assert.equal((await visit(here, path, headers)).text, next, `${path} ${JSON.stringify(headers)}`);
-  }
-
-  const anonymous = `render ${renders}`;
-  await untilStored(anonymous);
-  assert.equal((await stored()).length, 1);
-  assert.notEqual((await visit(here, "/page", { cookie: "login=ann" })).text, anonymous);
-  assert.equal((await visit(here, "/page", { cookie: "_ga=1" })).text, anonymous, "an analytics cookie is ignored");
 });

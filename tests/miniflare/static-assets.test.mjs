@@ -1,5 +1,5 @@
 // Generated sites and requests, answered by the Worker and by Miniflare's copy of Cloudflare's assets server.
-// The generators stay clear of the differences in docs/static-assets.md, which have tests of their own below.
+// The generators stay clear of the differences in docs/static-assets.md, which tests/rules/other_hosts.rs tests.
 import assert from "node:assert/strict";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -83,39 +83,4 @@ test(`generated sites answer as on Cloudflare's assets server (seed ${SEED})`, a
     }
   }
   assert.deepEqual([...statuses].sort(), [200, 301, 302, 303, 307, 308, 404], "the cases reach every kind of answer");
-});
-
-test("where newsstand differs on purpose", async (t) => {
-  const site = await startWorker(t);
-  const files = { "/index.html": "app", "/a/b@2x.txt": "file", "/_headers": "/*\n  Cache-Control: max-age=600", "/_redirects": "/* /index.html 200\n/find/:q /search?q=:q\n/out* /:splat" };
-  await Promise.all([site.publish(files), site.must("PUT", "settings", { not_found_handling: "single-page-application" })]);
-
-  await t.test("a missing script or image never gets the single-page app", async () => {
-    assert.equal((await site.get("/users/7")).text, "app");
-    for (const path of ["/gone.js", "/gone.css", "/img/gone.png"]) assert.equal((await site.get(path)).status, 404, path);
-    assert.equal((await site.get("/avatar/7", { "sec-fetch-dest": "image" })).status, 404);
-    assert.equal((await site.get("/projects/three.js", { "sec-fetch-dest": "document" })).text, "app");
-  });
-
-  await t.test("_headers cannot make a 404 last", async () => {
-    assert.equal((await site.get("/a/b@2x.txt")).headers["cache-control"], "max-age=600");
-    assert.match((await site.get("/gone.js")).headers["cache-control"], /max-age=0/);
-  });
-
-  await t.test("every spelling of a path is served without a redirect", async () => {
-    for (const path of ["/a/b@2x.txt", "/a/b%402x.txt", "/a//b@2x.txt", "/%61/b@2x.txt"]) assert.equal((await site.get(path)).text, "file", path);
-  });
-
-  await t.test("captured text cannot add a parameter, a header or a host", async () => {
-    const location = async (path) => (await site.get(path)).headers.location;
-    assert.equal(await location("/find/a&b%0D%0Ac"), "/search?q=a%26b%0D%0Ac");
-    assert.equal(await location("/out//other.test"), "/other.test");
-    assert.equal(await location("/out%5Cother.test"), "/%5Cother.test");
-  });
-
-  await t.test("a line that Cloudflare would skip is refused by file and line, and the site stays", async () => {
-    await assert.rejects(site.publish({ "/_redirects": "/a /b\n/c /d 500" }), /400.*_redirects.*\b2\b.*500/);
-    await assert.rejects(site.publish({ "/_headers": "/*\n\n  X A: 1" }), /400.*_headers.*\b3\b.*header name/);
-    assert.equal((await site.get("/")).text, "app");
-  });
 });

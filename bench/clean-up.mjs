@@ -30,7 +30,8 @@ export async function cleanUp({ scope, effort: { files } }) {
     // The next day's counts hold nothing but the clean-up.
     await site.advance(DAY_S);
     for (let hour = 0; hour < 3; hour++) await site.advance(3600);
-    const [{ today }, after] = [await site.must("GET", "usage"), await site.must("GET", "status")];
+    const { today } = await site.must("GET", "usage");
+    const after = await site.must("GET", "status");
     assert.ok(today.deletes > 0, "the oldest releases were deleted");
     const { rows_read, rows_written } = today.durable_objects;
     const megabytes = [before, after].map(({ memory }) => memory.writer / 1e6);

@@ -102,7 +102,8 @@ async function requests({ scope, effort: { rounds } }, manyRules) {
     const { path, name = "newsstand", headers, body } = kind;
     await site.restart();
     // Local KV has a cold start of its own.
-    const [warmUp, client] = [await clientOf(site, "warm-up"), await clientOf(site, name)];
+    const warmUp = await clientOf(site, "warm-up");
+    const client = await clientOf(site, name);
     for (let n = 0; n < 20; n++) await warmUp.get("/");
     const cpuOfEach = async (/** @type {number} */ count) => {
       const before = await workerdCpu();

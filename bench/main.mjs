@@ -3,6 +3,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { run as execute, stop } from "../scripts/setup.mjs";
+import { answers } from "./answers.mjs";
 import { cleanUp } from "./clean-up.mjs";
 import { cold } from "./cold.mjs";
 import { crawl } from "./crawl.mjs";
@@ -13,7 +14,7 @@ import { scale } from "./scale.mjs";
 import { startSite } from "./sites.mjs";
 
 /** @type {Record<string, (bench: import("./measure.mjs").Bench) => Promise<void>>} */
-const SECTIONS = { rates, reads, cold, scale, memory, "clean-up": cleanUp, crawl };
+const SECTIONS = { rates, answers, reads, cold, scale, memory, "clean-up": cleanUp, crawl };
 const FULL = { rounds: 15, seconds: 1, files: [25, 2500, 25_000], soak: 1_000_000 };
 const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000 };
 

@@ -1,6 +1,4 @@
-// The other ways to serve one 30 kB page, as Miniflare workers to run beside newsstand in its workerd.
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+// The other ways to serve a page, as Miniflare workers to run beside newsstand in its workerd.
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { Client } from "../scripts/client.mjs";
@@ -49,21 +47,13 @@ export const peer = (name) => worker(name, { "peer.js": bundle(name) });
 /** @param {string} name */
 export const probedPeer = (name) => worker(name, { "probe.js": PROBE, "index.js": AS_BUILT, "peer.js": bundle(name) });
 
-/** @param {import("../tests/miniflare/harness.mjs").Scope} scope */
-export function staticAssets(scope) {
-  const directory = mkdtempSync(join(tmpdir(), "newsstand-bench-"));
-  scope.after(() => rmSync(directory, { recursive: true }));
-  writeFileSync(join(directory, "index.html"), PAGE);
-  return { ...worker("static-assets", { "unused.js": "export default {};" }), assets: { directory } };
-}
-
 /**
  * Stores the page where the peers look for it.
  * @param {Site} site
  */
-export async function seedPeers(site) {
+export async function seedPeers(site, page = PAGE) {
   const kv = await site.miniflare.getKVNamespace("KV", "pointer-then-value");
-  await kv.put("page-v1", PAGE, { metadata: { "content-type": "text/html" } });
+  await kv.put("page-v1", page, { metadata: { "content-type": "text/html" } });
   await kv.put("page-version", "v1");
 }
 

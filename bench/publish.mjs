@@ -29,7 +29,8 @@ async function measure(site, step, ...args) {
   const command = ["-f", "%e %M", CLI, ...args, "--json"];
   const { stdout, stderr } = await promisify(execFile)("time", command, { env, maxBuffer: 2 ** 28 });
   const [seconds, kibibytes] = stderr.trim().split(/\s+/).slice(-2).map(Number);
-  const [after, { memory }] = [await site.must("GET", "usage"), await site.must("GET", "status")];
+  const after = await site.must("GET", "usage");
+  const { memory } = await site.must("GET", "status");
   const rows = ["rows_written", "rows_read"].map(
     (name) => after.today.durable_objects[name] - before.today.durable_objects[name],
   );

@@ -9,6 +9,30 @@ import { CLI, SECRETS, startOrigin, startWorker } from "../tests/miniflare/harne
 import { PAGE } from "./peers.mjs";
 
 /**
+ * A page of about 40 bytes a line, which differs for each seed.
+ * @param {string} seed
+ * @param {number} lines
+ */
+export function pageOf(seed, lines) {
+  const words = createHash("shake128", { outputLength: 3 * lines }).update(seed).digest("hex").match(/.{6}/g) ?? [];
+  return words.map((word) => `<li class="item"><a href="/">${word}</a>`).join("\n");
+}
+
+/**
+ * Publishes the files that `write` puts in a new folder.
+ * @param {import("../tests/miniflare/harness.mjs").Scope} scope
+ * @param {import("../tests/miniflare/harness.mjs").Site} site
+ * @param {(dir: string) => void} write
+ */
+export async function publishFolder(scope, site, write) {
+  const dir = mkdtempSync(join(tmpdir(), "newsstand-bench-"));
+  scope.after(() => rmSync(dir, { recursive: true }));
+  write(dir);
+  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
+  await promisify(execFile)(CLI, ["publish", dir], { env });
+}
+
+/**
  * Writes small pages that differ from each other, and from those of any other edition.
  * @param {string} dir
  * @param {number} count
@@ -17,8 +41,7 @@ export function writePages(dir, count, edition = "") {
   for (let n = 0; n < count; n++) {
     const section = join(dir, `section-${Math.floor(n / 500)}`);
     if (n % 500 === 0) mkdirSync(section, { recursive: true });
-    const words = createHash("shake128", { outputLength: 150 }).update(`${n}${edition}`).digest("hex").match(/.{6}/g) ?? [];
-    writeFileSync(join(section, `page-${n}.html`), words.map((word) => `<li class="item"><a href="/">${word}</a>`).join("\n"));
+    writeFileSync(join(section, `page-${n}.html`), pageOf(`${n}${edition}`, 50));
   }
 }
 
@@ -40,15 +63,13 @@ export async function startSite(scope, count) {
   await site.must("PUT", "settings", { plan: "paid", budget: { cache: 300 }, origin, routes });
   await site.must("PUT", "config", { flags: { banner: true } });
   await site.must("PUT", "versioned/homepage-html", PAGE);
-  const dir = mkdtempSync(join(tmpdir(), "newsstand-bench-"));
-  scope.after(() => rmSync(dir, { recursive: true }));
-  writeFileSync(join(dir, "page.html"), PAGE);
-  for (let n = 0; n < count - 1; n++) {
-    const section = join(dir, `docs/section-${n % 50}`);
-    if (n < 50) mkdirSync(section, { recursive: true });
-    writeFileSync(join(section, `page-${n}.txt`), `${n}`.padEnd(2000));
-  }
-  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
-  await promisify(execFile)(CLI, ["publish", dir], { env });
+  await publishFolder(scope, site, (dir) => {
+    writeFileSync(join(dir, "page.html"), PAGE);
+    for (let n = 0; n < count - 1; n++) {
+      const section = join(dir, `docs/section-${n % 50}`);
+      if (n < 50) mkdirSync(section, { recursive: true });
+      writeFileSync(join(section, `page-${n}.txt`), `${n}`.padEnd(2000));
+    }
+  });
   return site;
 }

@@ -1,8 +1,10 @@
 //! Stamps the build id: the version and a digest of the sources. No git, clock or network goes into it.
-//! Also prepares the console's files for embedding.
+//! Also lists the console's files for embedding.
 
 use sha2::{Digest, Sha256};
 use std::{env, fs, io, path::Path};
+
+const CONSOLE: &str = "src/console";
 
 fn collect(path: &str, files: &mut Vec<String>) -> io::Result<()> {
     if !Path::new(path).is_dir() {
@@ -18,18 +20,18 @@ fn collect(path: &str, files: &mut Vec<String>) -> io::Result<()> {
     Ok(())
 }
 
-/// Lists the console's files as Rust source, without their indentation and comment lines, which would only add to the
-/// wasm. So no string in those files may span lines, and no line of a script's code may begin with `*` or a comment.
+/// Lists the console's files as Rust source. scripts/compile.mjs names a folder of copies that esbuild has minified.
+/// A build with cargo alone needs no Node, and embeds the files as they are.
 fn console_assets() -> io::Result<String> {
+    println!("cargo::rerun-if-env-changed=NEWSSTAND_CONSOLE");
+    let folder = env::var("NEWSSTAND_CONSOLE").unwrap_or_else(|_| CONSOLE.into());
     let mut files = Vec::new();
-    collect("src/console", &mut files)?;
+    collect(CONSOLE, &mut files)?;
     files.sort();
     let mut assets = String::new();
     for file in files {
-        let (name, source) = (file.trim_start_matches("src/console/"), fs::read_to_string(&file)?);
-        let comments: &[_] = if name.ends_with(".js") { &["//", "/*", "*"] } else { &["/*"] };
-        let is_code = |line: &&str| !line.is_empty() && !comments.iter().any(|start| line.starts_with(start));
-        let text = source.lines().map(str::trim).filter(is_code).collect::<Vec<_>>().join("\n");
+        let name = file.trim_start_matches(CONSOLE).trim_start_matches('/');
+        let text = fs::read_to_string(Path::new(&folder).join(name))?;
         assets += &format!("Asset {{ name: {name:?}, text: {text:?} }},");
     }
     Ok(format!("&[{assets}]"))

@@ -1,7 +1,8 @@
 // Compiles a Rust crate into a Worker with cargo, wasm-bindgen, esbuild and wasm-opt. No tool is fetched on the way.
-import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { local, output, run } from "./setup.mjs";
+import { filesUnder } from "./digest.mjs";
+import { ENV, ROOT, local, output, run } from "./setup.mjs";
 
 // What rustc and wasm-bindgen emit. Anything newer may be more than workerd can load.
 const FEATURES = ["bulk-memory", "exception-handling", "multivalue", "nontrapping-float-to-int", "reference-types"];
@@ -15,6 +16,16 @@ const GLUE = "./index_bg.js";
 
 /** The entry of an ordinary workers-rs crate. */
 export const DEFAULT_ENTRY = "scripts/workers-rs.worker.js";
+
+/** Minifies a copy of the console's files, and tells build.rs to embed that. */
+export function minifyConsole() {
+  const source = "src/console";
+  const copy = join(ROOT, "target/console");
+  cpSync(join(ROOT, source), copy, { recursive: true });
+  const code = filesUnder(source).filter((file) => /\.(js|css)$/.test(file));
+  run(local("esbuild"), ...code, "--minify", "--charset=utf8", `--outbase=${source}`, `--outdir=${copy}`, "--log-level=warning");
+  Object.assign(ENV, { NEWSSTAND_CONSOLE: copy });
+}
 
 /**
  * Runs cargo, and gives the path of the crate's wasm.
@@ -66,7 +77,8 @@ function writeBindings(folder) {
  */
 export function compile(crate, entry = DEFAULT_ENTRY) {
   const compiled = cargoBuild(crate);
-  const [staging, build] = [join(dirname(compiled), `bindings-${process.pid}`), join(crate, "build")];
+  const staging = join(dirname(compiled), `bindings-${process.pid}`);
+  const build = join(crate, "build");
   process.once("exit", () => rmSync(staging, { recursive: true, force: true }));
   run("wasm-bindgen", compiled, "--target=bundler", "--no-typescript", "--out-name=index", `--out-dir=${staging}`);
   const bundling = ["--bundle", "--format=esm", "--minify", `--external:./${WASM}`, "--external:cloudflare:*"];

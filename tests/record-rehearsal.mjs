@@ -66,7 +66,7 @@ await until(async () => (await site.get("/news/", { ...browser, host: HOST })) &
 
 /** Seconds from the first request, the path, the status, and more of the request. */
 const VISITS = [
-  // From KV, from memory, and from the microcache.
+  // From KV, from memory, and with a head that has been kept.
   [0, "/guide/", 200],
   [0, "/guide/", 200],
   [0, "/guide/", 200],

@@ -12,7 +12,7 @@ use kv_patterns::index_key::IndexKey;
 use kv_patterns::module_cache::{Json, Key, ModuleCache, Record};
 use kv_patterns::swr::{Lifetime, Swr};
 use kv_patterns::versioned::Versioned;
-use kv_patterns::worker::WorkerRuntime;
+use kv_patterns::worker_0_10::WorkerRuntime;
 use kv_patterns::{Clock, KvWrite, SHORT_CACHE_TTL_S, metadata};
 use std::collections::{BTreeMap, BTreeSet};
 use worker::{Context, Env, Headers, Method, Request, Response, Result, event};
@@ -98,7 +98,7 @@ async fn fetch(mut request: Request, env: Env, ctx: Context) -> Result<Response>
             }
         }
 
-        // 5. Stale-while-revalidate: only the first visitor waits, and KV is written only when the text changes.
+        // 5. Stale-while-revalidate: only the first visitor waits, and KV is written when the text changes.
         (Method::Get, "/report") => {
             let background = runtime.clone();
             let render = move || async move {

@@ -1,8 +1,9 @@
 //! One stored response, with its headers parsed once.
 
-use super::freshness::{Freshness, Purged};
+use super::freshness::{self, Purged};
 use super::policy::{self, OriginPolicy};
 use crate::isolate::representation::{Found, Representation};
+use kv_patterns::swr::Freshness;
 use newsstand_http::cache_status::{How, Provenance};
 use newsstand_http::pattern::glob;
 use newsstand_model::format::index::Index;
@@ -109,7 +110,7 @@ impl<P: Platform> CachedResponse<P> {
 
     pub fn freshness(&self, context: FreshnessContext, now: Millis) -> Freshness {
         let began = self.page.began;
-        let freshness = Freshness::of(began, self.policy.lifetimes(context.lifetime), self.purged(context), now);
+        let freshness = freshness::of(began, self.policy.lifetimes(context.lifetime), self.purged(context), now);
         if began > context.newer_than { freshness } else { freshness.at_best(Freshness::OnError) }
     }
 
@@ -129,7 +130,7 @@ impl<P: Platform> CachedResponse<P> {
         Digest::of(text).short(12)
     }
 
-    /// The memory that it holds. Its headers, tags included, are held twice, and again in each prepared head.
+    /// The memory that it holds. Its headers, tags included, are held twice, and again in the heads that are made of them.
     pub fn bytes(&self) -> u64 {
         const BYTES_PER_HEADER: usize = 64;
         let headers = self.page.headers.bytes() + BYTES_PER_HEADER * (self.page.headers.0.len() + self.vary.len());

@@ -1,6 +1,6 @@
 //! The origin cache's part of the usage report: what became of each request, and which names cost it hits.
 
-use super::OriginRequest;
+use super::request::OriginRequest;
 use crate::isolate::context::Context;
 use newsstand_http::cache_status::{Bypass, How, Provenance};
 use newsstand_http::headers::cookies;
@@ -32,7 +32,7 @@ pub fn record<P: Platform>(cx: &Context<P>, to: &OriginRequest, request: &P::Req
         }
         _ => {
             cx.count(|| usage::MISSES.into());
-            count_names(usage::PARAMETER, &mut to.parameters(false));
+            count_names(usage::PARAMETER, &mut to.kept_parameters());
         }
     }
 }

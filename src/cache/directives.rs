@@ -35,7 +35,8 @@ impl Directives {
     }
 
     pub fn parse(field: &str) -> Self {
-        let (mut directives, mut quoted) = (Self::default(), false);
+        let mut directives = Self::default();
+        let mut quoted = false;
         let members = field.split(|c| {
             quoted ^= c == '"';
             // A semicolon is malformed here, and must not hide a `private` behind it.

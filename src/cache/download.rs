@@ -1,9 +1,10 @@
 //! Receives the body of a response that may be stored. A visitor who is waiting gets a slow or large one as it arrives.
 
 use super::cached::CachedResponse;
-use super::fetch::{Arrival, with_cookies};
 use super::fill::{Fill, Filled, Waiter};
+use super::memory::{MEMORY_BYTES, USUAL_BYTES};
 use super::proxy;
+use super::store::{Arrival, with_cookies};
 use futures::future::{Either, select};
 use newsstand_http::cache_status::{Bypass, How};
 use newsstand_http::conditional::digits;
@@ -16,12 +17,8 @@ use newsstand_model::transit::Reservation;
 use newsstand_model::units::Millis;
 use std::pin::pin;
 
-/// The largest body that memory and KV hold.
-pub const MEMORY_BYTES: u64 = 2 << 20;
 /// The largest body that the location's Cache API is given.
 const LOCATION_BYTES: u64 = 100_000_000;
-/// What is reserved at first for a body of unknown length. Most pages are smaller.
-pub const USUAL_BYTES: u64 = 256 << 10;
 /// A body that is complete within this time is sent whole, with its length. A slower one is streamed.
 const STREAM_AFTER: Millis = 100;
 /// A page must be complete this long after its fetch began, so that a refresh ends within `wait_until`'s 30 s.
@@ -34,7 +31,8 @@ impl<P: Platform> Fill<P> {
         body: Option<P::Stream>,
         waiter: &Waiter<P>,
     ) -> Result<Filled<P>> {
-        let (platform, transit) = (&self.cx.platform, &self.cx.isolate.transit);
+        let platform = &self.cx.platform;
+        let transit = &self.cx.isolate.transit;
         let Some(stream) = body else { return self.complete(arrival, Blob::copy_of(&[]), None).await };
         let declared = arrival.page.headers.get("content-length").and_then(digits);
         if let Some(size) = declared.filter(|size| *size > MEMORY_BYTES) {
@@ -49,6 +47,7 @@ impl<P: Platform> Fill<P> {
             Err(stream) => stream,
         };
         if declared.is_none() {
+            // It is given up first, so that it does not count against the larger one.
             drop(reservation);
             let Some(larger) = reserve(MEMORY_BYTES) else { return Ok(unstored(arrival, stream, Bypass::Busy)) };
             reservation = larger;
@@ -61,9 +60,13 @@ impl<P: Platform> Fill<P> {
         // The timer is ours, so that a body that is too slow can be told from one that is too large.
         let time_left = (arrival.page.began + FETCH_TIMEOUT).saturating_sub(platform.now());
         let gathering = pin!(stream.gather(MEMORY_BYTES, time_left + STREAM_AFTER));
-        let (gathered, late) = match select(gathering, pin!(platform.sleep(time_left))).await {
-            Either::Left((gathered, _)) => (gathered, false),
-            Either::Right((_, gathering)) => (gathering.await, true),
+        let mut late = false;
+        let gathered = match select(gathering, pin!(platform.sleep(time_left))).await {
+            Either::Left((gathered, _)) => gathered,
+            Either::Right((_, gathering)) => {
+                late = true;
+                gathering.await
+            }
         };
         match gathered.map_err(|_| proxy::unreachable())? {
             Ok(body) => self.complete(arrival, body, Some(reservation)).await,
@@ -78,7 +81,8 @@ impl<P: Platform> Fill<P> {
     }
 
     async fn complete(&self, mut arrival: Arrival<P>, body: P::Blob, held: Option<Reservation>) -> Result<Filled<P>> {
-        (arrival.page.sha256, arrival.page.size) = (Digest(body.sha256().await?), Some(body.size()));
+        arrival.page.sha256 = Digest(body.sha256().await?);
+        arrival.page.size = Some(body.size());
         Ok(self.store(arrival, Some(body), How::Fetched, held))
     }
 

@@ -1,43 +1,29 @@
 //! A fill's request to the origin, and the decision on whether to store its answer.
 
 use super::cached::CachedResponse;
-use super::fill::{Fill, Filled, Waiter};
-use super::freshness::Freshness;
+use super::fill::{Demand, Fill, Filled, Waiter};
 use super::policy::{self, OriginPolicy};
 use super::proxy::{self, Encoding};
 use super::request::{is_ignored_cookie, name_of};
-use crate::isolate::representation::{Found, Representation};
+use super::store::Arrival;
+use kv_patterns::swr::Freshness;
 use newsstand_http::cache_status::How;
 use newsstand_http::headers::{Headers, format_date};
 use newsstand_model::error::Result;
 use newsstand_model::format::FORMAT;
 use newsstand_model::format::keys::Digest;
 use newsstand_model::format::page::Page;
-use newsstand_model::limits::{CLOCK_SKEW, MINUTE};
+use newsstand_model::limits::CLOCK_SKEW;
 use newsstand_model::ports::{Body, Fetched, Outgoing, Platform};
-use newsstand_model::transit::Reservation;
 use newsstand_model::units::Millis;
 use std::rc::Rc;
-
-/// For this long after a response that cannot be stored, the page's requests go to the origin without queueing.
-const UNCACHEABLE_FOR: Millis = 2 * MINUTE;
-
-/// A response that may be stored, as it is known before its body has arrived.
-pub struct Arrival<P: Platform> {
-    pub page: Page,
-    /// Its `Set-Cookie` fields for ignored cookies. They go to the visitor who fetched it, and are never stored.
-    pub cookies: Headers,
-    /// The copy that it replaces.
-    pub replaced: Option<Rc<CachedResponse<P>>>,
-    pub popular: bool,
-}
 
 impl<P: Platform> Fill<P> {
     /// Fetches the page, conditionally if `held` allows it, and stores it if it may be stored.
     pub async fn fetch(
         &self,
         held: Option<Rc<CachedResponse<P>>>,
-        popular: bool,
+        demand: Demand,
         waiter: &Waiter<P>,
     ) -> Result<Filled<P>> {
         // The origin's validators may have missed the very change that a purge or a form was about.
@@ -52,10 +38,11 @@ impl<P: Platform> Fill<P> {
             let received = self.cx.platform.now();
             fetched.headers.set_default("date", &format_date(received / 1000));
             let failed = fetched.status >= 500 || fetched.status == 429;
-            let stale = self.stand_in(held.clone(), Freshness::OnError).filter(|_| failed);
+            // An error that no copy may stand in for is passed on, as any other answer is.
+            let stale = held.clone().filter(|held| failed && self.freshness(held) <= Freshness::OnError);
             self.record_failure(stale.as_ref().map(|_| proxy::unreachable()));
             if let Some(stale) = stale {
-                return Ok(stale);
+                return Ok(Filled::Cached(stale, How::OriginFailed));
             }
 
             let cookies = self.take_ignored_cookies(&mut fetched.headers);
@@ -65,7 +52,8 @@ impl<P: Platform> Fill<P> {
                 proxy::mark_decoded(&mut fetched.headers);
             }
             if let Some(held) = unchanged {
-                (fetched.status, fetched.headers) = (held.page.status, freshened(&held.page.headers, fetched.headers));
+                fetched.status = held.page.status;
+                fetched.headers = freshened(&held.page.headers, fetched.headers);
                 is_encoded = false;
             }
             let policy = OriginPolicy::of(fetched.status, &fetched.headers, began, received);
@@ -89,9 +77,10 @@ impl<P: Platform> Fill<P> {
                 (Ok(()), _) => {
                     let Fetched { status, headers, body } = fetched;
                     let page = self.page_record(status, headers, began, received);
-                    let mut arrival = Arrival { page, cookies, replaced: held.clone(), popular };
+                    let mut arrival = Arrival { page, cookies, replaced: held.clone(), demand };
                     let Some(held) = unchanged else { return self.download(arrival, body, waiter).await };
-                    (arrival.page.sha256, arrival.page.size) = (held.page.sha256, held.page.size);
+                    arrival.page.sha256 = held.page.sha256;
+                    arrival.page.size = held.page.size;
                     return Ok(self.store(arrival, held.body.clone(), How::Revalidated, None));
                 }
             }
@@ -133,32 +122,6 @@ impl<P: Platform> Fill<P> {
             headers,
         }
     }
-
-    /// Drops the copies from before `began`, and lets the page's requests go to the origin for a while.
-    pub fn mark_uncacheable(&self, began: Millis) {
-        let until = self.cx.platform.now() + UNCACHEABLE_FOR;
-        self.cache.memory.invalidate(&self.page, began);
-        self.cache.memory.update_state(&self.page, |state| state.uncacheable_until = until);
-    }
-
-    /// Puts a complete response in every tier that will take it.
-    pub fn store(&self, arrival: Arrival<P>, body: Option<P::Blob>, how: How, held: Option<Reservation>) -> Filled<P> {
-        let cached = CachedResponse::new(arrival.page, body);
-        if self.keep(&cached) {
-            self.share_in_location(&cached, held);
-            self.offer(cached.clone(), arrival.replaced.as_deref(), arrival.popular);
-        }
-        if arrival.cookies.0.is_empty() || cached.body.is_none() {
-            return Filled::Cached(cached, how);
-        }
-        Filled::Own(with_cookies(cached.found(self.context(), how, self.cx.platform.now()), &arrival.cookies))
-    }
-}
-
-pub fn with_cookies<P: Platform>(found: Found<P>, cookies: &Headers) -> Found<P> {
-    let Representation { status, headers, size, .. } = &*found.representation;
-    let headers = Headers([&*headers.0, &cookies.0].concat());
-    Found { representation: Representation::new(*status, headers, *size), ..found }
 }
 
 /// Stored headers, updated by a 304's (RFC 9111 §3.2). Those that describe the stored bytes stay.

@@ -2,11 +2,13 @@
 //! sends nothing personal, so what it brings back may be shared unless the origin says otherwise.
 
 use super::cached::{CachedResponse, FreshnessContext};
-use super::freshness::Freshness;
-use super::{OriginCache, OriginRequest, policy, proxy};
+use super::request::OriginRequest;
+use super::state::OriginCache;
+use super::{policy, proxy};
 use crate::isolate::context::Context;
 use crate::isolate::representation::Found;
 use futures::channel::oneshot;
+use kv_patterns::swr::{Failure, Freshness};
 use newsstand_http::cache_status::{Bypass, How};
 use newsstand_http::headers::Headers;
 use newsstand_model::error::{Problem, Result};
@@ -33,14 +35,11 @@ const PERSONAL: &[&str] = &[
     "x-method-override",
 ];
 
-/// What is good enough to end a fill.
+/// How often a page has been asked for. KV's writes go to the pages that are in demand first.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Goal {
-    /// Anything that a waiting visitor may be shown.
-    Usable,
-    Fresh,
-    /// Only the origin's own answer.
-    Origin,
+pub enum Demand {
+    Once,
+    Repeated,
 }
 
 /// What a fill ends with.
@@ -52,11 +51,19 @@ pub enum Filled<P: Platform> {
     Bypass(Bypass),
 }
 
+/// What a fill gives, or else why the origin did not answer, with the copy that might stand in.
+pub type Outcome<P> = Result<Filled<P>, Failure<Filled<P>, Problem>>;
+
+/// The outcome of a fill that failed, and that knew of `held`.
+pub fn failed<P: Platform>(error: Problem, held: Option<Rc<CachedResponse<P>>>) -> Outcome<P> {
+    Err(Failure { error, copy: held.map(|held| Filled::Cached(held, How::Memory)) })
+}
+
 /// The visitor who is waiting for a fill, if there is one. They may be answered before the fill has ended.
-pub struct Waiter<P: Platform>(RefCell<Option<oneshot::Sender<Result<Filled<P>>>>>);
+pub struct Waiter<P: Platform>(RefCell<Option<oneshot::Sender<Outcome<P>>>>);
 
 impl<P: Platform> Waiter<P> {
-    pub fn new(sender: Option<oneshot::Sender<Result<Filled<P>>>>) -> Self {
+    pub fn new(sender: Option<oneshot::Sender<Outcome<P>>>) -> Self {
         Self(RefCell::new(sender))
     }
 
@@ -65,9 +72,10 @@ impl<P: Platform> Waiter<P> {
     }
 
     /// Answers the visitor, unless they have been answered already.
-    pub fn answer(&self, result: Result<Filled<P>>) {
+    pub fn answer(&self, outcome: Outcome<P>) {
         if let Some(sender) = self.0.take() {
-            drop(sender.send(result));
+            // The visitor may have stopped waiting.
+            let _ = sender.send(outcome);
         }
     }
 }
@@ -133,54 +141,6 @@ impl<P: Platform> Fill<P> {
     pub fn keep(&self, cached: &Rc<CachedResponse<P>>) -> bool {
         self.cache.has_seen_tags.update(|seen| seen || policy::has_tags(&cached.page.headers));
         self.cache.memory.keep(&self.page, cached)
-    }
-
-    /// Runs the fill to its end, and answers `waiter` as soon as it can. A failure leaves the stored page in place.
-    pub async fn run(self, goal: Goal, waiter: Waiter<P>) {
-        let enough = if goal == Goal::Fresh { Freshness::Fresh } else { Freshness::WhileRevalidating };
-        let held = match goal {
-            Goal::Origin => self.in_memory().1,
-            _ => match self.search_tiers(enough).await {
-                Some((cached, how)) if self.freshness(&cached) <= enough => {
-                    return waiter.answer(Ok(Filled::Cached(cached, how)));
-                }
-                best => best.map(|(cached, _)| cached),
-            },
-        };
-        if self.cx.began < self.cache.memory.state(&self.page).storing_until {
-            return waiter.answer(Ok(Filled::Bypass(Bypass::TooLarge)));
-        }
-        let fetched = self.fetch(held.clone(), held.is_some() || goal == Goal::Origin, &waiter).await;
-        waiter.answer(fetched.or_else(|problem| {
-            self.record_failure(Some(problem.clone()));
-            self.stand_in(held, Freshness::Disconnected).ok_or(problem)
-        }));
-    }
-
-    /// The newest stored copy, and the tier that had it. It looks no further once a copy is fresh `enough`.
-    pub async fn search_tiers(&self, enough: Freshness) -> Option<(Rc<CachedResponse<P>>, How)> {
-        let mut best: Option<(Rc<CachedResponse<P>>, How)> = None;
-        for tier in [How::Memory, How::Location, How::Kv] {
-            let held = best.as_ref().map(|(cached, _)| &**cached);
-            let found = match tier {
-                How::Memory => self.in_memory().1,
-                _ if self.is_uncacheable() => break,
-                _ => self.load(tier, held).await.filter(|cached| self.keep(cached)),
-            };
-            let Some(cached) = found else { continue };
-            self.apply_confirmation(&cached).await;
-            let done = self.freshness(&cached) <= enough;
-            best = Some((cached, tier));
-            if done {
-                break;
-            }
-        }
-        best
-    }
-
-    /// The stored copy as the answer to a failed fetch, if it is no staler than `worst`.
-    pub fn stand_in(&self, held: Option<Rc<CachedResponse<P>>>, worst: Freshness) -> Option<Filled<P>> {
-        held.filter(|held| self.freshness(held) <= worst).map(|held| Filled::Cached(held, How::OriginFailed))
     }
 
     /// Tells the requests that are waiting on this fill how its fetch failed, or that it did not.

@@ -1,23 +1,10 @@
 //! How a stored response may be used at a given time, from its lifetimes and the purges since it was fetched.
 
 use super::policy::Lifetimes;
+use kv_patterns::swr::{Freshness, Windows};
 use newsstand_model::format::purge::Mark;
 use newsstand_model::limits::{CLOCK_SKEW, PAGE_LIFE, WINDOW};
 use newsstand_model::units::Millis;
-
-/// How a stored response may be used, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Freshness {
-    Fresh,
-    /// It may be served while it is refreshed in the background.
-    WhileRevalidating,
-    /// It may be served if the origin answers with an error, or does not answer.
-    OnError,
-    /// It may be served only if the origin does not answer.
-    Disconnected,
-    /// It may only be the subject of a conditional request.
-    Expired,
-}
 
 /// The purges that apply to a stored response.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,28 +29,18 @@ impl Purged {
     }
 }
 
-impl Freshness {
-    /// The freshness at `now` of a response whose fetch began at `began`.
-    pub fn of(began: Millis, lifetimes: Lifetimes, purged: Purged, now: Millis) -> Self {
-        if purged.hard || now.saturating_sub(began) >= PAGE_LIFE {
-            return Self::Expired;
-        }
-        let by_age = match now.saturating_sub(lifetimes.born).checked_sub(lifetimes.fresh) {
-            None => Self::Fresh,
-            Some(stale) if stale < lifetimes.while_revalidating => Self::WhileRevalidating,
-            Some(stale) if stale < lifetimes.on_error => Self::OnError,
-            Some(stale) if stale < lifetimes.disconnected => Self::Disconnected,
-            Some(_) => Self::Expired,
-        };
-        match purged.at {
-            0 => by_age,
-            _ if now < purged.deadline => by_age.at_best(Self::WhileRevalidating),
-            _ => by_age.at_best(Self::OnError),
-        }
+/// The freshness at `now` of a response whose fetch began at `began`. An expired one may still be the subject of a
+/// conditional request.
+pub fn of(began: Millis, lifetimes: Lifetimes, purged: Purged, now: Millis) -> Freshness {
+    if purged.hard || now.saturating_sub(began) >= PAGE_LIFE {
+        return Freshness::Expired;
     }
-
-    pub fn at_best(self, best: Self) -> Self {
-        if self < best { best } else { self }
+    let Lifetimes { born, fresh, while_revalidating, on_error, disconnected } = lifetimes;
+    let by_age = Windows { fresh, while_revalidating, on_error, disconnected }.freshness(now.saturating_sub(born));
+    match purged.at {
+        0 => by_age,
+        _ if now < purged.deadline => by_age.at_best(Freshness::WhileRevalidating),
+        _ => by_age.at_best(Freshness::OnError),
     }
 }
 
@@ -80,7 +57,7 @@ mod tests {
     fn at(seconds: &[u64], text: &str, route: Lifetime, marks: &[Mark]) -> Vec<Freshness> {
         let lifetimes = OriginPolicy::of(200, &headers(text), 0, 0).lifetimes(route);
         let purged = Purged::of(marks, 0, "/", Vec::new);
-        seconds.iter().map(|second| Freshness::of(0, lifetimes, purged, second * 1000)).collect()
+        seconds.iter().map(|second| of(0, lifetimes, purged, second * 1000)).collect()
     }
 
     #[test]
@@ -107,11 +84,11 @@ mod tests {
 
     #[test]
     fn after_a_soft_purges_window_the_page_only_stands_in_for_a_failure() {
-        let mark = |at, soft, folded| Mark { scope: Scope::Everything, at, soft, folded };
+        let soft = |at| Mark { scope: Scope::Everything, at, soft: true, folded: false };
         let after = |seconds, marks: &[Mark]| at(seconds, "cache-control: s-maxage=999", NO_ROUTE, marks);
-        assert_eq!(after(&[2, 91, 999], &[mark(1000, true, false)]), [WhileRevalidating, OnError, Expired]);
-        assert_eq!(after(&[91], &[mark(1000, true, false), mark(90_000, true, false)]), [OnError]);
-        assert_eq!(after(&[2], &[mark(1000, true, true)]), [OnError]);
-        assert_eq!(after(&[2], &[mark(1000, false, false), mark(1001, true, false)]), [Expired]);
+        assert_eq!(after(&[2, 91, 999], &[soft(1000)]), [WhileRevalidating, OnError, Expired]);
+        assert_eq!(after(&[91], &[soft(1000), soft(90_000)]), [OnError]);
+        assert_eq!(after(&[2], &[Mark { folded: true, ..soft(1000) }]), [OnError]);
+        assert_eq!(after(&[2], &[Mark { soft: false, ..soft(1000) }, soft(1001)]), [Expired]);
     }
 }

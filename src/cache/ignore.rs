@@ -85,7 +85,8 @@ mod tests {
 
     #[test]
     fn a_list_has_the_built_in_names_only_if_it_asks_for_them() {
-        let (added, replaced) = ([BUILT_IN_NAMES.into(), "chat_*".into()], ["chat_*".into()]);
+        let added = [BUILT_IN_NAMES.into(), "chat_*".into()];
+        let replaced = ["chat_*".into()];
         assert_eq!(["_fbp", "chat_1"].map(|name| lists_cookie(&added, name)), [true, true]);
         assert_eq!(["_fbp", "chat_1"].map(|name| lists_cookie(&replaced, name)), [false, true]);
     }

@@ -2,7 +2,7 @@
 //! the background, so a visitor never waits for one or sees one fail.
 
 use super::cached::CachedResponse;
-use super::fill::Fill;
+use super::fill::{Demand, Fill};
 use super::policy;
 use newsstand_model::error::Fault;
 use newsstand_model::format::page::CONFIRMATIONS;
@@ -13,14 +13,7 @@ use newsstand_model::ports::{Blob, Platform, within};
 use newsstand_model::sealed;
 use newsstand_model::units::Millis;
 use newsstand_model::wire::{LedgerClient, Offer, Outcome, Refusal, Ruling};
-use std::{cell::Cell, rc::Rc};
-
-/// Until when the Ledger has said that it will refuse whole classes of pages.
-#[derive(Default)]
-pub struct Refusals {
-    all: Cell<Millis>,
-    one_offs: Cell<Millis>,
-}
+use std::rc::Rc;
 
 impl<P: Platform> Fill<P> {
     /// KV gets no errors, no large bodies, and nothing that would be useless before it had reached other locations.
@@ -40,13 +33,14 @@ impl<P: Platform> Fill<P> {
     }
 
     /// Asks the Ledger for permission to write a response to KV, unless the answer is known, and then writes it.
-    /// `replaced` is the copy before it, and `popular` says whether the page has been asked for more than once.
-    pub fn offer(&self, cached: Rc<CachedResponse<P>>, replaced: Option<&CachedResponse<P>>, popular: bool) {
-        let (now, refusals) = (self.cx.platform.now(), &self.cache.refusals);
+    /// `replaced` is the copy before it.
+    pub fn offer(&self, cached: Rc<CachedResponse<P>>, replaced: Option<&CachedResponse<P>>, demand: Demand) {
+        let now = self.cx.platform.now();
+        let refusals = &self.cache.refusals;
         if !self.belongs_in_kv(&cached) || now < refusals.all.get() {
             return;
         }
-        if !popular && now < refusals.one_offs.get() {
+        if demand == Demand::Once && now < refusals.one_offs.get() {
             return cached.one_off.set(true);
         }
         let purges = [Some(&*cached), replaced].into_iter().flatten().map(|one| one.purged_since(self.context(), 0).at);
@@ -70,7 +64,7 @@ impl<P: Platform> Fill<P> {
             purged: purges.max().unwrap_or(0),
             rewrite_after: lifetimes.fresh.max(least_interval),
             usable: lifetimes.usable(),
-            popular,
+            popular: demand == Demand::Repeated,
             budget: self.index.settings.cache_budget(),
         };
         let refused = self.cache.memory.state(&self.page).refused;
@@ -86,7 +80,8 @@ impl<P: Platform> Fill<P> {
     }
 
     async fn write(&self, cached: &CachedResponse<P>, offer: Offer) -> Result<(), Fault> {
-        let (platform, content) = (&self.cx.platform, subject(&offer));
+        let platform = &self.cx.platform;
+        let content = subject(&offer);
         let Some(body) = cached.body.clone() else { return Ok(()) };
         let key = match LedgerClient(platform).offer(offer).await? {
             Ruling::Granted(key) => key,
@@ -103,7 +98,8 @@ impl<P: Platform> Fill<P> {
     }
 
     fn remember(&self, cached: &CachedResponse<P>, content: String, refusal: Refusal, until: Millis) {
-        let (memory, refusals) = (&self.cache.memory, &self.cache.refusals);
+        let memory = &self.cache.memory;
+        let refusals = &self.cache.refusals;
         match refusal {
             Refusal::Stored => memory.update_state(&self.page, |state| state.refused = Some((until, Some(content)))),
             Refusal::Page => memory.update_state(&self.page, |state| state.refused = Some((until, None))),

@@ -8,6 +8,10 @@ use newsstand_model::ports::Platform;
 use newsstand_model::units::Millis;
 use std::{cell::RefCell, rc::Rc};
 
+/// The largest body that memory and KV hold.
+pub const MEMORY_BYTES: u64 = 2 << 20;
+/// What is reserved at first for a body of unknown length. Most pages are smaller.
+pub const USUAL_BYTES: u64 = 256 << 10;
 const CAPACITY: u64 = 16 << 20;
 const MAX_VARIANTS: usize = 6;
 

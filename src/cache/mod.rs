@@ -2,9 +2,11 @@
 //! KV. One render serves every location, and outlives deploys and outages.
 //!
 //! A request starts in `serve`, which either passes it to the origin (`proxy`) or looks it up (`revalidate`). What
-//! memory lacks is found by a `fill`, in the shared `tiers` or at the origin (`fetch`, `download`).
+//! memory lacks is found by a `fill`, which concurrent requests share (`collapse`). It is `run` against the shared
+//! `tiers` and then the origin (`fetch`, `download`), and its answer goes to `store`.
 
 mod cached;
+mod collapse;
 mod counts;
 mod directives;
 mod download;
@@ -20,44 +22,11 @@ mod proxy;
 mod request;
 mod revalidate;
 mod rewrite;
+mod run;
 mod serve;
+mod state;
+mod store;
 mod tiers;
 
 pub use request::OriginRequest;
-
-use kv_patterns::{module_cache::ModuleCache, swr::Revalidator};
-use newsstand_model::format::page::Confirmations;
-use newsstand_model::ports::Platform;
-use newsstand_model::units::Millis;
-use std::cell::Cell;
-
-/// An isolate's share of the cache.
-pub struct OriginCache<P: Platform> {
-    memory: memory::Memory<P>,
-    revalidator: Revalidator,
-    refusals: kv::Refusals,
-    confirmations: ModuleCache<Confirmations>,
-    /// Whether this isolate has held a page with tags.
-    pub has_seen_tags: Cell<bool>,
-    /// When a webhook that the settings lack last made this isolate ask the Writer for newer settings.
-    pub unknown_hook_checked: Cell<Millis>,
-}
-
-impl<P: Platform> Default for OriginCache<P> {
-    fn default() -> Self {
-        Self {
-            memory: Default::default(),
-            revalidator: Default::default(),
-            refusals: Default::default(),
-            confirmations: Default::default(),
-            has_seen_tags: Default::default(),
-            unknown_hook_checked: Default::default(),
-        }
-    }
-}
-
-impl<P: Platform> OriginCache<P> {
-    pub fn bytes(&self) -> u64 {
-        self.memory.bytes()
-    }
-}
+pub use state::OriginCache;

@@ -43,7 +43,8 @@ pub struct Lifetimes {
 
 impl OriginPolicy {
     pub fn of(status: u16, headers: &Headers, began: Millis, received: Millis) -> Self {
-        let (general, targeted) = (Directives::general(headers), Directives::targeted(headers));
+        let general = Directives::general(headers);
+        let targeted = Directives::targeted(headers);
         let mut directives = targeted.unwrap_or(general);
         // RFC 9213 would let a targeted field lift these. One visitor's page must never reach another.
         directives.private |= general.private;
@@ -76,9 +77,11 @@ impl OriginPolicy {
     }
 
     pub fn lifetimes(&self, route: Lifetime) -> Lifetimes {
-        let (Self { directives, received, .. }, route) = (*self, self.route(route));
+        let Self { directives, received, .. } = *self;
+        let route = self.route(route);
         let millis = |seconds: Option<u64>| seconds.map(|seconds| seconds * 1000);
-        let (ttl, stale) = (millis(route.ttl.map(u64::from)), millis(route.stale.map(u64::from)));
+        let ttl = millis(route.ttl.map(u64::from));
+        let stale = millis(route.stale.map(u64::from));
         let born = if ttl.is_some() { received } else { received.saturating_sub(self.initial_age) };
         if directives.no_cache {
             return Lifetimes { born, fresh: 0, while_revalidating: 0, on_error: 0, disconnected: 0 };

@@ -1,7 +1,8 @@
 //! The exchange with the origin: what it is told, and what of its answer is passed on.
 
-use super::request::{is_own_cookie, is_websocket};
-use super::{OriginCache, OriginRequest, rewrite};
+use super::request::{OriginRequest, is_own_cookie, is_websocket};
+use super::rewrite;
+use super::state::OriginCache;
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
 use newsstand_http::cache_status::{Bypass, Provenance};
@@ -161,7 +162,8 @@ impl<P: Platform> OriginCache<P> {
         introduce: Option<&dyn Fn(&mut Headers)>,
         reason: Bypass,
     ) -> Result<Found<P>> {
-        let (method, sent) = (request.method(), request.headers());
+        let method = request.method();
+        let sent = request.headers();
         let mut headers = forwarded(&cx.platform, to, sent.clone())?;
         introduce.inspect(|introduce| introduce(&mut headers));
         if method == "GET" && sent.get("upgrade").is_some_and(is_websocket) {

@@ -30,17 +30,26 @@ pub struct OriginRequest<'a> {
 }
 
 impl<'a> OriginRequest<'a> {
-    /// The query's `name=value` pairs that are ignored, or those that are not.
-    pub(super) fn parameters(&self, ignored: bool) -> impl Iterator<Item = &'a str> + use<'a> {
+    /// The query's `name=value` pairs that are part of the cache key.
+    pub(super) fn kept_parameters(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let list = &self.index.settings.ignore_query;
-        let pairs = self.url.query.split('&').filter(|pair| !pair.is_empty());
-        pairs.filter(move |pair| ignore::lists_parameter(list, name_of(pair)) == ignored)
+        self.parameters().filter(|pair| !ignore::lists_parameter(list, name_of(pair)))
+    }
+
+    /// The other pairs.
+    pub(super) fn ignored_parameters(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let list = &self.index.settings.ignore_query;
+        self.parameters().filter(|pair| ignore::lists_parameter(list, name_of(pair)))
+    }
+
+    fn parameters(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.url.query.split('&').filter(|pair| !pair.is_empty())
     }
 
     /// The path and query that fill the cache: ignored parameters are left out.
     pub(super) fn reference(&self) -> String {
         let mut reference = self.url.path.to_owned();
-        for (n, pair) in self.parameters(false).enumerate() {
+        for (n, pair) in self.kept_parameters().enumerate() {
             reference.extend([if n == 0 { "?" } else { "&" }, pair]);
         }
         reference

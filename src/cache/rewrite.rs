@@ -1,7 +1,6 @@
 //! Rewrites of the response headers that name a host, a page or a version of it.
 
-use super::OriginRequest;
-use super::request::name_of;
+use super::request::{OriginRequest, name_of};
 use newsstand_http::headers::Headers;
 use newsstand_http::path;
 use newsstand_http::url::{Url, with_query};
@@ -33,7 +32,8 @@ fn relocated(reference: &str, origin_host: &str, site: &str) -> Option<String> {
 /// A browser drops a cookie whose `Domain` covers the origin but not the site, so that becomes the site's host.
 fn with_site_domain(cookie: &str, origin_host: &str, site_host: &str) -> Option<String> {
     let without_port = |host: &str| host.split(':').next().unwrap_or(host).to_ascii_lowercase();
-    let (origin, site) = (without_port(origin_host), without_port(site_host));
+    let origin = without_port(origin_host);
+    let site = without_port(site_host);
     let attribute = cookie.split(';').skip(1).find(|part| name_of(part).eq_ignore_ascii_case("domain"))?;
     let domain = attribute.split_once('=')?.1.trim().trim_start_matches('.').to_ascii_lowercase();
     let covers = |host: &str| host.strip_suffix(&domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
@@ -74,11 +74,12 @@ pub fn with_ignored_parameters(to: &OriginRequest, location: &str) -> String {
     let (reference, fragment) =
         location.split_at_checked(location.find('#').unwrap_or(location.len())).unwrap_or_default();
     let (path, query) = reference.split_once('?').unwrap_or((reference, ""));
-    let is_echo = query.is_empty() || query.split('&').eq(to.parameters(false));
+    let is_echo = query.is_empty() || query.split('&').eq(to.kept_parameters());
     if !is_echo || resolve(to.url, location).is_none() {
         return location.into();
     }
-    let pairs: Vec<_> = Some(query).filter(|query| !query.is_empty()).into_iter().chain(to.parameters(true)).collect();
+    let pairs: Vec<_> =
+        Some(query).filter(|query| !query.is_empty()).into_iter().chain(to.ignored_parameters()).collect();
     [path, "?", &pairs.join("&"), fragment].concat()
 }
 

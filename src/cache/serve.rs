@@ -2,11 +2,13 @@
 
 use super::cached::{CachedResponse, FreshnessContext};
 use super::fill::{Fill, Filled};
-use super::freshness::Freshness;
+use super::request::OriginRequest;
 use super::revalidate::Lookup;
-use super::{OriginCache, OriginRequest, counts, proxy, rewrite, tiers};
+use super::state::OriginCache;
+use super::{counts, proxy, rewrite, tiers};
 use crate::isolate::context::Context;
 use crate::isolate::representation::{Found, Representation};
+use kv_patterns::swr::Freshness;
 use newsstand_http::cache_status::{Bypass, How, Provenance};
 use newsstand_http::headers::Headers;
 use newsstand_model::error::{Code, Result};
@@ -68,11 +70,12 @@ impl<P: Platform> OriginCache<P> {
 
         let Representation { status, headers, .. } = &*found.representation;
         if proxy::is_encoded(headers) && !proxy::accepts(request.header("accept-encoding").as_deref(), headers) {
+            // An unread body would hold one of the request's six connections.
             drop(found);
             return pass(Bypass::Encoding).await;
         }
         let location = headers.get("location").filter(|_| (300..400).contains(status));
-        let Some(location) = location.filter(|_| to.parameters(true).next().is_some()) else { return Ok(found) };
+        let Some(location) = location.filter(|_| to.ignored_parameters().next().is_some()) else { return Ok(found) };
 
         // The redirect was fetched without the visitor's ignored parameters, which the origin may keep or act on.
         let loops = rewrite::leads_to_same_page(to, location);

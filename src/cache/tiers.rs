@@ -2,8 +2,8 @@
 //! that is too large for memory has a name of its own there, so that a range of it can be read.
 
 use super::cached::CachedResponse;
-use super::download::{MEMORY_BYTES, USUAL_BYTES};
 use super::fill::Fill;
+use super::memory::{MEMORY_BYTES, USUAL_BYTES};
 use super::policy;
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
@@ -40,6 +40,7 @@ impl<P: Platform> Fill<P> {
         let wanted = |page: &Page| policy::variant(&policy::vary(&page.headers), &self.selecting);
         let (mut page, mut body) = self.open(tier, "").await?;
         if page.variant != wanted(&page) {
+            // An unread body would hold one of the request's six connections.
             drop(body);
             (page, body) = self.open(tier, &wanted(&page)).await?;
         }
@@ -80,18 +81,17 @@ impl<P: Platform> Fill<P> {
         if lifetimes.fresh + lifetimes.disconnected == 0 {
             return;
         }
-        let (platform, page, cached) = (self.cx.platform.clone(), self.page.clone(), cached.clone());
+        let platform = self.cx.platform.clone();
+        let page = self.page.clone();
+        let cached = cached.clone();
         self.cx.platform.wait_until(async move {
             let body = cached.body.clone().unwrap_or_else(|| Blob::copy_of(&[]));
             let (metadata, value) = sealed::seal(json::write(&cached.page), body);
             let variant = Some(cached.page.variant.as_str()).filter(|variant| !variant.is_empty());
             for variant in variant.into_iter().chain([""]) {
+                let key = keys::cache(&page, variant);
                 // A put that fails is only a miss later.
-                drop(
-                    platform
-                        .cache_put(&keys::cache(&page, variant), Body::Whole(value.clone()), &metadata, LIFE_S)
-                        .await,
-                );
+                let _ = platform.cache_put(&key, Body::Whole(value.clone()), &metadata, LIFE_S).await;
             }
             drop(reservation);
         });
@@ -99,7 +99,8 @@ impl<P: Platform> Fill<P> {
 
     /// Streams a large body into the Cache API, and says whether all `size` bytes of it are there.
     pub async fn put_large_body(&self, page: &Page, body: P::Stream, size: u64) -> bool {
-        let (name, last_byte) = (large_body_name(page), ByteRange { start: size - 1, length: 1 });
+        let name = large_body_name(page);
+        let last_byte = ByteRange { start: size - 1, length: 1 };
         // A put can succeed although it stored nothing, or only what came before the origin broke off.
         self.cx.platform.cache_put(&name, Body::Streamed(body.exactly(size)), "", LIFE_S).await.is_ok()
             && read_location(&self.cx.detached(), &name, Some(last_byte)).await.is_some()

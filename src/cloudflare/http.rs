@@ -2,19 +2,19 @@
 //! sparingly: `worker::Response` would copy each body, and build its headers again for each request.
 
 use super::bytes::{Kind, Stream};
-use super::fault::{OrFault, settled};
+use super::fault::OrFault;
 use super::platform::Workerd;
 use crate::app::Reply;
 use newsstand_http::headers::Headers;
 use newsstand_model::error::{Code, Fault};
 use newsstand_model::json;
-use newsstand_model::ports::{Body, Fetched, Incoming, Outgoing};
+use newsstand_model::ports::{Body, Incoming, Platform};
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::cell::{OnceCell, RefCell};
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Array, JSON, Object, Promise, Reflect};
-use worker::web_sys::{self, RequestCache, RequestInit, RequestRedirect};
-use worker::worker_sys::ext::{RequestExt, ResponseExt};
+use worker::js_sys::{Array, JSON, Object, Reflect};
+use worker::web_sys::{self};
+use worker::worker_sys::ext::RequestExt;
 
 #[wasm_bindgen]
 extern "C" {
@@ -22,17 +22,20 @@ extern "C" {
     type HeadersByName;
     #[wasm_bindgen(method)]
     fn get(this: &HeadersByName, name: &JsValue) -> Option<String>;
-
-    /// Anything that has a `fetch` method. `worker::Fetch` has no `encodeResponseBody`, and its `Method` knows only
-    /// the common methods, where a proxy must pass on any.
-    pub type Fetcher;
-    #[wasm_bindgen(method, catch)]
-    fn fetch(this: &Fetcher, url: &str, init: &RequestInit) -> Result<Promise, JsValue>;
 }
 
 thread_local! {
     /// The header names that have been asked for, as JavaScript strings.
     static NAMES: RefCell<Vec<(&'static str, JsValue)>> = RefCell::default();
+}
+
+impl Platform for Workerd {
+    type Request = Request;
+    type Head = Option<JsValue>;
+
+    fn prepare(status: u16, headers: &Headers) -> Self::Head {
+        prepare(status, headers)
+    }
 }
 
 pub struct Request {
@@ -93,11 +96,11 @@ impl Incoming for Request {
 }
 
 /// All the headers cross as one JSON string, which is faster than a string for each.
-fn read_headers(headers: &web_sys::Headers) -> Result<Headers, Fault> {
+pub fn read_headers(headers: &web_sys::Headers) -> Result<Headers, Fault> {
     json::read(String::from(JSON::stringify(&Array::from(headers)).or_fault()?))
 }
 
-fn write_headers(headers: &Headers) -> Result<web_sys::Headers, Fault> {
+pub fn write_headers(headers: &Headers) -> Result<web_sys::Headers, Fault> {
     let pairs = JSON::parse(&json::write(headers)).or_fault()?;
     web_sys::Headers::new_with_str_sequence_sequence(&pairs).or_fault()
 }
@@ -115,7 +118,7 @@ pub fn message_in(headers: &worker::Headers) -> worker::Result<String> {
 }
 
 /// Sets an option of workerd's own, which `web_sys` lacks.
-fn set_option(init: &Object, name: &str, value: JsValue) {
+pub fn set_option(init: &Object, name: &str, value: JsValue) {
     // Setting a member of a plain object cannot throw.
     let _ = Reflect::set(init, &name.into(), &value);
 }
@@ -172,52 +175,4 @@ pub fn respond(reply: Reply<Workerd>) -> Result<web_sys::Response, JsValue> {
     let problem = Code::Origin.because("The stored or fetched response has a status or a header that HTTP forbids.");
     let headers = Headers::default().with("content-type", "application/problem+json").with("cache-control", "no-store");
     response(Body::text(&problem.to_json()), &prepare(502, &headers).into())
-}
-
-/// The options of a request that follows no redirect.
-pub fn request_init(method: &str, headers: &Headers, body: Body<Workerd>) -> Result<RequestInit, Fault> {
-    let init = RequestInit::new();
-    init.set_method(method);
-    init.set_headers(&write_headers(headers)?.into());
-    init.set_body(&body_init(body));
-    init.set_redirect(RequestRedirect::Manual);
-    Ok(init)
-}
-
-/// What becomes of a gzip or Brotli body when it is read.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Encoded {
-    Decode,
-    Keep,
-}
-
-/// Sends a request to another host.
-pub async fn fetch(through: &Fetcher, request: Outgoing<Workerd>, encoded: Encoded) -> Result<Fetched<Workerd>, Fault> {
-    let init = request_init(&request.method, &request.headers, request.body)?;
-    // The zone's CDN stands behind a Worker, and would hold what it fetches past our purges.
-    init.set_cache(RequestCache::NoStore);
-    if encoded == Encoded::Keep {
-        set_option(&init, "encodeResponseBody", "manual".into());
-    }
-    fetched(through.fetch(&request.url, &init).or_fault()?, encoded).await
-}
-
-/// Sends a request to one of this Worker's own entrypoints.
-pub async fn fetch_inside(through: &Fetcher, request: Outgoing<Workerd>) -> Result<Fetched<Workerd>, Fault> {
-    let init = request_init(&request.method, &request.headers, request.body)?;
-    fetched(through.fetch(&request.url, &init).or_fault()?, Encoded::Decode).await
-}
-
-async fn fetched(response: Promise, encoded: Encoded) -> Result<Fetched<Workerd>, Fault> {
-    let response: web_sys::Response = settled(response).await?;
-    let status = response.status();
-    let headers = read_headers(&response.headers())?;
-    let body = match headers.get("content-encoding") {
-        _ if status == 101 => response.websocket().map(|socket| Stream::new(socket, Kind::WebSocket)),
-        Some("gzip" | "br") if encoded == Encoded::Decode => {
-            response.body().map(|body| Stream::new(body, Kind::Decoding))
-        }
-        _ => response.body().map(Stream::plain),
-    };
-    Ok(Fetched { status, headers, body })
 }

@@ -8,6 +8,7 @@ mod fault;
 mod http;
 mod kv;
 mod location_cache;
+mod network;
 mod objects;
 mod platform;
 mod reader;

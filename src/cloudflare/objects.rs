@@ -1,4 +1,4 @@
-//! The two Durable Objects. `platform.rs` has the other end of a call to them.
+//! The two Durable Objects. `network.rs` has the other end of a call to them.
 
 use super::bytes::Stream;
 use super::http;

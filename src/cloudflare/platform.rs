@@ -1,39 +1,20 @@
 //! The platform of one request, or of one Durable Object.
 
 use super::bytes::{Blob, Stream};
-use super::fault::{OrFault, settled};
-use super::http::{self, Encoded, Fetcher};
 use futures::FutureExt;
-use newsstand_http::headers::Headers;
-use newsstand_model::error::Fault;
-use newsstand_model::ports::{Background, Body, Bytes, Clock, Fetched, Host, Network, Object, Outgoing, Platform};
+use newsstand_model::ports::{Background, Bytes, Clock, Host};
 use newsstand_model::units::Millis;
 use std::rc::Rc;
 use std::time::Duration;
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Date, JSON, JsString, Promise, global};
-use worker::{Context, Delay, Env, ResponseBody, State, console_warn, web_sys};
+use worker::js_sys::{Date, JsString};
+use worker::{Context, Delay, Env, State, console_warn};
 
-// workers-rs has no binding for random bytes, `ctx.exports` or `ctx.cache`.
+// workers-rs has no binding for random bytes.
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_namespace = crypto, js_name = getRandomValues)]
     fn fill_randomly(bytes: &mut [u8]);
-
-    /// A request's `ctx`, or an object's.
-    type Ctx;
-    #[wasm_bindgen(method, getter)]
-    fn exports(this: &Ctx) -> Option<Exports>;
-    #[wasm_bindgen(method, getter)]
-    fn cache(this: &Ctx) -> Option<WorkersCache>;
-
-    type Exports;
-    #[wasm_bindgen(method, getter, js_name = "default")]
-    fn entrypoint(this: &Exports) -> Option<Fetcher>;
-
-    type WorkersCache;
-    #[wasm_bindgen(method, catch)]
-    fn purge(this: &WorkersCache, options: &JsValue) -> Result<Promise, JsValue>;
 }
 
 /// What keeps background work running.
@@ -60,20 +41,12 @@ impl Workerd {
         &self.0.1
     }
 
-    fn ctx(&self) -> &Ctx {
+    /// The request's `ctx` or the object's, for what workers-rs does not bind.
+    pub fn raw_ctx(&self) -> &JsValue {
         match self.owner() {
-            Owner::Request(context) => context.as_ref().unchecked_ref(),
-            Owner::Object(state) => state.as_raw().unchecked_ref(),
+            Owner::Request(context) => context.as_ref(),
+            Owner::Object(state) => state.as_raw(),
         }
-    }
-}
-
-impl Platform for Workerd {
-    type Request = http::Request;
-    type Head = Option<JsValue>;
-
-    fn prepare(status: u16, headers: &Headers) -> Self::Head {
-        http::prepare(status, headers)
     }
 }
 
@@ -126,51 +99,5 @@ impl Host for Workerd {
 
     fn unicode_forms(text: &str) -> [String; 2] {
         ["NFC", "NFD"].map(|form| JsString::from(text).normalize(form).into())
-    }
-}
-
-impl Network for Workerd {
-    async fn fetch(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        http::fetch(global().unchecked_ref(), request, Encoded::Decode).await
-    }
-
-    async fn fetch_encoded(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        http::fetch(global().unchecked_ref(), request, Encoded::Keep).await
-    }
-
-    async fn fetch_self(&self, request: Outgoing<Self>) -> Result<Fetched<Self>, Fault> {
-        let entrypoint = self.ctx().exports().and_then(|exports| exports.entrypoint());
-        let entrypoint = entrypoint.ok_or_else(|| Fault("this runtime has no ctx.exports.default".into()))?;
-        http::fetch_inside(&entrypoint, request).await
-    }
-
-    async fn call(
-        &self,
-        object: Object,
-        message: &str,
-        attachment: Body<Self>,
-    ) -> Result<(String, Option<Stream>), Fault> {
-        let binding = match object {
-            Object::Writer => "WRITER",
-            Object::Ledger => "LEDGER",
-        };
-        // There is one of each, and its name is part of where users' data lives.
-        let stub =
-            self.env().durable_object(binding).and_then(|objects| objects.get_by_name("newsstand")).or_fault()?;
-        let init = http::request_init("POST", &http::message_header(message), attachment)?;
-        let request = web_sys::Request::new_with_str_and_init("https://newsstand/", &init).or_fault()?;
-        let answer = stub.fetch_with_request(request.into()).await.or_fault()?;
-        let attachment = match answer.body() {
-            ResponseBody::Stream(stream) => Some(Stream::plain(stream.clone())),
-            _ => None,
-        };
-        Ok((http::message_in(answer.headers()).or_fault()?, attachment))
-    }
-
-    async fn purge_workers_cache(&self, options: &str) -> Result<String, Fault> {
-        let off = || Fault("it is not on. Enable [cache] in wrangler.toml, or unset edge.workers_cache".into());
-        let cache = self.ctx().cache().ok_or_else(off)?;
-        let outcome: JsValue = settled(cache.purge(&JSON::parse(options).or_fault()?).or_fault()?).await?;
-        Ok(JSON::stringify(&outcome).or_fault()?.as_string().unwrap_or_else(|| "null".into()))
     }
 }

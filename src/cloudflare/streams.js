@@ -140,7 +140,8 @@ async function split(stream, length) {
  */
 function cut(stream, start, length) {
   const { readable, writable } = fixedLength(length);
-  const [reader, writer] = [readerOf(stream), writable.getWriter()];
+  const reader = readerOf(stream);
+  const writer = writable.getWriter();
   const copy = async () => {
     for (let offset = 0; offset < start + length; ) {
       const { value } = await reader.read();

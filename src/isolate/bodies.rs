@@ -15,7 +15,7 @@ use newsstand_model::sealed;
 use newsstand_model::transit::Room;
 use newsstand_model::units::Millis;
 use newsstand_model::wire::{self, call};
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 /// The largest body that is kept in memory.
@@ -72,7 +72,6 @@ type Held<P> = (Rc<Described>, <P as newsstand_model::ports::Bytes>::Blob);
 
 pub struct Bodies<P: Platform> {
     small: RefCell<ByteLru<Held<P>>>,
-    evictions: Cell<u64>,
     reads: SingleFlight,
     /// When each large body was last sent to the location's cache. That cache may be absent, so it is not tried often.
     shared_at: RefCell<ByteLru<Millis>>,
@@ -82,7 +81,6 @@ impl<P: Platform> Default for Bodies<P> {
     fn default() -> Self {
         Self {
             small: ByteLru::new(CAPACITY).into(),
-            evictions: Cell::new(0),
             reads: SingleFlight::default(),
             shared_at: ByteLru::new(1 << 20).into(),
         }
@@ -92,11 +90,6 @@ impl<P: Platform> Default for Bodies<P> {
 impl<P: Platform> Bodies<P> {
     pub fn bytes(&self) -> u64 {
         self.small.borrow().bytes()
-    }
-
-    /// A number that grows whenever a body leaves memory.
-    pub fn evictions(&self) -> u64 {
-        self.evictions.get()
     }
 
     /// The value, if it is in this isolate's memory.
@@ -168,7 +161,8 @@ impl<P: Platform> Bodies<P> {
     ) -> Result<Loaded<P>, Fault> {
         let (metadata, stream) = sealed::open(stored).await?;
         let mut envelope = Envelope::parse(&metadata);
-        let (size, shares) = (wanted.size.or(envelope.size), tier != Tier::Location && wanted.is_content_named());
+        let size = wanted.size.or(envelope.size);
+        let shares = tier != Tier::Location && wanted.is_content_named();
         if let Some(size) = size.filter(|size| *size > SMALL_BYTES) {
             if shares {
                 self.share_large(cx, wanted, size);
@@ -194,10 +188,14 @@ impl<P: Platform> Bodies<P> {
             return Err(Fault("it is damaged. Run `newsstand repair --verify`".into()));
         }
         if shares {
-            let (platform, key, blob) = (cx.platform.clone(), wanted.key.clone(), Body::Whole(blob.clone()));
+            let platform = cx.platform.clone();
+            let key = wanted.key.clone();
+            let blob = Body::Whole(blob.clone());
             let metadata = String::from_utf8_lossy(&metadata).into_owned();
-            cx.platform
-                .wait_until(async move { drop(platform.cache_put(&key, blob, &metadata, LOCATION_LIFE_S).await) });
+            cx.platform.wait_until(async move {
+                // A put that fails is only a miss later.
+                let _ = platform.cache_put(&key, blob, &metadata, LOCATION_LIFE_S).await;
+            });
         }
         envelope.size = Some(blob.size());
         let loaded = Loaded::new(envelope, Body::Whole(blob), tier);
@@ -207,11 +205,9 @@ impl<P: Platform> Bodies<P> {
 
     fn keep(&self, key: &str, Loaded { described, body, .. }: &Loaded<P>) {
         if let Body::Whole(blob) = body {
-            // The headers are held again in a representation, and in each of its prepared heads.
+            // The headers are held again in a representation, and in the heads that are made of it.
             let size = blob.size() + 4 * described.envelope.headers.bytes() as u64;
-            let (before, mut small) = (self.bytes(), self.small.borrow_mut());
-            small.put(key, (described.clone(), blob.clone()), size);
-            self.evictions.update(|count| count + u64::from(small.bytes() < before + size));
+            self.small.borrow_mut().put(key, (described.clone(), blob.clone()), size);
         }
     }
 
@@ -223,12 +219,15 @@ impl<P: Platform> Bodies<P> {
             return;
         }
         shared_at.put(&wanted.key, cx.began, 0);
-        let (background, Wanted { key, cache_ttl_s, .. }) = (cx.detached(), wanted.clone());
+        let background = cx.detached();
+        let Wanted { key, cache_ttl_s, .. } = wanted.clone();
         cx.platform.wait_until(async move {
             let Ok(Some(stored)) = background.read(&key, cache_ttl_s).await else { return };
             let Ok((metadata, stream)) = sealed::open(stored).await else { return };
-            let (value, metadata) = (Body::Streamed(stream.exactly(size)), String::from_utf8_lossy(&metadata));
-            drop(background.platform.cache_put(&key, value, &metadata, LOCATION_LIFE_S).await);
+            let value = Body::Streamed(stream.exactly(size));
+            let metadata = String::from_utf8_lossy(&metadata);
+            // A put that fails is only a miss later.
+            let _ = background.platform.cache_put(&key, value, &metadata, LOCATION_LIFE_S).await;
         });
     }
 }
@@ -238,7 +237,10 @@ async fn read_location<P: Platform>(
     wanted: &Wanted,
     range: Option<ByteRange>,
 ) -> Option<Stored<P::Stream>> {
-    let reading = wanted.is_content_named().then(|| cx.platform.cache_get(&wanted.key, range))?;
+    if !wanted.is_content_named() {
+        return None;
+    }
+    let reading = cx.platform.cache_get(&wanted.key, range);
     kv_patterns::timeout(&cx.platform, LOCATION_TIMEOUT, reading).await.ok()?.inspect(|_| cx.note(Step::Location))
 }
 

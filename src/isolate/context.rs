@@ -114,19 +114,21 @@ impl<P: Platform> Context<P> {
 
     fn report(&self, name: String, weight: u64) {
         let Some(delay) = self.isolate.unreported.add(&name, weight, self.platform.now()) else { return };
-        let (platform, isolate) = (self.platform.clone(), self.isolate.clone());
+        let platform = self.platform.clone();
+        let isolate = self.isolate.clone();
         self.platform.wait_until(async move {
             if delay > 0 {
                 platform.sleep(delay).await;
             }
             let weight = isolate.unreported.take(&name, platform.now());
             // A lost report only lowers an estimate.
-            drop(LedgerClient(&platform).count(name, weight).await);
+            let _ = LedgerClient(&platform).count(name, weight).await;
         });
     }
 
     pub fn server_timing(&self) -> String {
-        let (reads, steps) = (self.trace.reads.get(), self.trace.steps.get());
+        let reads = self.trace.reads.get();
+        let steps = self.trace.steps.get();
         let waited = reads > 0 || steps & !(1 << Step::Refresh as u8) != 0;
         let mut metrics = Vec::new();
         match reads {

@@ -4,8 +4,10 @@
 //! request for something that does not exist with no further read, so that no miss gets cached. KV orders nothing
 //! across keys, so put everything that must change together in the index, and write a key before the index names it.
 //!
-//! **An index has one writer.** KV has no compare-and-swap, so of two overlapping updates one is lost. Make every
-//! update in one place, such as a Durable Object or a queue consumer, and no more than one a second.
+//! **An index has one writer.** KV has no compare-and-swap, so of two overlapping updates from two isolates one is lost.
+//! Make every update in one Durable Object, through one [`IndexKey`] or its clones. Those take turns, a second apart.
+//! A queue's consumer is no such place: even with `max_concurrency = 1`, the next batch may run in another isolate,
+//! whose read of KV lags. Let it hand its batch to the Durable Object, as one update.
 //!
 //! ```
 //! use kv_patterns::module_cache::{Json, Key};
@@ -22,6 +24,7 @@
 //! ```
 
 use crate::module_cache::{Authority, Json, Key, ModuleCache, Record};
+use crate::turns::Turns;
 use crate::{KvWrite, Millis, Result, Runtime};
 use serde::{Serialize, de::DeserializeOwned};
 use std::rc::Rc;
@@ -36,18 +39,19 @@ pub fn next_revision(last: u64, now: Millis) -> u64 {
 pub struct IndexKey<T> {
     key: Key<T>,
     cache: ModuleCache<T>,
+    turns: Turns,
 }
 
 impl<T> Clone for IndexKey<T> {
     fn clone(&self) -> Self {
-        Self { key: self.key.clone(), cache: self.cache.clone() }
+        Self { key: self.key.clone(), cache: self.cache.clone(), turns: self.turns.clone() }
     }
 }
 
 impl<T: Record> IndexKey<T> {
     /// The index under `key`, with no copy yet.
     pub fn new(key: Key<T>) -> Self {
-        Self { key, cache: ModuleCache::default() }
+        Self { key, cache: ModuleCache::default(), turns: Turns::default() }
     }
 
     /// See [`ModuleCache::get`].
@@ -87,12 +91,15 @@ impl<T: Record> IndexKey<T> {
 
 impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + 'static> IndexKey<Json<T>> {
     /// Edits the index and writes it, unless the edit changes nothing. The edit starts from the newer of KV's value and
-    /// this isolate's last write, so a writer does not lose its own update to KV's lag.
+    /// this isolate's last write, so a writer does not lose its own update to KV's lag. Concurrent updates take turns,
+    /// and each waits until KV will take its write, so make many changes in one edit.
     pub async fn update(&self, runtime: &(impl Runtime + KvWrite), edit: impl FnOnce(&mut T)) -> Result<()> {
+        let mut turn = self.turns.take(runtime, self.key.as_str()).await;
         let before = self.get(runtime).await?;
         let mut after = before.0.clone();
         edit(&mut after);
         if after != before.0 {
+            turn.wait_to_write().await;
             let revision = next_revision(self.revision(), runtime.now());
             let metadata = format!("{{\"revision\":{revision}}}");
             runtime.put(self.key.as_str(), &serde_json::to_vec(&after)?, &metadata).await?;

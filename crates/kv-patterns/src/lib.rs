@@ -12,9 +12,34 @@ mod single_flight;
 pub mod swr;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod turns;
 pub mod versioned;
-#[cfg(feature = "worker")]
-pub mod worker;
+
+/// The runtime of a Worker on workers-rs 0.8.
+///
+/// ```no_run
+/// use kv_patterns::worker::WorkerRuntime;
+#[doc = include_str!("worker_example.txt")]
+/// ```
+// Two versions of workers-rs cannot be linked together, as both export `__instance_signal`. So the newer one wins.
+#[cfg(all(feature = "worker", not(feature = "worker-0_10")))]
+pub mod worker {
+    use ::worker as workers_rs;
+    include!("worker_runtime.rs");
+}
+
+/// The runtime of a Worker on workers-rs 0.10.
+///
+/// ```no_run
+/// # use worker_0_10 as worker;
+/// use kv_patterns::worker_0_10::WorkerRuntime;
+#[doc = include_str!("worker_example.txt")]
+/// ```
+#[cfg(feature = "worker-0_10")]
+pub mod worker_0_10 {
+    use ::worker_0_10 as workers_rs;
+    include!("worker_runtime.rs");
+}
 
 pub use byte_lru::ByteLru;
 pub use runtime::{Background, Clock, Error, Event, KvRead, KvWrite, Millis, Result, Runtime, Stored, timeout};

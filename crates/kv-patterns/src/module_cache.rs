@@ -173,7 +173,10 @@ impl<T: Record> ModuleCache<T> {
         }
         let refresh = || {
             let refresh = self.clone().refresh(runtime.detached(), key.clone());
-            async { drop(refresh.await) }
+            async {
+                // A failure has been reported, and leaves the copy in place.
+                let _ = refresh.await;
+            }
         };
         let due = now >= read_at + REFRESH_AFTER && now >= failed_at + RETRY_AFTER;
         if due && self.0.reads.start(runtime, key.as_str(), KV_TIMEOUT, refresh) {
@@ -230,7 +233,8 @@ impl<T: Record> ModuleCache<T> {
         if let pause @ 1.. = (last + interval).saturating_sub(authority.now()) {
             authority.sleep(pause.min(interval)).await;
         }
-        let (sequence, began) = (self.next_in_sequence(), authority.now());
+        let sequence = self.next_in_sequence();
+        let began = authority.now();
         let asking = async {
             match authority.newer(key.as_str(), self.revision(&key)).await? {
                 None => Ok(()),
@@ -291,9 +295,14 @@ impl<T: Record> ModuleCache<T> {
     /// If there is a copy and `is_current` holds for it, counts it as read at `began`, and says so.
     fn confirm(&self, key: &Key<T>, began: Millis, is_current: impl Fn(&Cached<T>) -> bool) -> bool {
         let confirm = |copy: &mut Cached<T>| {
-            is_current(copy).then(|| (copy.read_at, copy.failed_at) = (copy.read_at.max(began), 0))
+            if !is_current(copy) {
+                return false;
+            }
+            copy.read_at = copy.read_at.max(began);
+            copy.failed_at = 0;
+            true
         };
-        self.with(key, confirm).flatten().is_some()
+        self.with(key, confirm).unwrap_or(false)
     }
 
     fn with<R>(&self, key: &Key<T>, work: impl FnOnce(&mut Cached<T>) -> R) -> Option<R> {

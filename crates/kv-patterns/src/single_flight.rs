@@ -53,9 +53,20 @@ impl SingleFlight {
         runtime.wait_until(async move {
             let result = work.await;
             marker.release();
+            // The leader may have stopped waiting.
             let _ = sender.send(result);
         });
         receiver.await.ok()
+    }
+
+    /// Waits until no one else holds the key's marker, and takes it.
+    pub(crate) async fn wait_to_claim(&self, clock: &impl Clock, key: &str, timeout: Millis) -> Marker {
+        loop {
+            match self.claim(key, clock.now(), timeout) {
+                Some(marker) => return marker,
+                None => self.follow(clock, key).await,
+            }
+        }
     }
 
     fn claim(&self, key: &str, now: Millis, timeout: Millis) -> Option<Marker> {
@@ -71,7 +82,8 @@ impl SingleFlight {
     /// Each poll costs CPU time, so a long wait polls seldom, at the price of an eighth more latency.
     async fn follow(&self, clock: &impl Clock, key: &str) {
         let deadline = || self.0.borrow().get(key).copied();
-        let (followed, mut waited) = (deadline(), 0);
+        let followed = deadline();
+        let mut waited = 0;
         while deadline() == followed && followed.is_some_and(|deadline| clock.now() < deadline) {
             let pause = (waited / 8).max((waited + SHORTEST_POLL).min(16)).min(LONGEST_POLL);
             clock.sleep(pause).await;
@@ -80,7 +92,7 @@ impl SingleFlight {
     }
 }
 
-struct Marker {
+pub(crate) struct Marker {
     flights: SingleFlight,
     key: String,
     deadline: Millis,
@@ -88,7 +100,7 @@ struct Marker {
 
 impl Marker {
     /// Removes the marker, unless the work overran and another request has put its own in its place.
-    fn release(self) {
+    pub fn release(self) {
         let mut deadlines = self.flights.0.borrow_mut();
         if deadlines.get(&self.key) == Some(&self.deadline) {
             deadlines.remove(&self.key);

@@ -8,6 +8,7 @@
 use crate::index_key::next_revision;
 use crate::metadata::{self, Content};
 use crate::module_cache::{Key, ModuleCache, Record};
+use crate::turns::Turns;
 use crate::{ByteLru, CLOCK_SKEW, Error, Event, KV_LAG, KvWrite, Millis, Result, Runtime, SHORT_CACHE_TTL_S};
 use serde::{Deserialize, Serialize};
 use std::{cell::RefCell, rc::Rc};
@@ -125,6 +126,13 @@ pub struct Load<'a> {
     pub is_ahead: bool,
 }
 
+/// When a body is read.
+#[derive(PartialEq)]
+enum Read {
+    Ahead,
+    AfterPointer,
+}
+
 /// The version that [`Versioned::read`] found.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -144,18 +152,24 @@ pub struct Versioned {
     bodies: Rc<RefCell<ByteLru<Rc<Content>>>>,
     /// The version last served of each name whose pointer is written by hand, and so lists no fallback.
     served: Rc<RefCell<ByteLru<String>>>,
+    turns: Turns,
 }
 
 impl Default for Versioned {
     fn default() -> Self {
-        let (bodies, served) = (ByteLru::new(BODIES_CAPACITY), ByteLru::new(1 << 20));
-        Self { pointers: ModuleCache::default(), bodies: Rc::new(bodies.into()), served: Rc::new(served.into()) }
+        Self {
+            pointers: ModuleCache::default(),
+            bodies: Rc::new(ByteLru::new(BODIES_CAPACITY).into()),
+            served: Rc::new(ByteLru::new(1 << 20).into()),
+            turns: Turns::default(),
+        }
     }
 }
 
 impl Versioned {
     /// Writes a new version and then the pointer, and gives the version. Its number is the time, because a lagging read
-    /// of the pointer could give a number that has been used. Old versions are not deleted.
+    /// of the pointer could give a number that has been used. Old versions are not deleted. Concurrent publishes of a name
+    /// take turns, a second apart.
     pub async fn publish(
         &self,
         runtime: &(impl Runtime + KvWrite),
@@ -164,16 +178,19 @@ impl Versioned {
         headers: &[(&str, &str)],
     ) -> Result<String> {
         let key = pointer_key(name);
+        let mut turn = self.turns.take(runtime, key.as_str()).await;
+        turn.wait_to_write().await;
         let old = self.pointers.get(runtime, &key).await?;
         let last = old.version.as_deref().and_then(version_number).unwrap_or(0);
         let version = format!("v{}", next_revision(last.max(old.revision), runtime.now()));
         metadata::put(runtime, &body_key(name, &version), body, headers).await?;
 
-        let (now, replaced) =
-            (runtime.now(), old.version.clone().map(|id| Previous { id, since: old.revision / 1000 }));
+        let now = runtime.now();
+        let replaced = old.version.clone().map(|id| Previous { id, since: old.revision / 1000 });
         let previous = replaced.map(|replaced| replaced.followed_by(&old.previous, now)).unwrap_or_default();
         let pointer = Pointer::new(Some(version.clone()), next_revision(old.revision, now), previous);
-        let ((value, metadata), revision) = (pointer.encode(), pointer.revision);
+        let (value, metadata) = pointer.encode();
+        let revision = pointer.revision;
         runtime.put(key.as_str(), value.as_bytes(), &metadata).await?;
         self.pointers.set(&key, pointer, revision, now);
         Ok(version)
@@ -204,8 +221,10 @@ impl Versioned {
         name: &str,
         mut load: impl AsyncFnMut(Load<'_>) -> Option<B>,
     ) -> Result<(Rc<Pointer>, Option<B>)> {
-        let (key, now) = (pointer_key(name), runtime.request_time());
-        let mut load_live = async |pointer: &Pointer, is_ahead| {
+        let key = pointer_key(name);
+        let now = runtime.request_time();
+        let mut load_live = async |pointer: &Pointer, read: Read| {
+            let is_ahead = read == Read::Ahead;
             let version = pointer.version.as_deref()?;
             let cache_ttl_s = immutable_cache_ttl_s((pointer.revision > 0).then_some(pointer.revision), now);
             load(Load { version, key: &body_key(name, version), cache_ttl_s, is_ahead }).await
@@ -213,13 +232,14 @@ impl Versioned {
         let (pointer, ahead) = match self.pointers.ready(runtime, &key) {
             Some(pointer) => (pointer, None),
             None => {
-                let ahead = async |last: Option<Rc<Pointer>>| Some((load_live(last.as_ref()?, true).await?, last?));
+                let ahead =
+                    async |last: Option<Rc<Pointer>>| Some((load_live(last.as_ref()?, Read::Ahead).await?, last?));
                 Box::pin(self.pointers.join(runtime, &key, ahead)).await?
             }
         };
         let body = match ahead.filter(|(_, last)| last.version == pointer.version) {
             Some((body, _)) => Some(body),
-            None => load_live(&pointer, false).await,
+            None => load_live(&pointer, Read::AfterPointer).await,
         };
         if let Some(version) = pointer.version.as_ref().filter(|_| body.is_some() && pointer.revision == 0) {
             self.served.borrow_mut().put(name, version.clone(), 0);

@@ -1,21 +1,20 @@
-//! A value together with metadata of any length, over the platform's buffers and streams.
+//! Headers from metadata, over the platform's buffers and streams: `kv_patterns::metadata` keeps a value together with
+//! metadata of any length, and no body enters wasm memory. `format/envelope.rs` says what a body's metadata holds.
 
 use crate::error::Fault;
 use crate::ports::{Blob, Stored, Stream};
-use kv_patterns::metadata::{self, Fields};
+use kv_patterns::metadata;
 
-/// The metadata and the value to put. Metadata that KV has no room for goes in front of the value.
+/// The metadata and the value to put.
 pub fn seal<B: Blob>(metadata: String, body: B) -> (String, B) {
-    match metadata::fit(metadata) {
-        (metadata, front) if front.is_empty() => (metadata, body),
-        (metadata, front) => (metadata, B::concat(&[B::copy_of(&front), body])),
-    }
+    metadata::seal(metadata, body, |front, body| B::concat(&[B::copy_of(front), body]))
 }
 
-/// Undoes [`seal`].
+/// The metadata and the body of a value that was read.
 pub async fn open<S: Stream<Blob: Blob>>(stored: Stored<S>) -> Result<(Vec<u8>, S), Fault> {
-    match Fields::parse(stored.metadata.as_deref()).front()? {
-        0 => Ok((stored.metadata.unwrap_or_default().into(), stored.value)),
-        front => stored.value.split(front).await.map(|(front, rest)| (front.to_vec(), rest)),
-    }
+    let split = async |value: S, length| {
+        let (front, body) = value.split(length).await?;
+        Ok((front.to_vec(), body))
+    };
+    Ok(metadata::open(stored, split).await?)
 }

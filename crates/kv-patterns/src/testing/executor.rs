@@ -80,7 +80,8 @@ impl Executor {
 
     /// Waits in virtual time.
     pub async fn sleep(&self, duration: Millis) {
-        let (timer, mut set) = ((self.now.get() + duration, self.serial()), false);
+        let timer = (self.now.get() + duration, self.serial());
+        let mut set = false;
         poll_fn(|cx| {
             if set && self.now.get() >= timer.0 {
                 return Poll::Ready(());
@@ -116,6 +117,7 @@ impl Executor {
 
     /// Drops every task. Tasks usually hold the executor, so without this neither would be freed.
     pub fn clear(&self) {
-        drop((self.tasks.take(), self.frozen.take()));
+        self.tasks.take();
+        self.frozen.take();
     }
 }

@@ -74,7 +74,8 @@ impl LaggingKv {
         self.reads += 1;
         let place = (location, key.to_owned());
         if self.cached.get(&place).is_none_or(|cached| now >= cached.until) {
-            let (until, write) = (now + u64::from(cache_ttl_s) * 1000, self.arrived(location, key, now).cloned());
+            let until = now + u64::from(cache_ttl_s) * 1000;
+            let write = self.arrived(location, key, now).cloned();
             self.cached.insert(place.clone(), CachedRead { until, write });
         }
         Ok(self.cached[&place].write.clone().filter(|write| write.is_live(now)))

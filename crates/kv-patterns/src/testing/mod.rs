@@ -36,10 +36,13 @@ pub struct Simulation(Rc<Shared>);
 impl Simulation {
     /// Runs `test` to its end, with an empty namespace and no lag. Background work that is left is dropped.
     pub fn run<T: 'static>(test: impl AsyncFnOnce(Self) -> T + 'static) -> T {
-        let (executor, lag) = (Executor::new(START), RefCell::<Lag>::new(Box::new(|_, _| 0)));
+        let executor = Executor::new(START);
+        let lag = RefCell::<Lag>::new(Box::new(|_, _| 0));
         let simulation = Self(Rc::new(Shared { executor, kv: RefCell::default(), lag, failing: false.into() }));
         let result = Rc::new(RefCell::new(None));
-        let (executor, inner, slot) = (&simulation.0.executor, simulation.clone(), result.clone());
+        let executor = &simulation.0.executor;
+        let inner = simulation.clone();
+        let slot = result.clone();
         executor.spawn(0, async move { *slot.borrow_mut() = Some(test(inner).await) });
         executor.run_until(|| result.borrow().is_some());
         executor.clear();
@@ -119,8 +122,11 @@ impl KvWrite for Location {
     async fn put(&self, key: &str, value: &[u8], metadata: &str) -> Result<()> {
         self.simulation.reach_kv().await?;
         let lag_to = |to| if to == self.number { 0 } else { self.simulation.0.lag.borrow()(key, to) };
-        let (value, metadata, lag) = (Some(value.into()), Some(metadata.into()), (0..LOCATIONS).map(lag_to).collect());
-        let (write, mut kv) = (Write { value, metadata, expires_s: None, at: self.now(), lag }, self.simulation.kv());
+        let value = Some(value.into());
+        let metadata = Some(metadata.into());
+        let lag = (0..LOCATIONS).map(lag_to).collect();
+        let write = Write { value, metadata, expires_s: None, at: self.now(), lag };
+        let mut kv = self.simulation.kv();
         kv.admit(key, &write).map(|()| kv.apply(self.number, key, write))
     }
 }

@@ -30,11 +30,11 @@ pub fn etag(version: Version, sha256: Option<Digest>) -> String {
 impl Envelope {
     /// Reads each field on its own, so that one of the wrong type does not hide the others.
     pub fn parse(metadata: &[u8]) -> Self {
-        let fields = Fields::parse(str::from_utf8(metadata).ok());
+        let fields = Fields::parse_bytes(metadata);
         Self {
             format: fields.get("format").unwrap_or(0),
             headers: Headers(fields.headers()),
-            size: fields.get("size"),
+            size: fields.size(),
             sha256: fields.get("sha256"),
             date: fields.get("date"),
             expires: fields.get("expires"),

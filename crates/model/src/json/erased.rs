@@ -93,7 +93,8 @@ struct Parser<'de, T>(T, PhantomData<&'de ()>);
 
 impl<'de, D: Deserializer<'de>> Source for Parser<'de, Option<D>> {
     fn read(&mut self, shape: Shape, sink: &mut dyn Sink) -> Result<()> {
-        let (parser, relay) = (self.0.take().ok_or_else(used)?, Relay(sink));
+        let parser = self.0.take().ok_or_else(used)?;
+        let relay = Relay(sink);
         let outcome = match shape {
             Shape::Any => parser.deserialize_any(relay),
             Shape::Ignored => parser.deserialize_ignored_any(relay),
@@ -186,7 +187,8 @@ impl<'de> Visitor<'de> for Relay<'_> {
 
 impl Container<'_> {
     fn next<'de, S: DeserializeSeed<'de>>(&mut self, is_value: bool, seed: S) -> Result<Option<S::Value>> {
-        let (mut seed, mut value) = (Some(seed), None);
+        let mut seed = Some(seed);
+        let mut value = None;
         let mut read = |input: Input| seed.take().ok_or_else(used)?.deserialize(input).map(|read| value = Some(read));
         self.0.next(is_value, Read(&mut read))?;
         Ok(value)

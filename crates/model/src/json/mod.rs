@@ -40,7 +40,8 @@ struct Document<'a>(&'a str);
 
 impl Entries for Document<'_> {
     fn next(&mut self, _: bool, read: Read) -> serde_json::Result<()> {
-        let (mut input, mut track) = (serde_json::Deserializer::from_slice(self.0.as_bytes()), Track::new());
+        let mut input = serde_json::Deserializer::from_slice(self.0.as_bytes());
+        let mut track = Track::new();
         read.deserialize(serde_path_to_error::Deserializer::new(&mut input, &mut track))
             .map_err(|error| serde_json::Error::custom(serde_path_to_error::Error::new(track.path(), error)))?;
         input.end()

@@ -29,7 +29,8 @@ const TEXT: &str = r#"{"number": 7, "float": -1.5, "unknown": [{"a": null}], "pa
 #[test]
 fn it_reads_and_refuses_what_serde_json_does() {
     assert_eq!(read::<Everything>(TEXT).unwrap().kinds.len(), 4);
-    let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut refused = 0;
     for _ in 0..5000 {
         let mut text = TEXT.as_bytes().to_vec();
         let at = random.usize(..text.len());

@@ -1,42 +1,47 @@
-//! The runtime of a workers-rs Worker.
-//!
-//! ```no_run
-//! use kv_patterns::{versioned::Versioned, worker::WorkerRuntime};
-//! use worker::{Context, Env, Response, Result};
-//!
-//! thread_local!(static PAGES: Versioned = Versioned::default());
-//!
-//! async fn homepage(env: Env, ctx: Context) -> Result<Response> {
-//!     let runtime = WorkerRuntime::new(&env, ctx, "KV")?;
-//!     match PAGES.with(Clone::clone).read(&runtime, "homepage").await? {
-//!         Some(page) => Response::from_bytes(page.content.body.clone()),
-//!         None => Response::error("Not found", 404),
-//!     }
-//! }
-//! ```
+// The runtime of a workers-rs Worker. lib.rs includes this once for each version of that crate, as `workers_rs`.
 
 use crate::{Background, Clock, Error, Event, KvRead, KvWrite, Millis, Result, Runtime, Stored};
+use futures::FutureExt;
 use serde_json::Value;
 use std::{rc::Rc, time::Duration};
-use worker::kv::{KvError, KvStore};
-use worker::{Context, Date, Delay, Env};
+use workers_rs::kv::{KvError, KvStore};
+use workers_rs::{Context, Date, Delay, Env, ScheduleContext, State};
 
-/// One request's KV namespace, clock and `wait_until`. Failures that a pattern hides are logged as warnings.
+/// The KV namespace, clock and `wait_until` of one request, one scheduled run or one Durable Object. Failures that a
+/// pattern hides are logged as warnings.
 #[derive(Clone)]
 pub struct WorkerRuntime {
     kv: KvStore,
-    ctx: Rc<Context>,
+    owner: Owner,
+}
+
+/// What keeps background work running.
+#[derive(Clone)]
+enum Owner {
+    Request(Rc<Context>),
+    Schedule(ScheduleContext),
+    Object(Rc<State>),
 }
 
 impl WorkerRuntime {
     /// The runtime on the KV namespace that is bound as `binding`.
-    pub fn new(env: &Env, ctx: impl Into<Rc<Context>>, binding: &str) -> worker::Result<Self> {
+    pub fn new(env: &Env, ctx: impl Into<Rc<Context>>, binding: &str) -> workers_rs::Result<Self> {
         Ok(Self::with_store(env.kv(binding)?, ctx))
     }
 
     /// The runtime on a namespace that the caller has opened. Pass an `Rc<Context>` to go on using the context.
     pub fn with_store(kv: KvStore, ctx: impl Into<Rc<Context>>) -> Self {
-        Self { kv, ctx: ctx.into() }
+        Self { kv, owner: Owner::Request(ctx.into()) }
+    }
+
+    /// The runtime of an `#[event(scheduled)]` handler.
+    pub fn for_schedule(env: &Env, ctx: ScheduleContext, binding: &str) -> workers_rs::Result<Self> {
+        Ok(Self { kv: env.kv(binding)?, owner: Owner::Schedule(ctx) })
+    }
+
+    /// The runtime of a Durable Object, which may keep it for all its requests. Pass an `Rc<State>` to go on using the state.
+    pub fn for_object(env: &Env, state: impl Into<Rc<State>>, binding: &str) -> workers_rs::Result<Self> {
+        Ok(Self { kv: env.kv(binding)?, owner: Owner::Object(state.into()) })
     }
 }
 
@@ -46,13 +51,18 @@ impl Clock for WorkerRuntime {
     }
 
     async fn sleep(&self, duration: Millis) {
-        Delay::from(Duration::from_millis(duration)).await;
+        // `Delay` wakes only the task that first polled it. `shared` stays right if the wait moves to another task.
+        Delay::from(Duration::from_millis(duration)).shared().await;
     }
 }
 
 impl Background for WorkerRuntime {
     fn wait_until(&self, work: impl Future<Output = ()> + 'static) {
-        self.ctx.wait_until(work);
+        match &self.owner {
+            Owner::Request(ctx) => ctx.wait_until(work),
+            Owner::Schedule(ctx) => ctx.wait_until(work),
+            Owner::Object(state) => state.wait_until(work),
+        }
     }
 }
 
@@ -81,22 +91,22 @@ impl KvWrite for WorkerRuntime {
 impl Runtime for WorkerRuntime {
     fn observe(&self, event: Event) {
         if let Event::Failed { key, error } = event {
-            worker::console_warn!("kv-patterns: {key}: {error}");
+            workers_rs::console_warn!("kv-patterns: {key}: {error}");
         }
     }
 }
 
 fn failure(error: KvError) -> Error {
-    worker::Error::from(error).into()
+    workers_rs::Error::from(error).into()
 }
 
-impl From<worker::Error> for Error {
-    fn from(error: worker::Error) -> Self {
+impl From<workers_rs::Error> for Error {
+    fn from(error: workers_rs::Error) -> Self {
         Self::new(error.to_string())
     }
 }
 
-impl From<Error> for worker::Error {
+impl From<Error> for workers_rs::Error {
     fn from(error: Error) -> Self {
         Self::RustError(error.to_string())
     }

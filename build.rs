@@ -4,8 +4,6 @@
 use sha2::{Digest, Sha256};
 use std::{env, fs, io, path::Path};
 
-const CONSOLE: &str = "src/console";
-
 fn collect(path: &str, files: &mut Vec<String>) -> io::Result<()> {
     if !Path::new(path).is_dir() {
         files.push(path.to_owned());
@@ -20,18 +18,18 @@ fn collect(path: &str, files: &mut Vec<String>) -> io::Result<()> {
     Ok(())
 }
 
-/// Lists the console's files as Rust source. scripts/compile.mjs names a folder of copies that esbuild has minified.
+/// Lists the console's files as Rust source. scripts/compile.mjs names a folder with what esbuild made of them.
 /// A build with cargo alone needs no Node, and embeds the files as they are.
 fn console_assets() -> io::Result<String> {
     println!("cargo::rerun-if-env-changed=NEWSSTAND_CONSOLE");
-    let folder = env::var("NEWSSTAND_CONSOLE").unwrap_or_else(|_| CONSOLE.into());
+    let folder = env::var("NEWSSTAND_CONSOLE").unwrap_or_else(|_| "src/console".into());
     let mut files = Vec::new();
-    collect(CONSOLE, &mut files)?;
+    collect(&folder, &mut files)?;
     files.sort();
     let mut assets = String::new();
     for file in files {
-        let name = file.trim_start_matches(CONSOLE).trim_start_matches('/');
-        let text = fs::read_to_string(Path::new(&folder).join(name))?;
+        let name = file.trim_start_matches(&folder).trim_start_matches('/');
+        let text = fs::read_to_string(&file)?;
         assets += &format!("Asset {{ name: {name:?}, text: {text:?} }},");
     }
     Ok(format!("&[{assets}]"))

@@ -2,7 +2,7 @@
 // wrangler runs this too, at every start, so it does nothing while its inputs are unchanged: wasm-opt has no cache.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { DEFAULT_ENTRY, compile, minifyConsole } from "./compile.mjs";
+import { DEFAULT_ENTRY, bundleConsole, compile } from "./compile.mjs";
 import { SOURCES, digest } from "./digest.mjs";
 import { ROOT, setup, stop } from "./setup.mjs";
 
@@ -22,7 +22,7 @@ const files = digest(...sources, entry, "Cargo.toml", "Cargo.lock", "scripts/com
 // The package is built with flags of its own.
 const inputs = `${files} ${process.env.CARGO_ENCODED_RUSTFLAGS ?? ""}`;
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== inputs) {
-  if (name === "newsstand") minifyConsole();
+  if (name === "newsstand") bundleConsole();
   compile(join(ROOT, crate), entry);
   writeFileSync(stamp, inputs);
 }

@@ -1,7 +1,6 @@
 // Compiles a Rust crate into a Worker with cargo, wasm-bindgen, esbuild and wasm-opt. No tool is fetched on the way.
-import { copyFileSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { filesUnder } from "./digest.mjs";
 import { ENV, ROOT, local, output, run } from "./setup.mjs";
 
 // What rustc and wasm-bindgen emit. Anything newer may be more than workerd can load.
@@ -17,14 +16,14 @@ const GLUE = "./index_bg.js";
 /** The entry of an ordinary workers-rs crate. */
 export const DEFAULT_ENTRY = "scripts/workers-rs.worker.js";
 
-/** Minifies a copy of the console's files, and tells build.rs to embed that. */
-export function minifyConsole() {
-  const source = "src/console";
-  const copy = join(ROOT, "target/console");
-  cpSync(join(ROOT, source), copy, { recursive: true });
-  const code = filesUnder(source).filter((file) => /\.(js|css)$/.test(file));
-  run(local("esbuild"), ...code, "--minify", "--charset=utf8", `--outbase=${source}`, `--outdir=${copy}`, "--log-level=warning");
-  Object.assign(ENV, { NEWSSTAND_CONSOLE: copy });
+/** Bundles the console into a page, a script and a style sheet, and tells build.rs to embed those. */
+export function bundleConsole() {
+  const folder = join(ROOT, "target/console");
+  rmSync(folder, { recursive: true, force: true });
+  const options = ["--bundle", "--minify", "--format=esm", "--charset=utf8", `--outdir=${folder}`, "--log-level=warning"];
+  run(local("esbuild"), "src/console/console.js", "src/console/console.css", ...options);
+  copyFileSync(join(ROOT, "src/console/index.html"), join(folder, "index.html"));
+  Object.assign(ENV, { NEWSSTAND_CONSOLE: folder });
 }
 
 /**

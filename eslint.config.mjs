@@ -19,7 +19,7 @@ export default [
   },
   // Tests hand functions to Chromium.
   {
-    files: ["src/console/**/*.js", "examples/**/*.js", "tests/**/*.mjs"],
+    files: ["src/{app,console}/**/*.js", "examples/**/*.js", "tests/**/*.mjs"],
     languageOptions: { globals: globals.browser },
   },
 ];

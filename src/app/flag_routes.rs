@@ -31,7 +31,7 @@ pub struct Choice<'a> {
     /// Each flag that was evaluated, with its variant, as `home=b`.
     labels: Vec<String>,
     /// Whether another visitor could have got another variant.
-    personal: bool,
+    pub personal: bool,
     /// The id to give a visitor who needed one and had none.
     new_id: Option<String>,
 }

@@ -17,8 +17,8 @@ pub struct Overlay {
     pub sharing: Sharing,
 }
 
-/// Which caches may keep a response, at most.
-#[derive(Clone, Copy, Default, PartialEq)]
+/// Which caches may keep a response, at most. Each is narrower than the one before.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sharing {
     /// Those that its own headers allow.
     #[default]

@@ -1,108 +1,100 @@
-// Previews and scheduled releases: a draft is seen by its link's holder, or by everyone from its second, and no sooner.
+// A preview's bar, in a real browser on a phone's screen. tests/rules/previews.rs has the rules of previews.
 import assert from "node:assert/strict";
 import test from "node:test";
-import { assertProblem } from "./problem.mjs";
-import { DAY_S, WINDOW_S, startRig } from "./rig.mjs";
+import { NEEDS_BROWSER, launchBrowser } from "./harness.mjs";
+import { startRig } from "./rig.mjs";
 
-const edition = (n) => ({
-  "/index.html": `<h1>edition ${n}</h1>`,
-  [`/app.${n}.js`]: `// ${n}`,
-  "/members/a.txt": `secret ${n}`,
-  "/_headers": "/*\n  Cache-Control: public, max-age=3600\n",
-});
-const shown = async (isolate, headers) => Number(/edition (\d)/.exec((await isolate.get("/", headers)).text)?.[1]);
+const PHONE = { viewport: { width: 360, height: 640 } };
+const page = (body) => `<!doctype html><meta name="viewport" content="width=device-width"><title>Page</title>${body}`;
+const FILES = {
+  "/index.html": page("<h1>Draft</h1>"),
+  "/self.html": page('<link rel="stylesheet" href="/site.css"><h1>Self</h1><footer><a href="/">Terms of use</a></footer>'),
+  "/site.css": "aside, details, p, mark { display: none } footer { position: fixed; bottom: 0; left: 0; padding: 12px }",
+  "/inline.html": page("<h1>Inline</h1>"),
+  "/none.html": page("<h1>None</h1>"),
+  "/large.html": page(`<!--${"x".repeat(2 << 20)}--><h1>Large</h1>`),
+  "/_headers": [
+    "/self\n  Content-Security-Policy: default-src 'self'",
+    "/inline\n  Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'",
+    "/none\n  Content-Security-Policy: default-src 'none'",
+  ].join("\n"),
+};
 
-async function startLive(t, settings) {
-  const site = await startRig(t, { others: 1 });
-  await site.must("PUT", "settings", { routes: [{ path: "/members/*", private: true }], ...settings });
-  await site.publish(edition(1));
-  await site.advance(WINDOW_S);
-  return [site, site.others[0]];
-}
+const bar = (tab) => tab.getByRole("complementary", { name: "Preview" });
+const look = (tab) => bar(tab).evaluate((element) => [getComputedStyle(element).position, getComputedStyle(element).backgroundColor]);
+const STYLED = ["fixed", "rgb(255, 221, 85)"];
 
-/** Makes a draft's link, follows it, and gives the link and the headers of a browser that has done so. */
-async function enter(site, draft, headers) {
-  const link = new URL((await site.must("POST", `drafts/${draft}/preview`)).url);
-  const entered = await site.get(link.pathname, headers);
-  assert.deepEqual([entered.status, entered.headers.location], [303, "/"]);
-  return [link, { ...headers, cookie: entered.headers["set-cookie"][0].split(";")[0] }];
-}
+test("a reviewer can always tell a preview from the live site", NEEDS_BROWSER, async (t) => {
+  const site = await startRig(t);
+  await site.publish({ "/index.html": page("<h1>Live</h1>"), "/self.html": page("<h1>Live self</h1>") });
+  const link = async (name) => (await site.must("POST", `drafts/${await site.draft(FILES, { name })}/preview`)).url;
+  const first = await link("pr-1");
+  const context = await (await launchBrowser(t)).newContext(PHONE);
+  const tab = await context.newPage();
+  const errors = [];
+  tab.on("pageerror", (error) => errors.push(error.message));
+  const open = (path) => tab.goto(new URL(path, site.url).href);
 
-test("a preview is shown, labelled and uncached, to the link's holder alone", async (t) => {
-  const [site, other] = await startLive(t);
-  const [, reviewer] = await enter(site, await site.draft(edition(2), { name: "pr-12" }));
-  for (let round = 0; round < 2; round++) {
-    const { text, headers } = await other.get("/", reviewer);
-    assert.match(text, /^<h1>edition 2<\/h1>.*Preview of <b>pr-12<\/b>.*href="\/_newsstand\/preview"/s);
-    assert.deepEqual(
-      [headers["cache-control"], headers["cdn-cache-control"], headers["x-robots-tag"]],
-      ["private, no-store", "no-store", "noindex"],
-    );
-    assert.equal((await other.get("/app.2.js", reviewer)).text, "// 2");
+  await t.test("the link leads to its page, where the bar is styled under default-src 'self'", async () => {
+    await tab.goto(`${first}?next=/self`);
+    assert.equal(await tab.locator("h1").textContent(), "Self");
+    await tab.getByText("Preview of pr-1").waitFor();
+    assert.deepEqual(await look(tab), STYLED);
+  });
 
-    const live = await other.get("/");
-    assert.deepEqual([live.text, live.headers["cache-control"]], ["<h1>edition 1</h1>", "public, max-age=3600"]);
-    assert.equal((await other.get("/app.2.js", { "sec-fetch-site": "same-origin" })).status, 404);
-  }
-  assert.equal((await other.get("/members/a.txt", reviewer)).status, 401);
+  await t.test("folded, it clears the footer, and stays folded on the next page", async () => {
+    const footer = await tab.locator("footer").boundingBox();
+    const bottom = () => bar(tab).evaluate((element) => element.getBoundingClientRect().bottom);
+    assert.ok((await bottom()) > footer.y);
+    await tab.getByText("Preview of pr-1").click();
+    assert.ok((await bottom()) < footer.y);
+    await tab.getByRole("link", { name: "Terms of use" }).click();
+    await tab.locator("details:not([open])").waitFor();
+    await tab.getByText("Preview of pr-1").click();
+  });
 
-  const forged = await other.get("/", { cookie: `${reviewer.cookie}A` });
-  assert.deepEqual([forged.text, forged.headers["server-timing"]], ["<h1>edition 1</h1>", "memory"]);
-  assert.match((await other.get("/_newsstand/preview")).headers["set-cookie"][0], /^newsstand-preview=;.*Max-Age=0/);
-});
+  await t.test("it outlives the body, and a page that is loaded into this one adds no second", async () => {
+    const replacements = [
+      () => document.body.replaceChildren("New"),
+      () => document.documentElement.replaceChildren(document.createElement("body")),
+      async () => void (document.body.innerHTML = await (await fetch("/")).text()),
+    ];
+    for (const replace of replacements) {
+      await tab.evaluate(replace);
+      await tab.getByText("Preview of pr-1").waitFor();
+      assert.equal(await bar(tab).count(), 1);
+    }
+  });
 
-test("a strict flag route follows the newest config in a preview too", async (t) => {
-  const route = { path: "/", strict: true, flag: "closed", variants: { true: { redirect: "/closed" } } };
-  const [site, other] = await startLive(t, { routes: [route] });
-  await site.must("PUT", "config", { flags: { closed: false } });
-  const [, reviewer] = await enter(site, await site.draft(edition(2)));
-  assert.equal(await shown(other, reviewer), 2);
-  await site.must("PUT", "config", { flags: { closed: true } });
-  assert.equal((await other.get("/", reviewer)).headers.location, "/closed");
-});
+  await t.test("it is on a large page, and shows under stricter policies", async () => {
+    await open("/large");
+    assert.deepEqual(await look(tab), STYLED);
+    await open("/inline");
+    assert.deepEqual(await look(tab), ["fixed", "rgb(255, 255, 0)"]);
+    await open("/none");
+    assert.ok(await tab.getByText("Preview of pr-1").isVisible());
+  });
 
-test("a name keeps its link, and the link ends with its draft", async (t) => {
-  const [site, other] = await startLive(t);
-  const [link, reviewer] = await enter(site, await site.draft(edition(2), { name: "pr-12" }));
-  assert.equal(await shown(other, reviewer), 2);
-  const [again] = await enter(site, await site.draft(edition(3), { name: "pr-12" }));
-  assert.deepEqual([again.href, await shown(other, reviewer)], [link.href, 3]);
+  await t.test("a tab says when another has switched the preview, and leaving keeps the page", async () => {
+    await open("/");
+    const other = await context.newPage();
+    await other.goto(await link("pr-2"));
+    await tab.getByText("the browser now gets the preview pr-2").waitFor();
+    await other.evaluate(() => history.pushState(null, "", "/self?a=1#b"));
+    await other.getByRole("link", { name: "Leave the preview" }).click();
+    await other.getByText("Live self").waitFor();
+    assert.equal(other.url(), new URL("/self?a=1#b", site.url).href);
+    assert.equal(await bar(other).count(), 0);
+    await tab.getByText("the browser now gets the live site").waitFor();
+  });
 
-  await site.must("DELETE", "drafts/pr-12");
-  const ended = await other.get("/", reviewer);
-  assert.equal(ended.text, "<h1>edition 1</h1>");
-  assert.match(ended.headers["set-cookie"][0], /^newsstand-preview=;/);
-  assert.equal((await other.get(link.pathname)).status, 404);
-});
-
-test("with preview_url, a preview is served on that host only", async (t) => {
-  const [site] = await startLive(t, { preview_url: "https://preview.example.com" });
-  const [link, reviewer] = await enter(site, await site.draft(edition(2)), { host: "preview.example.com" });
-  assert.equal(link.origin, "https://preview.example.com");
-  assert.deepEqual([await shown(site, reviewer), await shown(site, { cookie: reviewer.cookie })], [2, 1]);
-});
-
-test("a scheduled release appears at its time, although KV takes no write then", async (t) => {
-  const [site, other] = await startLive(t);
-  const [at, draft] = [Math.floor(site.now() / 1000) + 10 * DAY_S, await site.draft(edition(2))];
-  for (const wrong of [at * 1000, at - 11 * DAY_S]) {
-    assertProblem(await site.api("POST", `drafts/${draft}/commit`, { at: wrong }), 400, "invalid");
-  }
-  await site.must("POST", `drafts/${draft}/commit`, { at });
-  assert.deepEqual((await site.must("GET", "status")).scheduled, [{ draft, name: null, source: "site", at }]);
-
-  await site.advance(at - 60 - site.now() / 1000);
-  await site.failKv(/^put/);
-  assert.deepEqual([await shown(other), (await other.get("/app.2.js")).status], [1, 404]);
-  await site.advance(at - site.now() / 1000);
-  assert.deepEqual([await shown(other), (await other.get("/app.1.js")).text], [2, "// 1"]);
-});
-
-test("a schedule that is cancelled never appears", async (t) => {
-  const [site, other] = await startLive(t);
-  const draft = await site.draft(edition(2));
-  await site.must("POST", `drafts/${draft}/commit`, { at: Math.floor(site.now() / 1000) + 3600 });
-  await site.must("DELETE", `drafts/${draft}`);
-  await site.advance(7200);
-  assert.deepEqual([await shown(site), await shown(other)], [1, 1]);
+  await t.test("the first page after its end says so, and the next is the plain live site", async () => {
+    await tab.goto(first);
+    await site.must("DELETE", "drafts/pr-1");
+    await open("/index.html");
+    await tab.getByText("The preview has ended").waitFor();
+    await tab.reload();
+    assert.equal(await tab.locator("html").innerText(), "Live");
+  });
+  assert.deepEqual(errors, []);
 });

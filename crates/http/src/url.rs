@@ -1,6 +1,6 @@
 //! The parts of an absolute URL. The runtime has parsed a request's URL already, so splitting it is enough.
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Url<'a> {
@@ -48,6 +48,12 @@ pub fn with_query(path: &str, query: &str) -> String {
 /// Percent-encodes any text as the value of a query parameter.
 pub fn escape(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+/// The `Location` for a `next` that a visitor gave: itself if it is a path of this site, and otherwise `/`.
+pub fn local_or_home(next: Option<String>) -> String {
+    let next = next.filter(|next| is_local(next)).unwrap_or_else(|| "/".into());
+    utf8_percent_encode(&next, const { &CONTROLS.add(b' ') }).to_string()
 }
 
 /// Whether a browser would keep this reference within the site. It reads `\` as `/`, and skips tabs.

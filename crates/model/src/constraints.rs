@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 pub const NAME: &str = "^[A-Za-z0-9._-]{1,100}$";
 /// A scheme and a host, with no path.
 pub const ORIGIN: &str = r"^https?://[A-Za-z0-9._:\[\]-]+/*$";
+/// The same, and the host's first label may have one `*`.
+pub const PREVIEW_ORIGIN: &str = r"^https?://((?=[^.]{1,41}\.)[\w-]*\*[\w-]*\.)?[A-Za-z0-9._:\[\]-]+/*$";
 /// A percent-encoded URL, or a path that stays within the site.
 pub const LOCATION: &str = r"^(?=[!-~]+$)(https?://[^/?#]|/(?!/)[^\\]*$)";
 /// A path that stays within the site. It may have a query.

@@ -9,6 +9,7 @@ mod login;
 mod parameters;
 mod preview;
 mod purge;
+mod resolve;
 mod router;
 mod routes;
 #[cfg(test)]

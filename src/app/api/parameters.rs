@@ -56,6 +56,7 @@ parameters! {
     SessionId: Path "id", String, "The session's id.";
 
     Prefix: Query "prefix", String, "Lists only the paths that begin with this.";
+    Address: RequiredQuery "url", String, "A path or a whole address, percent-encoded or not.";
     Cursor: Query "cursor", String, "The `cursor` of the page before.";
     AtRelease: Query "release", ReleaseId, "Reads the file as it was in this release.";
     Listed: Query "listed", String,

@@ -72,7 +72,7 @@ impl<P: Platform> Api<'_, P> {
     }
 
     /// The address that visitors use.
-    fn site<'b>(&'b self, index: &'b Index) -> Url<'b> {
+    pub(super) fn site<'b>(&'b self, index: &'b Index) -> Url<'b> {
         index.settings.edge.site_url.as_deref().and_then(Url::split).unwrap_or(self.url)
     }
 

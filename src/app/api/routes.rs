@@ -12,6 +12,7 @@
 use super::console::{self, Asset};
 use super::flags;
 use super::router::{FilePath, FlagKey, ValidName, routes};
+use crate::app::preview::bar;
 use newsstand_flags::CONFIG_BYTES;
 use newsstand_model::limits::{FILE_BYTES, INDEX_BYTES, PACK_BYTES, PACK_LIST_BYTES, SETTINGS_BYTES};
 use newsstand_model::units::{ReleaseId, Revision, Version};
@@ -45,6 +46,10 @@ routes! {
         GetFileHistory: GET "/history/{*path}", Publish, [],
             |api, path: FilePath| api.forward(&call::FileLog { path: path.0 }).await,
             operation("List the kept releases that changed a file").gives::<FileHistory>(200, "Newest first.");
+
+        Resolve: GET "/resolve", Publish, [Address],
+            |api| api.resolve().await,
+            operation("Say what an address serves, and why").gives::<Resolved>(200, "The live site's answer.");
     }
 
     "versioned" {
@@ -125,17 +130,17 @@ routes! {
                 .gives::<Preview>(200, "The link. It is the same for a draft that replaces this one by name.")
                 .refuses(409, "The list or an upload is incomplete, or a path belongs to another source.");
 
-        EnterPreview: GET "/preview/{token}", Open, [],
+        EnterPreview: GET "/preview/{token}", Open, [Next],
             |api, token: String| api.enter_preview(&token).await,
             operation("Follow a preview's link")
-                .gives_no_body(303, "The preview's cookie, and a redirect to `/`.")
+                .gives_no_body(303, "The preview's cookie, and a redirect to `next`.")
                 .and_headers(&["Location", "Set-Cookie"])
                 .gives_page(404, "The link leads to no preview on this host.");
 
-        LeavePreview: GET "/preview", Open, [],
-            |api| Ok(api.leave_preview()),
+        LeavePreview: GET "/preview", Open, [Next],
+            |api| Ok(api.leave_preview().await),
             operation("Leave a preview")
-                .gives_no_body(303, "The cookie is cleared, and the browser is sent to `/`.")
+                .gives_no_body(303, "The cookie is cleared, and the browser is sent to `next`.")
                 .and_headers(&["Location", "Set-Cookie"]);
 
         DiscardDraft: DELETE "/drafts/{draft}", Publish, [],
@@ -347,6 +352,14 @@ routes! {
 
         PreflightFlag: OPTIONS "/ofrep/v1/evaluate/flags/{*key}", Open, [],
             |_api, _key: String| Ok(flags::preflight()),
+            unlisted();
+
+        GetPreviewStyles: GET "/preview.css", Open, [],
+            |_api| Ok(bar::stylesheet()),
+            unlisted();
+
+        GetPreviewScript: GET "/preview.js", Open, [],
+            |_api| Ok(bar::script()),
             unlisted();
 
         GetConsole: GET "/{asset}", Open, [],

@@ -18,9 +18,9 @@ impl<P: Platform> App<P> {
         &'a self,
         cx: &'a Context<P>,
         visit: &'a Visit<'a, P::Request>,
+        view: &'a View,
     ) -> Result<Search<'a, P>> {
-        let view = self.view(cx, visit).await?;
-        let at_hand = match &view {
+        let at_hand = match view {
             View::Preview(index) => Some(index.clone()),
             View::Live | View::Ended => self.site.index.ready(cx),
         };

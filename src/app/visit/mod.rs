@@ -11,6 +11,7 @@ mod route;
 mod search;
 
 use super::App;
+use super::preview::View;
 use super::response::Reply;
 use crate::isolate::context::Context;
 use crate::site::Visit;
@@ -27,17 +28,21 @@ impl<P: Platform> App<P> {
         // 1. Every spelling of a path has one normal form.
         let path = path::normalise(url.path);
         let visit = Visit::new::<P>(request, url, &path, cx.began);
-        match self.steps(cx, &visit).await {
+        let view = match self.view(cx, &visit).await {
+            Ok(view) => view,
+            Err(problem) => return Box::pin(self.refuse(cx, &visit, &View::Live, problem)).await,
+        };
+        match self.steps(cx, &visit, &view).await {
             Ok(reply) => reply,
-            Err(problem) => Box::pin(self.refuse(cx, &visit, problem)).await,
+            Err(problem) => Box::pin(self.refuse(cx, &visit, &view, problem)).await,
         }
     }
 
-    async fn steps(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<Reply<P>> {
+    async fn steps(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>, view: &View) -> Result<Reply<P>> {
         // 2. The index: the live one, or a preview's.
-        let mut search: Search<P> = self.find_index(cx, visit).await?;
+        let mut search: Search<P> = self.find_index(cx, visit, view).await?;
         if let Some(response) = search.preflight().await? {
-            return Ok(response.send(cx, visit.request));
+            return Ok(search.send(response));
         }
         loop {
             // 3. What the path leads to.
@@ -46,7 +51,7 @@ impl<P: Platform> App<P> {
             // 4. Whether this visitor may have it.
             let admitted = match search.admit(&index, &route).await? {
                 Admission::Admitted(admitted) => admitted,
-                Admission::LogIn(redirect) => return Ok(redirect.send(cx, visit.request)),
+                Admission::LogIn(redirect) => return Ok(search.send(redirect)),
                 Admission::RouteAgain => continue,
             };
             // 5. Its bytes.
@@ -55,7 +60,7 @@ impl<P: Platform> App<P> {
                 Lookup::RouteAgain => continue,
             };
             // 6. Conditions, ranges and headers.
-            return search.respond(&index, &route, admitted.audience, content);
+            return search.respond(&index, &route, admitted.audience, content).await;
         }
     }
 }

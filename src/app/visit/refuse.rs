@@ -5,6 +5,7 @@ use crate::app::App;
 use crate::app::access::Access;
 use crate::app::error_page::{is_browser, problem_page};
 use crate::app::overlay::Overlay;
+use crate::app::preview::View;
 use crate::app::response::{Reply, Response};
 use crate::isolate::context::Context;
 use crate::site::file::Accepts;
@@ -17,7 +18,13 @@ use newsstand_model::format::routes::Variant;
 use newsstand_model::ports::Platform;
 
 impl<P: Platform> App<P> {
-    pub(super) async fn refuse(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>, problem: Problem) -> Reply<P> {
+    pub(super) async fn refuse(
+        &self,
+        cx: &Context<P>,
+        visit: &Visit<'_, P::Request>,
+        view: &View,
+        problem: Problem,
+    ) -> Reply<P> {
         let (status, _) = problem.code.status_line();
         let headers = match status {
             401 => Headers::default().with("www-authenticate", "Bearer"),
@@ -33,7 +40,7 @@ impl<P: Platform> App<P> {
                     replaces_page: true,
                     ..Overlay::default()
                 };
-                if let Some(reply) = self.public_page(cx, visit, &format!("/{status}.html"), &overlay).await {
+                if let Some(reply) = self.public_page(cx, visit, view, &format!("/{status}.html"), overlay).await {
                     return reply;
                 }
             }
@@ -42,7 +49,9 @@ impl<P: Platform> App<P> {
             Response::from(problem)
         };
         response.headers.0.extend(headers.0);
-        response.send(cx, visit.request)
+        let index = self.site.index.last_known().unwrap_or_default();
+        let settings = if let View::Preview(own) = view { &own.settings } else { &index.settings };
+        view.mark_own(visit, settings, response).send(cx, visit.request)
     }
 
     /// A site's own error page: the file at `path`, with `overlay` applied. `None` unless it is public and can be read.
@@ -50,10 +59,12 @@ impl<P: Platform> App<P> {
         &self,
         cx: &Context<P>,
         visit: &Visit<'_, P::Request>,
+        view: &View,
         path: &str,
-        overlay: &Overlay,
+        mut overlay: Overlay,
     ) -> Option<Reply<P>> {
         let index = self.site.index.last_known()?.at(visit.now);
+        let bar = view.mark(visit, &index.settings, overlay.status?, &mut overlay);
         let variant = Variant { rewrite: Some(path.into()), status: overlay.status, redirect: None };
         let visit =
             Visit { url: Url { path, ..visit.url }, path, variant: Some(&variant), skips_versioned: true, ..*visit };
@@ -61,8 +72,11 @@ impl<P: Platform> App<P> {
         let plan = self.site.plan(cx, &index, &visit, &mut reads).await.ok()?;
         let access = Access::to(&index, &visit, &plan).ok().filter(|access| !access.is_private())?;
         let Destination::File(file) = &plan.destination else { return None };
-        let content =
+        let mut content =
             self.site.file(cx, &index, file, Accepts { fallback: true, ..Accepts::EXACT }, &mut reads).await.ok()?;
-        Some(self.present(cx, &visit, &index, access.audience(), overlay, content))
+        if let Some(bar) = bar {
+            content = bar.label(cx, content).await.ok()?;
+        }
+        Some(self.present(cx, &visit, &index, access.audience(), &overlay, content))
     }
 }

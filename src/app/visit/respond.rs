@@ -6,8 +6,7 @@ use crate::app::App;
 use crate::app::access::Audience;
 use crate::app::headers::Recipe;
 use crate::app::overlay::{Overlay, Sharing};
-use crate::app::preview;
-use crate::app::response::{Reply, allowed};
+use crate::app::response::{Reply, Response, allowed};
 use crate::isolate::context::Context;
 use crate::site::content::Content;
 use crate::site::{Visit, not_arrived};
@@ -19,12 +18,12 @@ use newsstand_model::ports::{Blob, Body, Stream};
 use newsstand_model::ports::{Incoming, Platform};
 
 impl<P: Platform> Search<'_, P> {
-    pub fn respond(
+    pub async fn respond(
         &self,
         index: &Index,
-        route: &Route,
+        route: &Route<'_>,
         audience: Audience,
-        mut content: Content<P>,
+        mut content: Content<'_, P>,
     ) -> Result<Reply<P>> {
         let Self { app, cx, visit, .. } = *self;
         let mut overlay = route.choice.as_ref().map(|choice| choice.overlay(visit.url)).unwrap_or_default();
@@ -43,11 +42,15 @@ impl<P: Platform> Search<'_, P> {
             }
             overlay.sharing = Sharing::Nobody;
         }
-        self.view.restrict(&mut overlay, visit.url);
-        if let Some(name) = &index.preview {
-            content = preview::label(content, name);
+        if let Some(bar) = self.view.mark(visit, &index.settings, content.status(), &mut overlay) {
+            content = Box::pin(bar.label(cx, content)).await?;
         }
         Ok(app.present(cx, visit, index, audience, &overlay, content))
+    }
+
+    /// Sends a response that has none of the site's content.
+    pub fn send(&self, response: Response<P>) -> Reply<P> {
+        self.view.mark_own(self.visit, &self.index.settings, response).send(self.cx, self.visit.request)
     }
 }
 

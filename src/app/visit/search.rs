@@ -20,7 +20,7 @@ pub struct Search<'a, P: Platform> {
     pub app: &'a App<P>,
     pub cx: &'a Context<P>,
     pub visit: &'a Visit<'a, P::Request>,
-    pub view: View,
+    pub view: &'a View,
     /// The newest that this request has seen.
     pub index: Rc<Index>,
     pub reads: Reads<P>,

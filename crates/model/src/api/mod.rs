@@ -9,6 +9,7 @@ pub mod files;
 pub mod purge;
 pub mod releases;
 pub mod repair;
+pub mod resolve;
 pub mod sessions;
 pub mod status;
 pub mod usage;

@@ -10,12 +10,11 @@ use super::Api;
 use crate::app::error_page::{self, escape, is_browser};
 use crate::app::response::Response;
 use newsstand_http::cookie;
-use newsstand_http::url::{self, Url, is_local};
+use newsstand_http::url::{self, Url};
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::login::{LOGIN_PATH, Login, METHOD_CLAIM};
 use newsstand_model::format::session::{COOKIE, Claims};
 use newsstand_model::ports::Platform;
-use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 impl<P: Platform> Api<'_, P> {
     /// The response to a login that failed: for a browser, the login page again with the reason.
@@ -44,12 +43,6 @@ impl<P: Platform> Api<'_, P> {
         let life_s = expires.saturating_sub(self.cx.began / 1000);
         see_other(next).with("set-cookie", cookie::set(self.url, COOKIE, token, "/", life_s))
     }
-}
-
-/// Where to go after logging in: `next` if it is a path of this site, and otherwise `/`.
-fn destination(next: Option<String>) -> String {
-    let next = next.filter(|next| is_local(next)).unwrap_or_else(|| "/".into());
-    utf8_percent_encode(&next, const { &CONTROLS.add(b' ') }).to_string()
 }
 
 /// The URL that is being left may hold a code, so it is not sent on as the referrer.

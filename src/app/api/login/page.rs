@@ -1,15 +1,16 @@
 //! `GET login`, which leads to each way of logging in.
 
-use super::{destination, form};
+use super::form;
 use crate::app::api::Api;
 use crate::app::response::Response;
+use newsstand_http::url::local_or_home;
 use newsstand_model::error::Result;
 use newsstand_model::ports::Platform;
 
 impl<P: Platform> Api<'_, P> {
     /// Redeems a link if there is a `code`, and otherwise begins a login.
     pub(in crate::app::api) async fn login_page(&self) -> Result<Response<P>> {
-        let next = destination(self.url.parameter("next"));
+        let next = local_or_home(self.url.parameter("next"));
         if let Some(code) = self.url.parameter("code") {
             return self.follow_link(&code, &next).await;
         }

@@ -1,12 +1,12 @@
 //! `POST login`: the shared password. A wrong guess writes nothing, to KV or to SQL.
 
-use super::{destination, not_configured};
+use super::not_configured;
 use crate::app::api::Api;
 use crate::app::response::Response;
 use crate::session::{Purpose, Signer};
 use newsstand_http::cookie;
 use newsstand_http::signature::same_secret;
-use newsstand_http::url::Url;
+use newsstand_http::url::{Url, local_or_home};
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::login::{LOGIN_PATH, Login};
 use newsstand_model::format::session::Claims;
@@ -34,7 +34,7 @@ impl<P: Platform> Api<'_, P> {
         }
         let body = self.body(FORM_BYTES).await?.to_vec();
         let form = Url { query: str::from_utf8(&body).unwrap_or_default(), ..Url::default() };
-        let next = destination(form.parameter("next"));
+        let next = local_or_home(form.parameter("next"));
         let outcome = match form.parameter("password") {
             Some(given) => self.try_password(login, secret, &given, &next).await,
             None => Err(Problem::invalid("Send a URL-encoded form with the field password.")),

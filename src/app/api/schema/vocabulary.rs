@@ -10,6 +10,7 @@ pub use newsstand_model::api::files::*;
 pub use newsstand_model::api::purge::*;
 pub use newsstand_model::api::releases::*;
 pub use newsstand_model::api::repair::*;
+pub use newsstand_model::api::resolve::Resolved;
 pub use newsstand_model::api::sessions::*;
 pub use newsstand_model::api::status::Status;
 pub use newsstand_model::api::usage::Usage;

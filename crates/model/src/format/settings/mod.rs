@@ -1,5 +1,6 @@
 //! The settings. They live in the index, so a location never sees new files under old rules.
 
+mod previews;
 mod repeats;
 #[cfg(test)]
 mod tests;
@@ -56,7 +57,8 @@ pub struct Settings {
     /// How visitors can log in without an application of the site's own.
     pub login: Option<Login>,
     /// A scheme and host for previews. No other host then shows them, so a draft's scripts do not run on the site's own.
-    #[cfg_attr(feature = "schema", schemars(pattern(ORIGIN)))]
+    /// A `*` in its first label stands for the draft's name, and gives each preview a host of its own.
+    #[cfg_attr(feature = "schema", schemars(pattern(PREVIEW_ORIGIN)))]
     pub preview_url: Option<String>,
     /// Every route that matches applies, later fields over earlier ones. Nothing turns `private` off.
     pub routes: Routes,
@@ -187,7 +189,9 @@ impl Settings {
 
     /// A sentence for each likely mistake in a document that was accepted, by this build or an earlier one.
     pub fn warnings(document: &str) -> Vec<String> {
-        let mut warnings = json::read::<Self>(document).map(|settings| settings.routes.typos()).unwrap_or_default();
+        let settings: Self = json::read(document).unwrap_or_default();
+        let mut warnings = settings.routes.typos();
+        warnings.extend(settings.preview_url_warning());
         for place in repeats::repeated_keys(document) {
             warnings.push(format!("The settings give `{}` twice. Only the last counts.", place.join(".")));
         }
@@ -195,9 +199,7 @@ impl Settings {
     }
 
     fn check(&self) -> Result<(), String> {
-        for (field, url) in
-            [("origin", &self.origin), ("edge.site_url", &self.edge.site_url), ("preview_url", &self.preview_url)]
-        {
+        for (field, url) in [("origin", &self.origin), ("edge.site_url", &self.edge.site_url)] {
             if url.as_deref().is_some_and(|url| !is_origin(url)) {
                 return Err(format!("{field} must be a scheme and a host alone, such as https://example.com."));
             }
@@ -225,6 +227,7 @@ impl Settings {
                 return Err("login_page is under a private route, so nobody could reach it. Move it.".into());
             }
         }
+        self.check_preview_url()?;
         self.hooks.iter().try_for_each(|(name, hook)| hook.check(name))?;
         if let Some(login) = &self.login {
             login.check()?;

@@ -1,7 +1,7 @@
 //! The parallel join, for the index. An isolate that must wait for the index meanwhile reads whatever the last one would
 //! have led to, and nearly always has the right body when the new one arrives. See `ModuleCache::join` in `kv_patterns`.
 
-use super::plan::Destination;
+use super::plan::{Destination, RoutePlan};
 use super::reads::Guess;
 use super::{Reads, Site, Visit, file};
 use crate::isolate::context::{Context, Step};
@@ -12,13 +12,24 @@ use newsstand_model::ports::{Incoming, Platform};
 use std::rc::Rc;
 
 impl<P: Platform> Site<P> {
-    pub async fn join_index(&self, cx: &Context<P>, visit: &Visit<'_, P::Request>) -> Result<(Rc<Index>, Reads<P>)> {
+    /// `may_see` says whether the visitor is likely to be given what a plan leads to. Nothing is read for one who is not,
+    /// since the time of their refusal would tell that the content exists.
+    pub async fn join_index(
+        &self,
+        cx: &Context<P>,
+        visit: &Visit<'_, P::Request>,
+        may_see: impl Fn(&Index, &RoutePlan) -> bool,
+    ) -> Result<(Rc<Index>, Reads<P>)> {
         let ahead = async |last: Option<Rc<Index>>| {
             // With no index yet, the empty one leads `/` to the homepage's pointer.
             let last = last.filter(|_| visit.is_read).unwrap_or_default().at(cx.began);
             let mut reads = Reads::default();
             let visit = Visit { skips_versioned: !visit.is_read, ..*visit };
-            match self.plan(cx, &last, &visit, &mut reads).await.ok()?.destination {
+            let plan = self.plan(cx, &last, &visit, &mut reads).await.ok()?;
+            if !may_see(&last, &plan) {
+                return None;
+            }
+            match plan.destination {
                 Destination::Versioned(name) => {
                     cx.note(Step::Join);
                     let load =

@@ -190,7 +190,7 @@ fn a_refusal_is_the_same_whether_or_not_the_private_file_exists() {
             let reply = site.send(script.with_all(headers));
             assert_eq!(site.kv_calls("get index"), reads + 1);
             assert_eq!(reply.headers.get("server-timing"), None);
-            (reply.status, reply.text, reply.headers)
+            (reply.status, reply.text, reply.headers, reply.took)
         });
         assert_eq!(real, fake);
     }

@@ -2,9 +2,12 @@
 
 use super::search::{Check, Search};
 use crate::app::App;
+use crate::app::access::Access;
 use crate::app::flag_routes::has_flag;
 use crate::app::preview::View;
 use crate::isolate::context::{Context, Step};
+use crate::session::Visitor;
+use crate::site::plan::RoutePlan;
 use crate::site::{Reads, Visit};
 use futures::future::join;
 use newsstand_model::error::Result;
@@ -40,6 +43,11 @@ impl<P: Platform> App<P> {
                 self.config(cx).await;
             }
         };
-        join(self.site.join_index(cx, visit), config).await.0
+        let may_see = |last: &Index, plan: &RoutePlan| {
+            let Ok(access) = Access::to(last, visit, plan) else { return false };
+            !access.is_private()
+                || matches!(Visitor::of(cx, visit.request), Ok(Some(visitor)) if access.admits(&visitor))
+        };
+        join(self.site.join_index(cx, visit, may_see), config).await.0
     }
 }

@@ -1,5 +1,5 @@
 # The simulator's long run: 20,000 seeds a night, in four jobs. Each run takes seeds that no earlier run has tried.
-# A failure prints `SEED=<n>`, and `SEED=<n> npm run sim -- promises --nocapture` replays it.
+# A failure prints `SEED=<n>`, and `SEED=<n> npm run sim -- <the test> --nocapture` replays it.
 name: simulate
 
 on:
@@ -32,4 +32,4 @@ jobs:
           rustup default 1.96.0
       - run: |
           export FROM=$(((4 * (GITHUB_RUN_NUMBER - 1) + QUARTER) * SEEDS))
-          cargo test --release --locked --test sim -- promises --nocapture
+          cargo test --release --locked --test sim -- promises crossing --skip rules:: --nocapture

@@ -1,11 +1,14 @@
 // Holds docs/settings.schema.json to the Worker: they know the same fields, and take the same values.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import test from "node:test";
+import test, { after } from "node:test";
 import { ROOT } from "./harness.mjs";
 import { settingsSchema, validator } from "./openapi.mjs";
 import { startRig } from "./rig.mjs";
 
+const cleanups = [];
+after(() => Promise.all(cleanups.map((cleanup) => cleanup())));
+const site = await startRig({ after: (cleanup) => cleanups.push(cleanup) });
 const valid = validator({ $ref: "settings.schema.json" });
 
 /** Each object within the settings: its schema, and settings that hold it with the given fields. */
@@ -79,6 +82,8 @@ const VALUES = [
     "https://me@cms.test",
     "ftp://cms.test",
     "cms.test",
+    "https://*-preview.cms.test",
+    "https://a.*.test",
     "http://cms.test",
     "https://cms.test?a",
   ],
@@ -99,14 +104,13 @@ const VALUES = [
 ];
 
 /** Whether the Worker's checks pass. They come before `If-Match`, which fails, so that nothing waits for a KV write. */
-async function accepted(site, settings) {
+async function accepted(settings) {
   const { status, text } = await site.api("PUT", "settings", settings, { "if-match": '"never"' });
   assert.ok([400, 412].includes(status), `${status} ${text}`);
   return status === 412;
 }
 
-test("the Worker expects exactly the schema's fields", async (t) => {
-  const site = await startRig(t);
+test("the Worker expects exactly the schema's fields", async () => {
   for (const [schema, holding] of OBJECTS) {
     const settings = holding({ surprise: 1 });
     assert.ok(!valid(settings));
@@ -121,8 +125,7 @@ test("the Worker expects exactly the schema's fields", async (t) => {
   }
 });
 
-test("the schema and the Worker agree on every value in every field", async (t) => {
-  const site = await startRig(t);
+test("the schema and the Worker agree on every value in every field", async () => {
   const disagreements = [];
   for (const [schema, holding] of OBJECTS) {
     for (const [name, field] of fieldsOf(schema)) {
@@ -130,7 +133,7 @@ test("the schema and the Worker agree on every value in every field", async (t) 
       for (const value of [...VALUES, ...(field.enum ?? [])]) {
         const settings = JSON.parse(JSON.stringify(holding({ [name]: value })));
         verdicts.add(valid(settings));
-        if (valid(settings) !== (await accepted(site, settings)))
+        if (valid(settings) !== (await accepted(settings)))
           disagreements.push(`${name}: ${JSON.stringify(value)?.slice(0, 60)}`);
       }
       assert.equal(verdicts.size, 2, `${name} met both valid and invalid values`);
@@ -139,8 +142,7 @@ test("the schema and the Worker agree on every value in every field", async (t) 
   assert.deepEqual(disagreements, []);
 });
 
-test("the examples are valid, and come back as they were put", async (t) => {
-  const site = await startRig(t);
+test("the examples are valid, and come back as they were put", async () => {
   for (const name of ["settings", "ghost", "wordpress"]) {
     const text = readFileSync(`${ROOT}/examples/${name}.json`, "utf8");
     assert.ok(valid(JSON.parse(text)), `${name}: ${JSON.stringify(valid.errors)}`);

@@ -1,12 +1,12 @@
 //! Strict JSON parsing for requests, and lenient parsing for stored records.
 
-mod erased;
+mod strict;
 
 use crate::error::{Fault, Problem, Result};
-use erased::{Container, Entries, Read};
 use serde::Serialize;
-use serde::de::{DeserializeOwned, DeserializeSeed, Error as _, MapAccess};
-use serde_path_to_error::Track;
+use serde::de::DeserializeOwned;
+use std::fmt::Display;
+use strict::Strict;
 
 pub fn write(value: &impl Serialize) -> String {
     // Serialising fails only for a map whose keys are not strings, and no record has one.
@@ -15,16 +15,7 @@ pub fn write(value: &impl Serialize) -> String {
 
 /// Reads one of newsstand's own records or messages.
 pub fn read<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Result<T, Fault> {
-    Container(&mut Record(json.as_ref())).next_value().map_err(unreadable)
-}
-
-struct Record<'a>(&'a [u8]);
-
-impl Entries for Record<'_> {
-    fn next(&mut self, _: bool, read: Read) -> serde_json::Result<()> {
-        let mut input = serde_json::Deserializer::from_slice(self.0);
-        read.deserialize(&mut input).and_then(|()| input.end())
-    }
+    serde_json::from_slice(json.as_ref()).map_err(unreadable)
 }
 
 fn unreadable(error: serde_json::Error) -> Fault {
@@ -33,19 +24,10 @@ fn unreadable(error: serde_json::Error) -> Fault {
 
 /// Reads a document that someone sent. The error gives the member and the line.
 pub fn document<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    Container(&mut Document(text(bytes)?)).next_value().map_err(refusal)
-}
-
-struct Document<'a>(&'a str);
-
-impl Entries for Document<'_> {
-    fn next(&mut self, _: bool, read: Read) -> serde_json::Result<()> {
-        let mut input = serde_json::Deserializer::from_slice(self.0.as_bytes());
-        let mut track = Track::new();
-        read.deserialize(serde_path_to_error::Deserializer::new(&mut input, &mut track))
-            .map_err(|error| serde_json::Error::custom(serde_path_to_error::Error::new(track.path(), error)))?;
-        input.end()
-    }
+    let mut input = serde_json::Deserializer::from_slice(text(bytes)?.as_bytes());
+    let document = serde_path_to_error::deserialize(Strict(&mut input)).map_err(refusal)?;
+    input.end().map_err(refusal)?;
+    Ok(document)
 }
 
 /// The text of a file that someone saved, less the byte order mark that some editors add.
@@ -54,7 +36,7 @@ pub fn text(bytes: &[u8]) -> Result<&str> {
     Ok(text.trim_start_matches('\u{feff}'))
 }
 
-fn refusal(error: serde_json::Error) -> Problem {
+fn refusal(error: impl Display) -> Problem {
     Problem::invalid(format!("The JSON is not valid here: {error}."))
 }
 

@@ -28,7 +28,7 @@ const TEXT: &str = r#"{"number": 7, "float": -1.5, "unknown": [{"a": null}], "pa
 
 #[test]
 fn it_reads_and_refuses_what_serde_json_does() {
-    assert_eq!(read::<Everything>(TEXT).unwrap().kinds.len(), 4);
+    assert_eq!(document::<Everything>(TEXT.as_bytes()).unwrap().kinds.len(), 4);
     let mut random = fastrand::Rng::with_seed(1);
     let mut refused = 0;
     for _ in 0..5000 {
@@ -37,7 +37,7 @@ fn it_reads_and_refuses_what_serde_json_does() {
         text.splice(at..at + random.usize(..2), random.choice(*b"{}[],:\"-.09 en"));
         let expected = serde_json::from_slice::<Everything>(&text).ok();
         refused += usize::from(expected.is_none());
-        assert_eq!((&read(&text).ok(), &document(&text).ok()), (&expected, &expected), "{}", text.escape_ascii());
+        assert_eq!(document(&text).ok(), expected, "{}", text.escape_ascii());
     }
     assert!((1000..4500).contains(&refused), "{refused}");
 }
@@ -50,8 +50,9 @@ fn a_refusal_names_the_member_and_the_line() {
             r#"{"optional": {"kinds": 1}}"#,
             "optional.kinds: invalid type: integer `1`, expected a sequence at line 1 column 24",
         ),
-        (r#"{"kinds": ["Unit", 2]}"#, "kinds[1]: invalid type: number, expected enum Kind at line 1 column 20"),
+        (r#"{"kinds": ["Unit", 2]}"#, "kinds[1]: invalid type: integer `2`, expected enum Kind at line 1 column 20"),
         ("[]", "invalid type: sequence, expected struct Everything at line 1 column 0"),
+        (r#"{"optional": []}"#, "optional: invalid type: sequence, expected struct Everything at line 1 column 13"),
         ("{} x", "trailing characters at line 1 column 4"),
     ] {
         let problem = document::<Everything>(text.as_bytes()).unwrap_err();

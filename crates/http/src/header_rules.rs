@@ -38,7 +38,7 @@ impl HeaderRules {
         read_lines(text, &mut |line| {
             if line.starts_with('/') || split_before(line, &[':']).1.starts_with("://") {
                 current = None;
-                count = count + 1;
+                count += 1;
                 if count == RULES + 1 {
                     return Err(format!(
                         "The file is over the limit of {RULES} rules. Join some with a * or a :placeholder."

@@ -22,8 +22,9 @@ use newsstand_model::format::session::{COOKIE, LOGOUT_REVISION, Session, StoredS
 use newsstand_model::guesses::GuessLimiter;
 use newsstand_model::json;
 use newsstand_model::limits::WINDOW;
-use newsstand_model::ports::{Body, Incoming, Platform};
+use newsstand_model::ports::{Incoming, Platform};
 use newsstand_model::units::Millis;
+use newsstand_model::wire::Caller;
 use newsstand_model::wire::{self, Call, Ended};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
@@ -203,11 +204,12 @@ impl Sessions {
         &self,
         cx: Context<P>,
         call: C,
+        caller: Option<Caller>,
     ) -> impl Future<Output = Result<(u16, u64)>> + use<P, C> {
         let keys = self.keys.clone();
         async move {
             cx.note(Step::Writer);
-            let answered = wire::ask_writer(&cx.platform, &call, Body::Empty).await?;
+            let answered = wire::ask_writer(&cx.platform, &call, caller.as_ref()).await?;
             let status = answered.head.status;
             let Ended(revoked, ids) = answered.answer().await?;
             for id in ids {

@@ -9,9 +9,11 @@ use kv_patterns::ByteLru;
 use newsstand_http::media;
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::file::File;
-use newsstand_model::format::index::{Fallback, Index, Layer, LiftedRoutes, is_rules_file};
+use newsstand_model::format::guard::{Protection, UnicodeForms};
+use newsstand_model::format::index::{Fallback, Index, Layer};
+use newsstand_model::format::rules::RulesFile;
 use newsstand_model::format::table::{Segment, SegmentRef, Segments, lookup};
-use newsstand_model::limits::{DROPPED_ASSET_LIFE, SHORT_CACHE_TTL_S};
+use newsstand_model::limits::SHORT_CACHE_TTL_S;
 use newsstand_model::ports::{Blob, Platform};
 use newsstand_model::units::{Millis, Seconds};
 use std::cell::{Cell, RefCell};
@@ -46,7 +48,7 @@ pub struct Listed {
 pub struct Files<'a> {
     index: &'a Index,
     now: Millis,
-    unicode_forms: fn(&str) -> [String; 2],
+    unicode_forms: UnicodeForms,
     held: &'a RefCell<ByteLru<Segment>>,
     read: &'a ReadSegments,
     needed: RefCell<Vec<String>>,
@@ -71,15 +73,14 @@ impl Segments for Files<'_> {
 impl Files<'_> {
     /// The file that visitors get at exactly this path.
     pub fn find(&self, path: &str) -> Option<Listed> {
-        if is_rules_file(path) {
-            return None;
-        }
         let mut layers = self.index.layers.iter().enumerate();
         layers.find_map(|(position, layer)| self.in_layer(position, layer, path)).or_else(|| self.dropped(path))
     }
 
     fn in_layer(&self, position: usize, layer: &Layer, path: &str) -> Option<Listed> {
-        if layer.assets_until.is_some_and(|until| until.has_come(self.now) || !media::is_asset(path)) {
+        if RulesFile::at(path, layer.table.prefix.as_deref()).is_some()
+            || layer.assets_until.is_some_and(|until| until.has_come(self.now) || !media::is_asset(path))
+        {
             return None;
         }
         let live = layer.table.get(path, self);
@@ -93,11 +94,12 @@ impl Files<'_> {
         Some(Listed { file, modified: file.since.max(layer.modified), layer: Some(position), is_fallback })
     }
 
-    /// A path's file in an earlier table. It is an error if the file was replaced while it was private, and its route
-    /// has been lifted since.
+    /// A path's file in an earlier table. It is an error if today's routes would give the file less protection than
+    /// it had.
     pub fn in_fallback(&self, layer: &Layer, fallback: &Fallback, path: &str) -> Result<Option<File>> {
         let file = lookup(&fallback.inline, fallback.segments.as_ref().unwrap_or(&layer.table.segments), path, self)?;
-        let is_withheld = || self.is_withheld(path, |lifted| lifted.release >= fallback.replaced_by);
+        let is_withheld =
+            || fallback.guard.is_broken_by(&Protection::of(&self.index.settings), path, self.unicode_forms);
         match file.filter(|file| file.is_served(self.now)) {
             Some(_) if is_withheld() => Err(Code::Unavailable.because("")),
             file => Ok(file),
@@ -111,15 +113,7 @@ impl Files<'_> {
         }
         let file =
             self.index.dropped.get(path, self).inspect_err(|_| self.lower_certainty(Certainty::Unknown)).ok()??;
-        // It was dropped a day before it expires, or later than that if it had an earlier expiry of its own.
-        let dropped = Seconds::of(file.expires?.millis().saturating_sub(DROPPED_ASSET_LIFE));
-        let is_served = file.is_served(self.now) && !self.is_withheld(path, |lifted| lifted.at >= dropped);
-        is_served.then_some(Listed { file, modified: file.since, layer: None, is_fallback: false })
-    }
-
-    fn is_withheld(&self, path: &str, was_lifted_later: impl Fn(&LiftedRoutes) -> bool) -> bool {
-        let mut lifted = self.index.lifted.iter().filter(|lifted| was_lifted_later(lifted));
-        lifted.any(|lifted| lifted.exposes(path, &self.index.settings, self.unicode_forms))
+        file.is_served(self.now).then_some(Listed { file, modified: file.since, layer: None, is_fallback: false })
     }
 
     fn lower_certainty(&self, to: Certainty) {

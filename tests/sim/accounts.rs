@@ -27,7 +27,7 @@ fn named_keys(disk: &Disk) -> BTreeSet<String> {
                UNION ALL SELECT json FROM documents WHERE name = 'dropped'";
     let mut named = BTreeSet::new();
     for json in disk.exec(sql, &[KEPT.into()]).unwrap().concat() {
-        let Table { segments, inline } = serde_json::from_str(json.as_str().unwrap()).unwrap();
+        let Table { segments, inline, .. } = serde_json::from_str(json.as_str().unwrap()).unwrap();
         for segment in segments.iter().map(|segment| disk.load(segment).unwrap()).chain([inline]) {
             named.extend(segment.records("").map(Result::unwrap).filter_map(|(path, file)| Some(file?.key(&path))));
         }

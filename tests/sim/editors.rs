@@ -7,7 +7,7 @@ use crate::outside::{ORIGIN, tag_of};
 use crate::weather::Outage;
 use crate::world::World;
 use futures::future::join_all;
-use newsstand_model::format::index::is_rules_file;
+use newsstand_model::format::rules::RulesFile;
 use newsstand_model::limits::KEPT;
 use serde_json::{Value, json};
 use std::cell::RefCell;
@@ -169,7 +169,7 @@ impl Editors {
         let is_in = |list: &str, path: &String| opened[list].as_array().unwrap().contains(&json!(path));
         let wanted = files.iter().filter(|(path, _)| is_in("missing", path) || is_in("movable", path)).cloned();
         let (mut in_packs, single): (Vec<_>, Vec<_>) =
-            wanted.partition(|(path, _)| !is_rules_file(path) && self.world.chance(packed));
+            wanted.partition(|(path, _)| RulesFile::at(path, None).is_none() && self.world.chance(packed));
         in_packs.sort();
         let packs =
             in_packs.chunks(self.world.one_of(&[2, 10])).map(|files| pack(draft, files, || self.world.chance(0.5)));

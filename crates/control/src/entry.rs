@@ -3,7 +3,8 @@
 use crate::dispatch;
 use crate::gc::sweep;
 use crate::publish::{launches, upload};
-use crate::recovery::upgrade;
+use crate::recovery::{from_format_1, from_format_2};
+use crate::store::tokens;
 use crate::store::{Tx, counts, edge_purges, outbox, schedule, schema};
 use crate::sync::{edge, flush};
 use crate::writer::{Attachment, Writer};
@@ -12,7 +13,7 @@ use newsstand_model::error::{Problem, Result};
 use newsstand_model::json;
 use newsstand_model::limits::MINUTE;
 use newsstand_model::ports::{Body, Platform};
-use newsstand_model::wire::{ReplyHead, WriterCall};
+use newsstand_model::wire::{self, ReplyHead, WriterCall};
 
 impl<P: Platform> Writer<P> {
     /// Answers an encoded [`WriterCall`].
@@ -24,7 +25,10 @@ impl<P: Platform> Writer<P> {
             if !matches!(call, WriterCall::Guess(_)) {
                 self.open()?;
             }
-            dispatch::dispatch(self, call, bytes).await
+            dispatch::prepare(self, &call).await?;
+            let writer = self.acting_for(wire::caller_of(message)?);
+            tokens::check_caller(&writer.view())?;
+            dispatch::dispatch(&writer, call, bytes).await
         };
         let reply = answering.await;
         self.count_request();
@@ -56,7 +60,8 @@ impl<P: Platform> Writer<P> {
     fn open(&self) -> Result<()> {
         if !self.opened.get() {
             self.store.migrate(schema::WRITER)?;
-            self.transact(|tx| upgrade::upgrade(tx, &hex::encode(self.platform.random())))?;
+            self.transact(|tx| from_format_1::upgrade(tx, &hex::encode(self.platform.random())))?;
+            self.transact(from_format_2::upgrade)?;
             // The alarm that is set may be a later one than this instance would otherwise ask for.
             self.transact(wake_for_next_job)?;
             self.opened.set(true);

@@ -9,6 +9,7 @@
 #![deny(clippy::indexing_slicing, clippy::string_slice)]
 
 mod access;
+mod confinement;
 mod dispatch;
 mod entry;
 mod gc;
@@ -17,6 +18,7 @@ mod lookup;
 mod publish;
 mod recovery;
 mod reply;
+mod sample;
 mod status;
 mod store;
 mod sync;

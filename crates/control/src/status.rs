@@ -1,6 +1,8 @@
 //! The Writer's account of itself.
 
+use crate::confinement;
 use crate::publish::{files, purges};
+use crate::publish::{reconfigure, waiting};
 use crate::reply::Reply;
 use crate::store::bodies::{self, BodyState};
 use crate::store::counts::{self, QUOTA_REFUSALS};
@@ -9,6 +11,7 @@ use crate::store::mutable_key::MutableKey;
 use crate::store::sources::{self, LiveSource};
 use crate::store::{Tx, configs, identity, names, outbox, releases, schedule, sessions};
 use crate::sync::budget::{self, Urgency};
+use crate::sync::room;
 use crate::sync::{edge, index, ownership};
 use crate::writer::Writer;
 use newsstand_flags::Config;
@@ -17,6 +20,7 @@ use newsstand_model::error::Result;
 use newsstand_model::format::FORMAT;
 use newsstand_model::format::login::Login;
 use newsstand_model::format::routes::{Available, flag_route_warnings};
+use newsstand_model::format::token::Permission;
 use newsstand_model::limits::{DAY, HOUR, WINDOW};
 use newsstand_model::ports::Platform;
 use newsstand_model::units::Millis;
@@ -77,7 +81,11 @@ fn report(tx: &Tx, is_set: &dyn Fn(&str) -> bool) -> Result<Status> {
         writes_left: budget::writes_left(tx, Urgency::Ordinary)?,
         window_s: is_flushed.then_some(in_seconds(Some(outbox::last_accepted(tx)? + WINDOW))),
         warnings: missing_secrets.iter().map(unset).chain(all_warnings(tx)?).collect(),
-        scheduled: schedule::all(tx)?,
+        scheduled: schedule::all(tx)?
+            .into_iter()
+            .filter(|listed| may_see_files(tx) && confinement::has_source(tx, &listed.source))
+            .collect(),
+        token: tx.grant().cloned(),
         pending_writes,
         pending_purges,
         missing_secrets,
@@ -121,10 +129,21 @@ fn all_warnings(tx: &Tx) -> Result<Vec<String>> {
         "Repair found bodies missing from KV. `newsstand repair` lists any live files that must be published again.",
     );
     warn(
-        index::live_rules(tx)?.1.has_password(),
+        index::live_rules(tx)?.site_rules(tx)?.1.has_password(),
         "_headers has a Basic-Auth line, which protects nothing here: those pages are public. Use a private route.",
     );
-    Ok([warnings, route_warnings(tx)?].concat())
+    warnings.extend(room::warnings(tx)?);
+    warnings.extend(route_warnings(tx)?);
+    if may_see_files(tx) {
+        warnings.extend(reconfigure::typo_warnings(tx)?);
+    }
+    warnings.extend(waiting::status_warnings(tx)?);
+    Ok(warnings)
+}
+
+/// Any token may read the status, but not every token may learn the names of files and drafts from it.
+fn may_see_files(tx: &Tx) -> bool {
+    tx.grant().is_none_or(|grant| grant.may(Permission::Publish))
 }
 
 fn route_warnings(tx: &Tx) -> Result<Vec<String>> {

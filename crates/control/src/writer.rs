@@ -12,7 +12,9 @@ use newsstand_model::guesses::GuessLimiter;
 use newsstand_model::ports::{Platform, Storage};
 use newsstand_model::transit::Transit;
 use newsstand_model::units::{Millis, Revision};
+use newsstand_model::wire::Caller;
 use std::cell::{Cell, RefCell};
+use std::ops::Deref;
 use std::rc::Rc;
 
 const CLAIM_POLL: Millis = 25;
@@ -24,7 +26,22 @@ pub struct Attachment<S> {
     pub length: Option<u64>,
 }
 
+/// The object, and the editor that one call to it acts for.
 pub struct Writer<P: Platform> {
+    state: Rc<State<P>>,
+    caller: Option<Rc<Caller>>,
+}
+
+impl<P: Platform> Deref for Writer<P> {
+    type Target = State<P>;
+
+    fn deref(&self) -> &State<P> {
+        &self.state
+    }
+}
+
+/// What all calls share.
+pub struct State<P: Platform> {
     pub(crate) platform: P,
     pub(crate) store: Store,
     pub(crate) transit: Transit,
@@ -41,7 +58,7 @@ pub struct Writer<P: Platform> {
 
 impl<P: Platform> Writer<P> {
     pub fn new(platform: P, storage: Box<dyn Storage>) -> Self {
-        Self {
+        let state = State {
             platform,
             store: Store::new(storage, P::unicode_forms),
             transit: Transit::default(),
@@ -50,12 +67,17 @@ impl<P: Platform> Writer<P> {
             armed: None.into(),
             index: None.into(),
             index_checked: 0.into(),
-        }
+        };
+        Self { state: Rc::new(state), caller: None }
+    }
+
+    pub(crate) fn acting_for(&self, caller: Option<Caller>) -> Self {
+        Self { state: self.state.clone(), caller: caller.map(Rc::new) }
     }
 
     /// Makes tables change shape at other sizes, so that a simulated site of a few files has segments.
-    pub fn with_table_sizes(mut self, sizes: TableSizes) -> Self {
-        self.store.table_sizes = sizes;
+    pub fn with_table_sizes(self, sizes: TableSizes) -> Self {
+        self.store.table_sizes.set(sizes);
         self
     }
 
@@ -71,7 +93,7 @@ impl<P: Platform> Writer<P> {
 
     /// The database as it is now, for reading.
     pub(crate) fn view(&self) -> Tx<'_> {
-        self.store.at(self.platform.now())
+        self.store.at(self.platform.now()).acting_for(self.caller.clone())
     }
 
     pub(crate) fn arm(&self, due: Millis) {

@@ -29,6 +29,7 @@ impl<P: Platform> Api<'_, P> {
             if_match: self.request.header("if-match"),
             if_none_match: self.request.header("if-none-match"),
             note,
+            source: self.url.parameter("source"),
         })
     }
 
@@ -87,9 +88,11 @@ impl<P: Platform> Api<'_, P> {
 
     pub(super) async fn get_file(&self, path: String) -> Result<Response<P>> {
         let release = self.release_parameter("release")?;
-        let file = match self.listed_version(&path).await.filter(|_| release.is_none()) {
-            Some(file) => file,
-            None => self.ask(&call::FindFile { path: path.clone(), release }).await?,
+        let file = match (self.url.parameter("draft"), release) {
+            (Some(_), Some(_)) => return Err(Problem::invalid("Give draft or release, not both.")),
+            (Some(draft), None) => self.ask(&call::FindDraftFile { draft, path: path.clone() }).await?,
+            (None, None) if let Some(file) = self.listed_version(&path).await => file,
+            (None, release) => self.ask(&call::FindFile { path: path.clone(), release }).await?,
         };
         let content = self.app.site.content(self.cx, &path, &file, Accepts::EXACT, &mut Reads::default()).await;
         let (sent, body, _) = content.ok_or_else(not_arrived)?;
@@ -97,8 +100,9 @@ impl<P: Platform> Api<'_, P> {
     }
 
     /// The file, if the isolate's index has it with the hash and version that the request says were listed. An export
-    /// then need not ask the Writer for each file.
+    /// then need not ask the Writer for each file, unless its token is confined.
     async fn listed_version(&self, path: &str) -> Option<File> {
+        self.caller.as_ref().filter(|caller| !caller.grant.is_confined())?;
         let (listed, index) = (self.url.parameter("listed")?, self.index().await.ok()?);
         let mut read = Default::default();
         let Listed { file, .. } =
@@ -127,30 +131,37 @@ impl<P: Platform> Api<'_, P> {
     }
 
     pub(super) async fn commit_draft(&self, draft: String) -> Result<Response<P>> {
-        match self.optional_document::<Commit>().await?.at {
-            Some(at) => self.relay(&call::ScheduleDraft { draft, at }, Body::Empty).await,
-            None => self.relay(&call::CommitDraft { draft }, Body::Empty).await,
+        let request: Commit = self.optional_document().await?;
+        if request.settings.is_some() {
+            self.require(Scope::Admin)?;
         }
+        self.relay(&call::Promote { draft }, Body::text(&newsstand_model::json::write(&request))).await
     }
 
-    pub(super) async fn roll_back(&self, role: Scope) -> Result<Response<P>> {
+    pub(super) async fn roll_back(&self) -> Result<Response<P>> {
         let request: Rollback = self.document(DOCUMENT_BYTES).await?;
         let note = Note::new(request.message.clone(), request.author.clone()).map_err(Problem::invalid)?;
         let is_plain = request.paths.is_none() && request.if_release.is_none() && request.keep_assets.is_none();
-        match (request.release, request.versioned.clone(), request.version, request.config) {
-            (Some(release), None, None, None) => {
+        match (request.release, request.versioned.clone(), request.version, request.config, request.settings) {
+            (Some(release), None, None, None, None) => {
                 self.relay(&call::Restore { release }, Body::text(&newsstand_model::json::write(&request))).await
             }
-            (None, Some(name), Some(version), None) if is_plain && note == Note::default() => {
-                self.relay(&call::RestoreVersioned { name, version, force: request.force }, Body::Empty).await
+            (None, Some(name), Some(version), None, None) if is_plain && note == Note::default() => {
+                self.require(Scope::Versioned)?;
+                self.forward(&call::RestoreVersioned { name, version, force: request.force }).await
             }
-            (None, None, None, Some(revision)) if is_plain && !request.force => {
-                role.allows(Scope::Admin)?;
-                self.relay(&call::RestoreConfig { revision, note }, Body::Empty).await
+            (None, None, None, Some(revision), None) if is_plain && !request.force => {
+                self.require(Scope::Admin)?;
+                self.forward(&call::RestoreConfig { revision, note }).await
+            }
+            (None, None, None, None, Some(revision)) if is_plain && !request.force => {
+                self.require(Scope::Admin)?;
+                self.forward(&call::RestoreSettings { revision, note }).await
             }
             _ => Err(Problem::invalid(
-                "Send one of {release}, {versioned, version} or {config}. Only a release takes paths, if_release and \
-                 keep_assets, a versioned value takes no message or author, and a config takes no force.",
+                "Send one of {release}, {versioned, version}, {config} or {settings}. Only a release takes paths, \
+                 if_release and keep_assets, a versioned value takes no message or author, and a config or the \
+                 settings take no force.",
             )),
         }
     }

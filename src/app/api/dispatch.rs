@@ -18,7 +18,7 @@ pub async fn answer<P: Platform>(
     url: Url<'_>,
     route: &str,
 ) -> Response<P> {
-    Api { app, cx, request, url, caller: Scope::Open }.answer(route).await.unwrap_or_else(Response::from)
+    Api { app, cx, request, url, caller: None }.answer(route).await.unwrap_or_else(Response::from)
 }
 
 impl<P: Platform> Api<'_, P> {
@@ -31,7 +31,7 @@ impl<P: Platform> Api<'_, P> {
                 methods => Ok(Response::wrong_method(methods)),
             };
         };
-        self.caller = self.authorise(route.scope)?;
+        self.caller = self.authorise(route.scope).await?;
         // A misspelt parameter would otherwise be ignored, and the change made without it.
         if route.scope != Scope::Open && route.method != "GET" {
             self.refuse_other_parameters(&route.query().collect::<Vec<_>>())?;

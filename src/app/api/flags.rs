@@ -37,7 +37,10 @@ impl<P: Platform> Api<'_, P> {
     }
 
     async fn evaluation(&self, key: Option<&str>) -> Result<Response<P>> {
-        let token = self.request.header("authorization").map(|_| self.authorise(Scope::App));
+        let token = match self.request.header("authorization") {
+            Some(_) => Some(self.authorise(Scope::App).await),
+            None => None,
+        };
         let trusted = matches!(token, Some(Ok(_)));
         let visitor = match self.app.visitor(self.cx, self.request, Freshness::Window).await {
             Err(problem) if problem.code == Code::Unconfigured => None,

@@ -16,8 +16,10 @@ mod routes;
 mod schema;
 mod sessions;
 mod status;
+mod takedowns;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 pub use auth::Scope;
 pub use dispatch::answer;
@@ -37,7 +39,7 @@ use newsstand_model::limits::MINUTE;
 use newsstand_model::ports::{Blob, Body, Incoming, Platform, Stream};
 use newsstand_model::transit;
 use newsstand_model::units::{Millis, Revision};
-use newsstand_model::wire::{self, Call, Encode};
+use newsstand_model::wire::{self, Call, Caller, Encode};
 use serde::{Serialize, de::DeserializeOwned};
 use std::rc::Rc;
 
@@ -50,8 +52,8 @@ struct Api<'a, P: Platform> {
     cx: &'a Context<P>,
     request: &'a P::Request,
     url: Url<'a>,
-    /// What the request's token allows. It is `Open` until the token has been checked.
-    caller: Scope,
+    /// Whose token the request has. `None` on an open route, and until the token has been checked.
+    caller: Option<Caller>,
 }
 
 impl<'a, P: Platform> Api<'a, P> {
@@ -75,7 +77,7 @@ impl<'a, P: Platform> Api<'a, P> {
         let declared = self.declared_length(limit)?;
         let Some(stream) = self.request.body() else { return Ok(Blob::copy_of(&[])) };
         let isolate = &self.cx.isolate;
-        let budget = if self.caller == Scope::Open { &isolate.anonymous_bodies } else { &isolate.editors_bodies };
+        let budget = if self.caller.is_none() { &isolate.anonymous_bodies } else { &isolate.editors_bodies };
         let room = transit::Room { bytes: declared.unwrap_or(limit), hold_for: BODY_TIMEOUT };
         let _reservation = budget.wait_for_room(self.cx, room, ROOM_PATIENCE).await.ok_or_else(transit::no_room)?;
         let gathered = stream.gather(limit, BODY_TIMEOUT).await;
@@ -94,7 +96,7 @@ impl<'a, P: Platform> Api<'a, P> {
 
     async fn ask<C: Call<Answer: DeserializeOwned>>(&self, call: &C) -> Result<C::Answer> {
         self.cx.note(Step::Writer);
-        wire::ask_writer(&self.cx.platform, call, Body::Empty).await?.answer().await
+        wire::ask_writer(&self.cx.platform, call, self.caller.as_ref()).await?.answer().await
     }
 
     /// Relays a call that has no attachment.
@@ -118,7 +120,8 @@ impl<'a, P: Platform> Api<'a, P> {
 
     async fn relay_encoded(&self, message: String, attachment: Body<P>) -> Result<Response<P>> {
         self.cx.note(Step::Writer);
-        let (head, body) = wire::exchange(&self.cx.platform, message, attachment).await?;
+        let (head, body) =
+            wire::exchange(&self.cx.platform, wire::signed(message, self.caller.as_ref()), attachment).await?;
         for (key, revision) in head.changed {
             self.catch_up(key, revision).await?;
         }

@@ -49,19 +49,23 @@ parameters! {
     Name: Path "name", PlainName, "The versioned value's name.";
     Version: Path "version", Version, "A kept version.";
     Release: Path "release", ReleaseId, "A kept release.";
-    Revision: Path "revision", Revision, "A revision from the config's history.";
+    Revision: Path "revision", Revision, "A revision from the history.";
     Hook: Path "hook", PlainName, "A name under `hooks` in the settings.";
     Key: Path "key", String, "The key of a flag or a constant.";
     PreviewToken: Path "token", String, "The signed part of the link.";
+    TokenName: Path "token-name", PlainName, "The token's name.";
     SessionId: Path "id", String, "The session's id.";
 
     Prefix: Query "prefix", String, "Lists only the paths that begin with this.";
     Address: RequiredQuery "url", String, "A path or a whole address, percent-encoded or not.";
     Cursor: Query "cursor", String, "The `cursor` of the page before.";
     AtRelease: Query "release", ReleaseId, "Reads the file as it was in this release.";
+    InDraft: Query "draft", String, "Reads the file as this draft has it.";
     Listed: Query "listed", String,
         "The file's `<version>-<sha256>` from a listing. That version may then be sent even if it has just been replaced.";
     Base: Query "base", ReleaseId, "A release of the same source. The default is the one before.";
+    Source: Query "source", PlainName, "The source whose project has the settings. They may expose no other source's files.";
+    TakenDown: RequiredQuery "path", String, "The takedown's path, as it is listed.";
     Subject: Query "subject", String, "Lists only this subject's sessions.";
     RevokedSubject: RequiredQuery "subject", String, "Whose sessions to end.";
     Message: Query "message", String, "Why the change was made, in up to 1,000 bytes.";

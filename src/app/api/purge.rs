@@ -67,7 +67,7 @@ impl<P: Platform> Api<'_, P> {
             Body::Whole(blob) => blob,
             _ => return Ok(response),
         };
-        let Saved { revision } = json::read(saved.to_vec())?;
+        let Saved { revision, .. } = json::read(saved.to_vec())?;
         Ok(reply(response.status, &Purged { revision, warnings: vec![NO_TAGS.into()] }))
     }
 

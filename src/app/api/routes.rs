@@ -24,7 +24,7 @@ routes! {
             |api| api.list_files().await,
             operation("List the live files, 1,000 a page").gives::<FileList>(200, "A page of files.");
 
-        GetFile: GET "/files/{*path}", Publish, [AtRelease, Listed],
+        GetFile: GET "/files/{*path}", Publish, [AtRelease, InDraft, Listed],
             |api, path: FilePath| api.get_file(path.0).await,
             operation("Read a file, whatever its route's access").gives_bytes();
 
@@ -53,15 +53,15 @@ routes! {
     }
 
     "versioned" {
-        ListVersioned: GET "/versioned", Publish, [],
+        ListVersioned: GET "/versioned", Versioned, [],
             |api| api.forward(&call::Names {}).await,
             operation("List the versioned values").gives::<NameList>(200, "Each name and its live version.");
 
-        GetVersioned: GET "/versioned/{name}", Publish, [],
+        GetVersioned: GET "/versioned/{name}", Versioned, [],
             |api, name: String| api.forward(&call::Versions { name }).await,
             operation("List a value's kept versions").gives::<VersionList>(200, "Newest first.");
 
-        PutVersioned: PUT "/versioned/{name}", Publish,
+        PutVersioned: PUT "/versioned/{name}", Versioned,
             [Ttl, Expires, IfMatch, IfNoneMatch, CacheControl, ContentLanguage, ContentDisposition],
             |api, name: String| api.put_versioned(&name).await,
             operation("Publish a new version, as HTML by default")
@@ -70,23 +70,23 @@ routes! {
                 .gives::<Uploaded>(201, "The same, for a name that had no live version.")
                 .refuses(412, FAILED_PRECONDITION);
 
-        DeleteVersioned: DELETE "/versioned/{name}", Publish, [IfMatch],
+        DeleteVersioned: DELETE "/versioned/{name}", Versioned, [IfMatch],
             |api, name: String| api.forward(&call::RemoveVersioned { name, options: api.change_options()? }).await,
             operation("Stop serving a value")
                 .changes::<Empty>("The name has no live version.")
                 .refuses(412, FAILED_PRECONDITION);
 
-        GetVersion: GET "/versioned/{name}/{version}", Publish, [],
+        GetVersion: GET "/versioned/{name}/{version}", Versioned, [],
             |api, name: ValidName, version: Version| api.get_version(&name.0, version).await,
             operation("Read one version").gives_bytes();
     }
 
     "drafts" {
-        ListDrafts: GET "/drafts", Publish, [],
+        ListDrafts: GET "/drafts", Preview, [],
             |api| api.forward(&call::Drafts {}).await,
             operation("List the open and scheduled drafts").gives::<DraftList>(200, "Newest first.");
 
-        OpenDraft: POST "/drafts", Publish, [],
+        OpenDraft: POST "/drafts", Preview, [],
             |api| api.forward_body(&call::OpenDraft {}, INDEX_BYTES).await,
             operation("Open a draft of a release")
                 .takes::<NewDraft>()
@@ -94,20 +94,30 @@ routes! {
                 .gives::<DraftPlan>(200, "The same, for a dry run.")
                 .refuses(409, "A path belongs to another source, or the draft of that name is scheduled.");
 
-        ExtendDraft: POST "/drafts/{draft}/parts", Publish, [],
+        GetDraft: GET "/drafts/{draft}", Preview, [Cursor],
+            |api, draft: String| api.forward(&call::ReviewDraft { draft, after: api.cursor() }).await,
+            operation("Read what a draft would change, and what it would undo")
+                .gives::<DraftReview>(200, "The draft, with 1,000 of its changes a page.")
+                .refuses(404, "There is no such draft. If it has ended, `detail` says how.");
+
+        ListDraftFiles: GET "/drafts/{draft}/files", Publish, [Cursor],
+            |api, draft: String| api.forward(&call::ListDraftFiles { draft, after: api.cursor() }).await,
+            operation("List a draft's files, 1,000 a page").gives::<FileList>(200, "A page of files.");
+
+        ExtendDraft: POST "/drafts/{draft}/parts", Preview, [],
             |api, draft: String| api.forward_body(&call::ExtendDraft { draft }, INDEX_BYTES).await,
             operation("Add more files to a draft's list")
                 .takes::<DraftPart>()
                 .gives::<DraftPlan>(200, "What this part would do. Repeating the latest part is safe.");
 
-        UploadDraftFile: PUT "/drafts/{draft}/files/{*path}", Publish, [],
+        UploadDraftFile: PUT "/drafts/{draft}/files/{*path}", Preview, [],
             |api, draft: String, path: FilePath|
                 api.forward_body(&call::FillDraft { draft, path: path.0 }, FILE_BYTES).await,
             operation("Upload a file, checked against its hash")
                 .takes_bytes()
                 .gives::<Uploaded>(200, "The file's version.");
 
-        UploadPack: POST "/drafts/{draft}/packs", Publish, [],
+        UploadPack: POST "/drafts/{draft}/packs", Preview, [],
             |api, draft: String| api.forward_body(&call::PutPack { draft }, PACK_LIST_BYTES + PACK_BYTES).await,
             operation("Upload many small files with one KV write")
                 .described(
@@ -122,9 +132,10 @@ routes! {
             operation("Make the whole draft live, now or later")
                 .may_take::<Commit>()
                 .changes::<Committed>("The release. Repeating a commit gives its first answer.")
-                .refuses(409, "The list or an upload is incomplete, or a path belongs to another source.");
+                .refuses(409, "It is incomplete, has a conflict or another source's path, or would expose what was private.")
+                .refuses(412, "The draft's source has had a release since `if_release`.");
 
-        PreviewDraft: POST "/drafts/{draft}/preview", Publish, [],
+        PreviewDraft: POST "/drafts/{draft}/preview", Preview, [],
             |api, draft: String| api.preview_link(&draft).await,
             operation("Get a link that shows the draft")
                 .gives::<Preview>(200, "The link. It is the same for a draft that replaces this one by name.")
@@ -143,7 +154,7 @@ routes! {
                 .gives_no_body(303, "The cookie is cleared, and the browser is sent to `next`.")
                 .and_headers(&["Location", "Set-Cookie"]);
 
-        DiscardDraft: DELETE "/drafts/{draft}", Publish, [],
+        DiscardDraft: DELETE "/drafts/{draft}", Preview, [],
             |api, draft: String| api.forward(&call::DiscardDraft { draft }).await,
             operation("Discard a draft, with its preview and schedule").changes::<Discarded>("The draft is gone.");
     }
@@ -159,18 +170,55 @@ routes! {
             operation("List what a release changed, 1,000 paths a page").gives::<ChangeList>(200, "A page of changes.");
 
         RollBack: POST "/rollback", Publish, [],
-            |api| api.roll_back(api.caller).await,
-            operation("Restore a release, a version or (with ADMIN_TOKEN) a config")
+            |api| api.roll_back().await,
+            operation("Restore a release, a version, or (as an admin) a config or the settings")
                 .takes::<Rollback>()
-                .changes::<RolledBack>("The live release, with the version or the config's revision if one was restored.")
+                .changes::<RolledBack>("The live release, with the version or the revision if one was restored.")
                 .refuses(409, "It would expose what was private, or a path belongs to another source.")
-                .refuses(412, "`if_release` is not the newest release.");
+                .refuses(412, "The release's source has had a release since `if_release`.");
 
         Repair: POST "/repair", Admin, [],
             |api| api.repair().await,
             operation("Compare KV with the Writer's records")
                 .may_take::<Repair>()
                 .changes::<Findings>("The differences.");
+    }
+
+    "takedowns" {
+        ListTakedowns: GET "/takedowns", Publish, [],
+            |api| api.forward(&call::Takedowns {}).await,
+            operation("List the takedowns").gives::<TakedownList>(200, "Newest first.");
+
+        TakeDown: POST "/takedowns", Publish, [Message, Author],
+            |api| api.take_down().await,
+            operation("Answer 410 for a path, whatever is published there")
+                .takes::<NewTakedown>()
+                .changes::<Saved>("It is in force until it is deleted.");
+
+        EndTakedown: DELETE "/takedowns", Publish, [TakenDown, Message, Author],
+            |api| api.end_takedown().await,
+            operation("End a takedown").changes::<Saved>("The path is served again.");
+    }
+
+    "tokens" {
+        ListTokens: GET "/tokens", Admin, [],
+            |api| api.forward(&call::Tokens {}).await,
+            operation("List the named tokens").gives::<TokenList>(200, "What each may do.");
+
+        CreateToken: POST "/tokens", Admin, [],
+            |api| api.create_token().await,
+            operation("Make a named token")
+                .takes::<NewToken>()
+                .gives::<TokenCreated>(201, "The token, which is shown this once.")
+                .refuses(409, "A token has that name.");
+
+        RevokeToken: DELETE "/tokens/{token-name}", Admin, [],
+            |api, name: String| api.forward(&call::RevokeToken { name }).await,
+            operation("Revoke a named token").changes::<Saved>("It changes nothing from now on.");
+
+        GetAuditLog: GET "/audit", Admin, [Cursor],
+            |api| api.audit_log().await,
+            operation("List the changes of the last 90 days").gives::<AuditLog>(200, "A page of events, newest first.");
     }
 
     "config" {
@@ -180,16 +228,27 @@ routes! {
                 .gives_json(200, settings, "As they were put.")
                 .and_headers(&["ETag"]);
 
-        PutSettings: PUT "/settings", Admin, [IfMatch, Message, Author],
+        PutSettings: PUT "/settings", Admin, [IfMatch, Source, Message, Author],
             |api| api.forward_body(&call::PutSettings { options: api.change_options()? }, SETTINGS_BYTES).await,
             operation("Replace the settings")
                 .takes_as(JSON, Some(settings))
                 .changes::<Saved>("They were checked and stored.")
+                .refuses(409, "With `source`, they would expose another source's files.")
                 .refuses(412, FAILED_PRECONDITION);
 
         ListSettings: GET "/settings/history", Admin, [],
             |api| api.forward(&call::SettingsLog {}).await,
             operation("List the last 20 changes to the settings").gives::<SettingsHistory>(200, "Newest first.");
+
+        GetEarlierSettings: GET "/settings/{revision}", Admin, [],
+            |api, revision: Revision| api.forward(&call::EarlierSettings { revision }).await,
+            operation("Read earlier settings").gives_json(200, settings, "As they were put.");
+
+        CompareSettings: POST "/settings/compare", Preview, [Source],
+            |api| api.forward_body(&call::CompareSettings { source: api.url.parameter("source") }, SETTINGS_BYTES).await,
+            operation("Compare settings with the live ones, and change nothing")
+                .takes_as(JSON, Some(settings))
+                .gives::<SettingsComparison>(200, "What putting them would change.");
 
         GetConfig: GET "/config", Admin, [],
             |api| api.forward(&call::GetConfig { revision: None }).await,
@@ -214,18 +273,18 @@ routes! {
     }
 
     "flags" {
-        ListFlags: GET "/flags", Admin, [],
+        ListFlags: GET "/flags", Flags, [],
             |api| api.forward(&call::Flags {}).await,
             operation("List the flags and constants").gives::<FlagList>(200, "A summary of each.");
 
-        EditFlag: PATCH "/flags/{*key}", Admin, [IfMatch, Message, Author],
+        EditFlag: PATCH "/flags/{*key}", Flags, [IfMatch, Message, Author],
             |api, key: FlagKey| api.edit_flag(key.0).await,
             operation("Change one flag, and leave the rest of the config as it is")
                 .takes::<FlagEdit>()
                 .changes::<Saved>("The config's revision.")
                 .refuses(412, FAILED_PRECONDITION);
 
-        DeleteFlag: DELETE "/flags/{*key}", Admin, [IfMatch, Message, Author],
+        DeleteFlag: DELETE "/flags/{*key}", Flags, [IfMatch, Message, Author],
             |api, key: FlagKey| api.forward(&call::RemoveFlag { key: key.0, options: api.change_options()? }).await,
             operation("Remove one flag or constant")
                 .changes::<Saved>("The config's revision.")
@@ -254,7 +313,7 @@ routes! {
     }
 
     "cache" {
-        Purge: POST "/purge", Publish, [],
+        Purge: POST "/purge", Purge, [],
             |api| api.purge().await,
             operation("Purge the origin cache")
                 .takes::<PurgeRequest>()
@@ -335,7 +394,7 @@ routes! {
     }
 
     "status" {
-        GetStatus: GET "/status", Publish, [],
+        GetStatus: GET "/status", AnyToken, [],
             |api| api.status().await,
             operation("Read the build, the health and what is being retried").gives::<Status>(200, "The status.");
 

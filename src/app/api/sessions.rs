@@ -91,8 +91,11 @@ impl<P: Platform> Api<'_, P> {
         if sessions.has_ended(&id) {
             return Ok(revoked((200, 0)));
         }
-        let work =
-            sessions.end_by(self.cx.clone(), call::Logout { id: id.clone(), expires: Some(Seconds(session.expires)) });
+        let work = sessions.end_by(
+            self.cx.clone(),
+            call::Logout { id: id.clone(), expires: Some(Seconds(session.expires)) },
+            None,
+        );
         match sessions.logouts.share(self.cx, &id, LOGOUT_TIMEOUT, work).await {
             Some(outcome) => outcome.map(revoked),
             None if sessions.has_ended(&id) => Ok(revoked((200, 0))),
@@ -101,13 +104,21 @@ impl<P: Platform> Api<'_, P> {
     }
 
     pub(super) async fn end_session(&self, id: String) -> Result<Response<P>> {
-        self.app.sessions.end_by(self.cx.clone(), call::Logout { id, expires: None }).await.map(revoked)
+        self.app
+            .sessions
+            .end_by(self.cx.clone(), call::Logout { id, expires: None }, self.caller.clone())
+            .await
+            .map(revoked)
     }
 
     pub(super) async fn end_subject(&self) -> Result<Response<P>> {
         let unnamed = || Problem::invalid("Name one session as sessions/<id>, or all of a subject's with ?subject=.");
         let subject = self.url.parameter("subject").ok_or_else(unnamed)?;
-        self.app.sessions.end_by(self.cx.clone(), call::LogoutSubject { subject }).await.map(revoked)
+        self.app
+            .sessions
+            .end_by(self.cx.clone(), call::LogoutSubject { subject }, self.caller.clone())
+            .await
+            .map(revoked)
     }
 }
 

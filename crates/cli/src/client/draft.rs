@@ -114,6 +114,8 @@ impl<'a> Draft<'a> {
             name: self.name.filter(|_| purpose == Purpose::Upload).map(String::from),
             message: self.note.message.clone(),
             author: self.note.author.clone(),
+            prefix: None,
+            routes: None,
         };
         let mut answer: DraftPlan = api.post("drafts", &request)?.parse()?;
         let mut id = answer.draft.clone();

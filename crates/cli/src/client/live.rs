@@ -32,7 +32,7 @@ pub fn versioned_route(name: &str) -> String {
 
 pub fn files(api: &Api, prefix: &str) -> Result<Listing> {
     let route = format!("files?prefix={}", escape(prefix));
-    let FileList { release, files, mut cursor } = api.get(&route)?.parse()?;
+    let FileList { release, files, mut cursor, .. } = api.get(&route)?.parse()?;
     let mut listing = Listing { release, files, is_mixed: false };
     while let Some(after) = cursor {
         let page: FileList = api.get(&format!("{route}&cursor={}", escape(&after)))?.parse()?;

@@ -11,7 +11,7 @@ use flate2::{Compression, write::GzEncoder};
 use newsstand_http::headers::Headers;
 use newsstand_model::api::drafts::PackedFile;
 use newsstand_model::format::file::{HeadersDigest, Pack};
-use newsstand_model::format::index::is_rules_file;
+use newsstand_model::format::rules::RulesFile;
 use newsstand_model::format::stored_headers;
 use newsstand_model::limits::{PACK_LIST_BYTES, UNPACKED_BYTES};
 use rayon::prelude::*;
@@ -95,7 +95,7 @@ impl<'a> Parcels<'a> {
                 let blob = (
                     &upload.entry.sha256,
                     own_headers((path, upload))?.map(|digest| digest.0),
-                    is_rules_file(path).then_some(path),
+                    RulesFile::at(path, None).map(|_| path),
                 );
                 let place = *singles.entry(blob).or_insert(list.len());
                 match list.get_mut(place) {
@@ -137,7 +137,7 @@ fn own_headers((path, upload): Listed) -> Result<Option<HeadersDigest>> {
 
 /// `None` if the file goes singly.
 fn member(file @ (path, upload): Listed) -> Result<Option<Member>> {
-    if !Pack::may_hold(path, upload.entry.size, own_headers(file)?) {
+    if !Pack::may_hold(path, upload.entry.size, own_headers(file)?, None) {
         return Ok(None);
     }
     let plain = fs::read(&upload.file).with_context(|| format!("Cannot read {}", upload.file.display()))?;

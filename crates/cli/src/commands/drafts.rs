@@ -99,7 +99,7 @@ impl Promote {
         let is_newer = |source: &str, date| !found.merge && source == found.source && date > found.opened;
         let newer = releases.releases.iter().find(|release| is_newer(&release.source, release.date));
 
-        let reply = draft::commit(api, &found.draft, &Commit { at: self.at })?;
+        let reply = draft::commit(api, &found.draft, &Commit { at: self.at, ..Commit::default() })?;
         let committed: Committed = reply.parse()?;
         if let Some(newer) = newer {
             eprintln!(

@@ -42,7 +42,7 @@ impl Remove {
         let path = address.live_file(api)?.unwrap_or(address.decoded);
         let reply = api.delete(&with_note(&file_route(&path)?, &self.note.resolve(api, None)?))?;
         // The release is unknown if the answer that named it was lost.
-        let release = reply.parse().map(|FileDeleted { release }| format!(" in release {release}"));
+        let release = reply.parse().map(|FileDeleted { release, .. }| format!(" in release {release}"));
         reply.report(format!("Deleted {path}{}.", release.unwrap_or_default()))
     }
 }

@@ -82,11 +82,11 @@ fn send(api: &Api, options: &Options, draft: &Draft) -> Result<Outcome> {
     }
     if options.preview.is_some() {
         let reply = draft::preview(api, &outcome.staged.id);
-        let Preview { url } = reply.context("The files are uploaded, but the preview was not made")?.parse()?;
+        let Preview { url, .. } = reply.context("The files are uploaded, but the preview was not made")?.parse()?;
         outcome.url = Some(url);
     }
     if options.commits() {
-        outcome.committed = Some(outcome.staged.commit(api, &Commit { at: options.at })?);
+        outcome.committed = Some(outcome.staged.commit(api, &Commit { at: options.at, ..Commit::default() })?);
     }
     Ok(outcome)
 }

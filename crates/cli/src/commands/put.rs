@@ -77,7 +77,7 @@ impl Put {
         }
         let route = with_note(&route, &self.note.resolve(api, Some(&self.file))?);
         let reply = api.put(&route, &self.headers(), Body::Bytes(&bytes))?;
-        let FilePut { release, version } = reply.parse()?;
+        let FilePut { release, version, .. } = reply.parse()?;
         reply.report(format!("Published {path} as {version} in release {release}."))
     }
 

@@ -5,9 +5,11 @@
 //! check each session with the Writer. Further logouts cost no write, and their tombstones follow on a later day.
 
 use crate::reply::Reply;
+use crate::store::audit;
 use crate::store::mutable_key::MutableKey;
 use crate::store::outbox::{self, Progress, WRITE_INTERVAL};
 use crate::store::{Tx, counts, sessions, sweeps};
+use crate::sync::kv::Traffic;
 use crate::sync::{budget, flush, kv, records};
 use crate::writer::Writer;
 use futures::future::join_all;
@@ -17,8 +19,8 @@ use newsstand_model::error::{Code, Result};
 use newsstand_model::format::keys;
 use newsstand_model::format::session::{LOGIN_REVISION, Session};
 use newsstand_model::json;
-use newsstand_model::limits::{KV_TIMEOUT, WINDOW};
-use newsstand_model::ports::{Platform, within};
+use newsstand_model::limits::WINDOW;
+use newsstand_model::ports::Platform;
 use newsstand_model::units::{Millis, Revision, Seconds};
 use newsstand_model::usage::SESSIONS;
 use newsstand_model::wire::{Ended, NewLogin, Outcome};
@@ -43,11 +45,8 @@ pub async fn login<P: Platform>(
     let began = writer.platform.now();
     writer.transact(|tx| budget::afford_login(tx).and_then(|()| counts::add(tx, began, SESSIONS, 1)))?;
     let rendered = records::render_session(&writer.view(), &record, LOGIN_REVISION, Seconds(session.expires));
-    let key = keys::session(id);
-    let expires = rendered.expires.map(|expires| expires.0);
-    let written =
-        within(&writer.platform, KV_TIMEOUT, writer.platform.kv_put(&key, rendered.value, &rendered.metadata, expires))
-            .await;
+    let connection = kv::connect(writer, Traffic::Prompt).await;
+    let written = connection.put(&keys::session(id), rendered.value, &rendered.metadata, rendered.expires).await;
     if Outcome::of(&written) == Outcome::Refused {
         counts::add(&writer.view(), began, SESSIONS, -1)?;
     }
@@ -69,17 +68,24 @@ pub async fn logout<P: Platform>(writer: &Writer<P>, id: &str, expires: Option<S
     if !sessions::exists(&writer.view(), id)? {
         return Err(Code::NotFound.because("No session has that id. It may have expired."));
     }
-    end_sessions(writer, vec![id.into()]).await
+    end_sessions(writer, vec![id.into()], id).await
 }
 
 pub async fn logout_subject<P: Platform>(writer: &Writer<P>, subject: &str) -> Result<Reply<Ended>> {
     import_sessions(writer).await?;
     let ids = sessions::ids_of(&writer.view(), subject)?;
-    end_sessions(writer, ids).await
+    end_sessions(writer, ids, subject).await
 }
 
-async fn end_sessions<P: Platform>(writer: &Writer<P>, ids: Vec<String>) -> Result<Reply<Ended>> {
-    let (ended, awaited) = writer.transact(|tx| revoke_all(tx, &ids))?;
+async fn end_sessions<P: Platform>(writer: &Writer<P>, ids: Vec<String>, target: &str) -> Result<Reply<Ended>> {
+    let (ended, awaited) = writer.transact(|tx| {
+        let (ended, awaited) = revoke_all(tx, &ids)?;
+        // A visitor's own logout is not an editor's change.
+        if ended > 0 && tx.grant().is_some() {
+            audit::record(tx, "session-revoke", target, None)?;
+        }
+        Ok((ended, awaited))
+    })?;
     Ok(Reply::new(if flush::settle(writer, &awaited).await { 200 } else { 202 }, Ended(ended, ids)))
 }
 

@@ -1,3 +1,5 @@
 //! Who may do what: visitors' sessions, and editors' tokens.
 
+pub mod audit_log;
 pub mod logins;
+pub mod tokens;

@@ -1,68 +1,112 @@
 //! Making a release. A put, a delete, a draft's commit, a rollback and a schedule are all one operation: a source gets
 //! a new table. Its cost follows the differences between the two tables.
 
-use crate::publish::{changes, paths};
+use crate::publish::effects::{self, Effects, NewRelease};
+use crate::publish::{compaction, takedown, waiting};
 use crate::store::sources::{self, LiveSource, Source};
-use crate::store::{Tx, bodies, releases, segments, tables};
-use crate::sync::budget::{self, Urgency};
-use crate::sync::index::{self, TABLES_BYTES};
-use crate::sync::writes;
+use crate::store::{Tx, audit, releases, segments, tables};
+use crate::sync::{budget, room, writes};
 use kv_patterns::versioned::Previous;
-use newsstand_http::media;
 use newsstand_model::api::Note;
-use newsstand_model::api::releases::{Change, ChangeKind, Counts, Release, ReleaseKind};
+use newsstand_model::api::releases::{Counts, Release, ReleaseKind};
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::file::File;
-use newsstand_model::format::table::{Difference, Table, TableBuilder, diff};
-use newsstand_model::limits::{DROPPED_ASSET_LIFE, FILES};
-use newsstand_model::units::{ReleaseId, Seconds, Version};
+use newsstand_model::format::guard::{Guard, Protection};
+use newsstand_model::format::table::{Table, TableBuilder};
+use newsstand_model::units::ReleaseId;
 
-const LISTED_CHANGES: usize = 50;
-
-pub struct NewRelease<'a> {
-    pub source: &'a LiveSource,
-    pub table: &'a Table,
-    pub kind: ReleaseKind,
-    pub note: &'a Note,
-    pub urgency: Urgency,
-    /// Whether the assets that it removes stay for a day.
-    pub keeps_assets: bool,
-    /// A dropped asset that it withdraws.
-    pub withdrawn: Option<&'a str>,
-    /// The release that it brings back.
-    pub restored: Option<ReleaseId>,
-    /// The earliest `Last-Modified` from now on, if the table's own dates may be older than what visitors have seen.
-    pub modified: Seconds,
-    /// Whether it is live already, as a scheduled release or an adopted one is. Then nothing can refuse it.
-    pub is_live: bool,
-}
-
-/// What a release would do, worked out without changing anything that is live.
-pub struct Effects {
+/// The outcome of a commit.
+pub struct Made {
+    /// The new release, or the newest if nothing changed.
+    pub release: ReleaseId,
     pub counts: Counts,
-    changes: Vec<Change>,
-    files: u64,
-    highest_replaced: Version,
-    dropped: Table,
+    pub warnings: Vec<String>,
 }
 
-impl<'a> NewRelease<'a> {
-    pub fn new(source: &'a LiveSource, table: &'a Table, kind: ReleaseKind, note: &'a Note) -> Self {
-        let urgency = Urgency::Ordinary;
-        let modified = Seconds(0);
-        Self {
-            source,
-            table,
-            kind,
-            note,
-            urgency,
-            keeps_assets: true,
-            withdrawn: None,
-            restored: None,
-            modified,
-            is_live: false,
-        }
+pub fn commit(tx: &Tx, new: &NewRelease) -> Result<Made> {
+    // 1. Check it, and see what it would do.
+    let effects = effects::of(tx, new)?;
+    let counts = effects.counts;
+    let mut warnings = takedown::warnings(tx, new.table)?;
+    if counts.total() == 0 {
+        return Ok(Made { release: releases::newest(tx)?, counts, warnings });
     }
+    budget::afford(tx, effects.writes(tx, new)?, new.urgency)?;
+
+    // 2. Make its table the live one, and record it.
+    let release = releases::newest(tx)?.next();
+    switch_table(tx, release, new, &effects)?;
+    record(tx, release, new, effects)?;
+
+    // 3. Bring the source's waiting schedules up to date with it.
+    waiting::follow_source(tx, &new.source.name)?;
+    warnings.extend(waiting::undo_warnings(tx, &new.source.name, &new.source.table, new.table)?);
+
+    // 4. Have the flusher take it to KV. An adopted release is there already.
+    if new.kind != ReleaseKind::Adopt {
+        writes::change_site(tx)?;
+    }
+    room::after_change(tx)?;
+    Ok(Made { release, counts, warnings })
+}
+
+fn switch_table(tx: &Tx, release: ReleaseId, new: &NewRelease, effects: &Effects) -> Result<()> {
+    let LiveSource { name, state: old, table: old_table } = new.source;
+    segments::queue(tx, &segments::local(tx, new.table, old_table)?)?;
+    segments::queue(tx, &segments::local(tx, &effects.dropped, &tables::dropped(tx)?)?)?;
+    tables::save_dropped(tx, &effects.dropped)?;
+    tables::raise_version_floor(tx, effects.highest_replaced)?;
+    // The old table keeps the protection that it is under now, whatever becomes of the routes.
+    tables::save_guard(tx, old.release, &Guard::of(&Protection::of(&*tx.settings()?)))?;
+
+    let replaced = (old.release > ReleaseId(0)).then_some(Previous { id: old.release, since: old.since.0 });
+    let mut state = Source {
+        release,
+        since: tx.seconds(),
+        previous: replaced.map(|replaced| replaced.followed_by(&old.previous, tx.now)).unwrap_or_default(),
+        modified: old.modified.max(new.modified),
+        files: effects.files,
+        bytes: tables::save(tx, release, name, new.table)?,
+        ..old.clone()
+    };
+    compaction::note_thinned(&mut state, &effects.thinned);
+    if new.kind == ReleaseKind::Publish {
+        compaction::find_sparse(tx, &mut state, new.table)?;
+    }
+    sources::save(tx, name, &state)
+}
+
+fn record(tx: &Tx, release: ReleaseId, new: &NewRelease, effects: Effects) -> Result<()> {
+    let Counts { added, changed, removed } = effects.counts;
+    let Note { message, author } = new.note.clone();
+    let actor = new.scheduled_by.clone().or_else(|| tx.actor());
+    let source = new.source.name.clone();
+    let path = effects.changes.first().map_or(&source, |change| &change.path);
+    let (action, target) = match new.kind {
+        ReleaseKind::Publish => ("publish", &source),
+        ReleaseKind::Put => ("put", path),
+        ReleaseKind::Delete => ("delete", path),
+        ReleaseKind::Rollback => ("rollback", &source),
+        ReleaseKind::Adopt => ("adopt", &source),
+    };
+    audit::record_by(tx, actor.clone(), action, target, message.as_deref())?;
+    releases::record(
+        tx,
+        &Release {
+            release,
+            source,
+            date: new.live_since.unwrap_or(tx.seconds()),
+            kind: new.kind,
+            added,
+            changed,
+            removed,
+            changes: effects.changes,
+            message,
+            author,
+            restored: new.restored,
+            actor,
+        },
+    )
 }
 
 /// A source's live table with some files set or removed.
@@ -79,123 +123,14 @@ pub fn edited(
     builder.finish()
 }
 
-/// Checks a release against the rest of the site, and works out what it would do.
-pub fn effects(tx: &Tx, new: &NewRelease) -> Result<Effects> {
-    let source = new.source;
-    let old_dropped = tables::dropped(tx)?;
-    let (others, lost) = if new.is_live {
-        Default::default()
-    } else {
-        (paths::other_sources_tables(tx, &source.name)?, bodies::lost_keys(tx)?)
-    };
-    let mut dropped = TableBuilder::unexpired(tx, &old_dropped, tx.now)?;
-    let mut counts = Counts::default();
-    let mut changes = Vec::new();
-    let mut files = source.state.files;
-    let mut highest_replaced = Version(0);
-    let mut list = |path: &str, change| {
-        counts.count(change);
-        changes.extend((changes.len() < LISTED_CHANGES).then(|| Change { path: path.into(), change }));
-    };
-    for difference in diff(&source.table, new.table, "", tx) {
-        let difference = difference?;
-        let Difference { path, before, after } = &difference;
-        files = (files + u64::from(after.is_some())).saturating_sub(before.is_some().into());
-        if let Some(before) = before.filter(|before| after.is_none_or(|after| after.version < before.version)) {
-            highest_replaced = highest_replaced.max(before.version);
-        }
-        if after.is_some_and(|after| !lost.is_empty() && after.is_served(tx.now) && lost.contains(&after.key(path))) {
-            return Err(Code::Conflict.because(format!("KV no longer has that version of {path:?}. Publish it again.")));
-        }
-        let Some(change) = changes::change_kind(&difference, tx.now) else { continue };
-        list(path, change);
-        match (change, before) {
-            (ChangeKind::Added, _) => {
-                paths::refuse_conflict(tx, path, &others)?;
-                dropped.set(path.clone(), None)?;
-            }
-            // A page that is open somewhere, or is still served where KV lags, may yet ask for its assets.
-            (ChangeKind::Removed, Some(before)) if new.keeps_assets && media::is_asset(path) => {
-                let expires = before.expires.into_iter().chain([Seconds::of(tx.now + DROPPED_ASSET_LIFE)]).min();
-                dropped.set(path.clone(), Some(File { expires, ..*before }))?;
-            }
-            _ => {}
-        }
-    }
-    if let Some(path) = new.withdrawn {
-        list(path, ChangeKind::Removed);
-        dropped.set(path.into(), None)?;
-    }
-    if !new.is_live {
-        check_site_size(tx, new, files)?;
-    }
-    Ok(Effects { counts, changes, files, highest_replaced, dropped: dropped.finish()? })
-}
-
-fn check_site_size(tx: &Tx, new: &NewRelease, files: u64) -> Result<()> {
-    let mut total = files;
-    let mut bytes = tables::encode(new.table)?.len() as u64;
-    let grows = files > new.source.state.files;
-    for other in sources::all(tx)?.iter().filter(|other| other.name != new.source.name) {
-        total = total + other.state.files;
-        bytes = bytes + other.state.bytes;
-    }
-    if grows && total > FILES {
-        return Err(Code::TooLarge.because(format!("The site would have {total} files, and the limit is {FILES}.")));
-    }
-    if grows && bytes + index::scheduled_bytes(tx)? > TABLES_BYTES {
-        return Err(Code::TooLarge.because(format!(
-                "The sources' tables would take over {TABLES_BYTES} bytes of the index. Use fewer sources, or fewer schedules."
-            )));
+/// Refuses a change that was decided on at the release `seen`, if its source has had another since.
+pub fn check_if_release(tx: &Tx, source: &LiveSource, seen: Option<ReleaseId>) -> Result<()> {
+    let newest = releases::newest(tx)?;
+    if seen.is_some_and(|seen| !(source.state.release..=newest).contains(&seen)) {
+        return Err(Code::Precondition.because(format!(
+            "The newest release is now {newest}, and that of the source {:?} is {}. Look at it, and decide again.",
+            source.name, source.state.release
+        )));
     }
     Ok(())
-}
-
-/// The KV writes that committing a release would take: its new segments, and the index.
-pub fn commit_writes(tx: &Tx, new: &NewRelease, effects: &Effects) -> Result<u64> {
-    let segments = segments::local(tx, new.table, &new.source.table)?.len()
-        + segments::local(tx, &effects.dropped, &tables::dropped(tx)?)?.len();
-    Ok(if effects.counts.total() == 0 { 0 } else { segments as u64 + 1 })
-}
-
-/// Makes the release, and gives its number with what it changed. If it changes nothing, it gives the current number.
-pub fn commit(tx: &Tx, new: &NewRelease) -> Result<(ReleaseId, Counts)> {
-    let effects = effects(tx, new)?;
-    if effects.counts.total() == 0 {
-        return Ok((releases::newest(tx)?, effects.counts));
-    }
-    budget::afford(tx, commit_writes(tx, new, &effects)?, new.urgency)?;
-    let Effects { counts, changes, files, highest_replaced, dropped } = effects;
-    let LiveSource { name, state: old, table: old_table } = new.source;
-    let release = releases::newest(tx)?.next();
-    segments::queue(tx, &segments::local(tx, new.table, old_table)?)?;
-    segments::queue(tx, &segments::local(tx, &dropped, &tables::dropped(tx)?)?)?;
-    tables::save_dropped(tx, &dropped)?;
-    tables::raise_version_floor(tx, highest_replaced)?;
-
-    let replaced = (old.release > ReleaseId(0)).then_some(Previous { id: old.release, since: old.since.0 });
-    let state = Source {
-        release,
-        since: tx.seconds(),
-        previous: replaced.map(|replaced| replaced.followed_by(&old.previous, tx.now)).unwrap_or_default(),
-        modified: old.modified.max(new.modified),
-        files,
-        bytes: tables::save(tx, release, name, new.table)?,
-        sparse_packs: old.sparse_packs.clone(),
-    };
-    sources::save(tx, name, &state)?;
-    let Counts { added, changed, removed } = counts;
-    let Note { message, author } = new.note.clone();
-    let source = name.clone();
-    let date = tx.seconds();
-    let kind = new.kind;
-    let restored = new.restored;
-    releases::record(
-        tx,
-        &Release { release, source, date, kind, added, changed, removed, changes, message, author, restored },
-    )?;
-    if kind != ReleaseKind::Adopt {
-        writes::change_site(tx)?;
-    }
-    Ok((release, counts))
 }

@@ -1,6 +1,7 @@
 //! The config and its flags. Others may write the `config` key by hand, so the Writer looks at KV before it uses its own.
 
 use crate::reply::{Reply, etag};
+use crate::store::audit;
 use crate::store::mutable_key::MutableKey;
 use crate::store::{Tx, configs, outbox, releases};
 use crate::sync::budget::{self, Urgency};
@@ -48,6 +49,11 @@ pub fn get(tx: &Tx, revision: Option<Revision>) -> Result<Reply<Verbatim>> {
 
 /// A change may be the way out of an incident, so it may use the reserve of writes.
 pub fn put(tx: &Tx, bytes: &[u8], options: &ChangeOptions) -> Result<Reply<Saved>> {
+    save(tx, bytes, options, ("config", "config"))
+}
+
+/// The last argument is the action and the target that the audit log gets.
+fn save(tx: &Tx, bytes: &[u8], options: &ChangeOptions, (action, target): (&str, &str)) -> Result<Reply<Saved>> {
     Config::parse(bytes).map_err(Problem::invalid)?;
     let text = json::text(bytes)?;
     let current = configs::get(tx, None)?;
@@ -55,8 +61,9 @@ pub fn put(tx: &Tx, bytes: &[u8], options: &ChangeOptions) -> Result<Reply<Saved
     if text != current {
         budget::afford(tx, 1, Urgency::Urgent)?;
         configs::save(tx, outbox::bump_revision(tx, &MutableKey::Config, CONFIG)?, text, &options.note)?;
+        audit::record(tx, action, target, options.note.message.as_deref())?;
     }
-    Ok(Reply::ok(Saved { revision: outbox::get(tx, &MutableKey::Config)?.revision }))
+    Ok(Reply::ok(Saved::at(outbox::get(tx, &MutableKey::Config)?.revision)))
 }
 
 pub fn list_flags(tx: &Tx) -> Result<FlagList> {
@@ -65,16 +72,17 @@ pub fn list_flags(tx: &Tx) -> Result<FlagList> {
 
 /// The edit is made to the newest config, so editors of different flags never conflict.
 pub fn edit_flag(tx: &Tx, key: &str, edit: &FlagEdit, options: &ChangeOptions) -> Result<Reply<Saved>> {
-    put(tx, edit::apply(&configs::get(tx, None)?, key, edit).map_err(Problem::invalid)?.as_bytes(), options)
+    let text = edit::apply(&configs::get(tx, None)?, key, edit).map_err(Problem::invalid)?;
+    save(tx, text.as_bytes(), options, ("flag-set", key))
 }
 
 pub fn remove_flag(tx: &Tx, key: &str, options: &ChangeOptions) -> Result<Reply<Saved>> {
     let text = edit::remove(&configs::get(tx, None)?, key).map_err(|reason| Code::NotFound.because(reason))?;
-    put(tx, text.as_bytes(), options)
+    save(tx, text.as_bytes(), options, ("flag-remove", key))
 }
 
 pub fn roll_back(tx: &Tx, revision: Revision, note: &Note) -> Result<Reply<RolledBack>> {
     let options = ChangeOptions { note: note.clone(), ..ChangeOptions::default() };
-    let Saved { revision } = put(tx, configs::get(tx, Some(revision))?.as_bytes(), &options)?.answer;
-    Ok(Reply::ok(RolledBack { release: releases::newest(tx)?, revision: Some(revision), version: None }))
+    let Saved { revision, warnings } = put(tx, configs::get(tx, Some(revision))?.as_bytes(), &options)?.answer;
+    Ok(Reply::ok(RolledBack { release: releases::newest(tx)?, revision: Some(revision), version: None, warnings }))
 }

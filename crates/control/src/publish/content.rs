@@ -64,10 +64,8 @@ pub fn check_part(files: &DraftFiles, now: Millis) -> Result<()> {
     Ok(())
 }
 
-/// A file of a draft, and the digest of its headers.
-pub fn draft_file(tx: &Tx, id: &str, path: &str) -> Result<Option<(DraftFile, Option<HeadersDigest>)>> {
-    let file = draft_files::chunk_from(tx, id, path)?.and_then(|chunk| chunk.get(path).cloned());
-    file.map(|file| content_of(path, &file).map(|content| (file, content.headers))).transpose()
+pub fn draft_file(tx: &Tx, id: &str, path: &str) -> Result<Option<DraftFile>> {
+    Ok(draft_files::chunk_from(tx, id, path)?.and_then(|chunk| chunk.get(path).cloned()))
 }
 
 /// Whether a file is served, and repair has not found its body lost.

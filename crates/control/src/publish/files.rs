@@ -1,8 +1,12 @@
 //! The operations on one file, and the list of all of them. Each change is a release like any other.
 
-use crate::publish::commit::{self, NewRelease};
+use crate::confinement;
+use crate::publish::commit::{self, Made};
 use crate::publish::content::{self, Content};
+use crate::publish::effects::NewRelease;
+use crate::publish::exposure::Gate;
 use crate::publish::upload::{self, NewBody};
+use crate::publish::waiting;
 use crate::publish::{history, paths};
 use crate::reply::Reply;
 use crate::store::claims::Claim;
@@ -18,10 +22,13 @@ use newsstand_model::api::releases::ReleaseKind;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::envelope;
 use newsstand_model::format::file::{File, Location};
+use newsstand_model::format::guard::{Guard, Protection};
 use newsstand_model::format::index::SITE;
+use newsstand_model::format::rules::RulesFile;
 use newsstand_model::ports::{Blob, Platform};
 use newsstand_model::units::ReleaseId;
 use newsstand_model::wire::{ChangeOptions, Upload};
+use std::collections::BTreeMap;
 
 /// The source of a new file that was put singly.
 const API: &str = "api";
@@ -42,7 +49,9 @@ pub async fn put<P: Platform>(
     bytes: P::Blob,
 ) -> Result<Reply<FilePut>> {
     path::check_file(path).map_err(Problem::invalid)?;
-    let (new, headers) = NewBody::blob(path, &upload.headers, bytes).await?;
+    let guard = Guard::of(&Protection::of(&*writer.view().settings()?));
+    let prefix = owner(&writer.view(), path)?.0.table.prefix;
+    let (new, headers) = NewBody::blob(path, prefix.as_deref(), &upload.headers, bytes).await?;
     let content = Content { sha256: new.sha256, size: new.bytes.size(), headers, expires: upload.expires };
     if upload.options.is_conditional() {
         writer.wait_for_claims(path).await;
@@ -52,7 +61,7 @@ pub async fn put<P: Platform>(
     let (source, before) = destination(tx, path, &upload.options)?;
     let unchanged =
         before.filter(|before| content.is_in(before) && content::is_usable(tx, path, before).unwrap_or(false));
-    paths::refuse_conflict(tx, path, &paths::other_sources_tables(tx, &source.name)?)?;
+    paths::refuse_conflict(tx, path, &paths::of_other_sources(tx, &source.name)?)?;
 
     let (location, urgency) = match unchanged {
         Some(file) => (file.location, Urgency::Ordinary),
@@ -75,53 +84,91 @@ pub async fn put<P: Platform>(
             ),
         };
         let table = commit::edited(tx, &source, [Ok((path.into(), Some(after)))].into_iter())?;
-        let new = NewRelease { urgency, ..NewRelease::new(&source, &table, ReleaseKind::Put, &upload.options.note) };
+        // The route may have been lifted while the bytes were on their way to KV.
+        let gate = Gate::new(tx, &source, guard, Protection::of(&*tx.settings()?), &[]);
+        let new = NewRelease::new(&source, &table, ReleaseKind::Put, &upload.options.note);
+        let Made { release, warnings, .. } = commit::commit(tx, &NewRelease { urgency, gate: Some(&gate), ..new })?;
         let status = if before.is_some() { 200 } else { 201 };
-        Ok(Reply::new(status, FilePut { release: commit::commit(tx, &new)?.0, version: after.version }))
+        Ok(Reply::new(status, FilePut { release, version: after.version, warnings }))
     })
     .await
 }
 
 /// The source that a put goes to, and the file that it replaces, which must meet the preconditions.
 fn destination(tx: &Tx, path: &str, options: &ChangeOptions) -> Result<(LiveSource, Option<File>)> {
-    let (source, file) = sources::live_file(tx, path)?.unzip();
+    let (source, file) = owner(tx, path)?;
     options.check(file.as_ref().map(file_etag).as_deref())?;
-    Ok((source.map_or_else(|| sources::get(tx, API), Ok)?, file))
+    Ok((source, file))
 }
 
+/// The source that has a path live or scheduled, or whose rules file it is, or else the one for new files.
+fn owner(tx: &Tx, path: &str) -> Result<(LiveSource, Option<File>)> {
+    confinement::check_path(tx, path)?;
+    let (source, file) = match sources::live_file(tx, path)? {
+        Some((source, file)) => (source, Some(file)),
+        None => {
+            let scheduled = paths::owner(tx, path, &paths::scheduled(tx)?)?.map(|owned| owned.source.clone());
+            let has_rules_here =
+                |source: &LiveSource| RulesFile::at(path, source.table.prefix.as_deref()) != RulesFile::at(path, None);
+            let ruled = sources::all(tx)?.into_iter().find(has_rules_here).map(|source| source.name);
+            let name = scheduled.or(ruled).or_else(|| tx.grant()?.source.clone());
+            (sources::get(tx, name.as_deref().unwrap_or(API))?, None)
+        }
+    };
+    confinement::check_source(tx, &source.name)?;
+    Ok((source, file))
+}
+
+/// A dropped asset belongs to no source, so a token that has only a source cannot reach one.
 fn dropped_file(tx: &Tx, path: &str) -> Result<Option<File>> {
-    Ok(tables::dropped(tx)?.get(path, tx)?.filter(|file| file.is_served(tx.now)))
+    let may_reach = tx.grant().is_none_or(|grant| grant.source.is_none() || grant.prefix.is_some());
+    Ok(tables::dropped(tx)?.get(path, tx)?.filter(|file| may_reach && file.is_served(tx.now)))
 }
 
 pub fn find(tx: &Tx, path: &str, release: Option<ReleaseId>) -> Result<File> {
-    let Some(release) = release else {
-        let live = sources::live_file(tx, path)?.map(|(_, file)| file);
-        return live.map_or_else(|| dropped_file(tx, path)?.ok_or_else(|| no_such_file(path)), Ok);
-    };
-    let absent = || Code::NotFound.because(format!("There was no file {path:.200?} in release {release}."));
-    history::file_at(tx, path, release)?.ok_or_else(absent)
+    confinement::check_path(tx, path)?;
+    if let Some(release) = release {
+        let absent = || Code::NotFound.because(format!("There was no file {path:.200?} in release {release}."));
+        return history::file_at(tx, path, release)?.ok_or_else(absent);
+    }
+    match sources::live_file(tx, path)? {
+        Some((source, file)) => confinement::check_source(tx, &source.name).map(|()| file),
+        None => dropped_file(tx, path)?.ok_or_else(|| no_such_file(path)),
+    }
 }
 
-/// A takedown may use the reserve of writes. Deleting a dropped asset by name ends its day of grace.
+/// It may use the reserve of writes. Deleting a dropped asset by name ends its day of grace.
 pub fn delete(tx: &Tx, path: &str, options: &ChangeOptions) -> Result<Reply<FileDeleted>> {
     options.check(Some(&file_etag(&find(tx, path, None)?)))?;
     let (source, withdrawn) = match sources::live_file(tx, path)? {
         Some((source, _)) => (source, None),
-        None => (sources::get(tx, SITE)?, Some(path)),
+        None => (sources::get(tx, tx.grant().and_then(|grant| grant.source.as_deref()).unwrap_or(SITE))?, Some(path)),
     };
     let table = commit::edited(tx, &source, [Ok((path.into(), None))].into_iter())?;
     let new = NewRelease::new(&source, &table, ReleaseKind::Delete, &options.note);
     let new = NewRelease { urgency: Urgency::Urgent, keeps_assets: false, withdrawn, ..new };
-    Ok(Reply::ok(FileDeleted { release: commit::commit(tx, &new)?.0 }))
+    let Made { release, mut warnings, .. } = commit::commit(tx, &new)?;
+    warnings.extend(waiting::holder_warnings(tx, path)?);
+    Ok(Reply::ok(FileDeleted { release, warnings }))
 }
 
 pub fn list(tx: &Tx, prefix: &str, after: &str) -> Result<FileList> {
+    list_of(tx, &sources::all(tx)?, prefix, after)
+}
+
+/// One page of the files of some sources, as far as the token may see them.
+pub fn list_of(tx: &Tx, sources: &[LiveSource], prefix: &str, after: &str) -> Result<FileList> {
+    let own = tx.grant().and_then(|grant| grant.prefix.as_ref()).map(|own| format!("{own}/")).unwrap_or_default();
     let mut files = Vec::new();
-    for source in sources::all(tx)? {
+    let mut prefixes = BTreeMap::new();
+    for source in sources.iter().filter(|source| confinement::has_source(tx, &source.name)) {
+        if let Some(prefix) = &source.table.prefix {
+            prefixes.insert(source.name.clone(), prefix.clone());
+        }
         let start = files.len();
-        for listed in source.table.files(after.max(prefix), tx) {
+        for listed in source.table.files(after.max(prefix).max(&own), tx) {
             let (path, file @ File { version, size, sha256, expires, .. }) = listed?;
-            if !path.starts_with(prefix) || files.len() - start > PAGE {
+            if !path.starts_with(prefix) || !path.starts_with(&own) || files.len() - start > PAGE {
                 break;
             }
             if path != after && file.is_served(tx.now) {
@@ -134,7 +181,7 @@ pub fn list(tx: &Tx, prefix: &str, after: &str) -> Result<FileList> {
     let has_more = files.len() > PAGE;
     files.truncate(PAGE);
     let cursor = files.last().filter(|_| has_more).map(|file| file.path.clone());
-    Ok(FileList { release: releases::newest(tx)?, files, cursor })
+    Ok(FileList { release: releases::newest(tx)?, files, cursor, prefixes })
 }
 
 /// How many files are served, dropped assets apart.

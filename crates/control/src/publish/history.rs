@@ -1,8 +1,11 @@
 //! What can be read from the kept releases' tables.
 
+use crate::confinement;
 use crate::publish::changes;
 use crate::store::{Tx, releases, sources, tables};
+use newsstand_model::api::files::EarlierFile;
 use newsstand_model::api::files::{FileEvent, FileHistory};
+use newsstand_model::api::releases::ReleaseList;
 use newsstand_model::api::releases::{Change, ChangeKind, ChangeList, Release};
 use newsstand_model::error::{Problem, Result};
 use newsstand_model::format::file::File;
@@ -28,6 +31,8 @@ fn table_before(tx: &Tx, release: &Release) -> Result<Option<Table>> {
 
 pub fn list_changes(tx: &Tx, release: ReleaseId, base: Option<ReleaseId>, after: &str) -> Result<ChangeList> {
     let (summary, table) = releases::kept(tx, release)?;
+    confinement::check_source(tx, &summary.source)?;
+    let is_wanted = |path: &str| path > after && confinement::has_path(tx, path);
     let old = match base.map(|base| releases::kept(tx, base)).transpose()? {
         Some((other, _)) if other.source != summary.source => {
             return Err(Problem::invalid(format!(
@@ -40,14 +45,14 @@ pub fn list_changes(tx: &Tx, release: ReleaseId, base: Option<ReleaseId>, after:
         None => table_before(tx, &summary)?,
     };
     let Some(old) = old else {
-        let changes = summary.changes.into_iter().filter(|change| *change.path > *after).collect();
+        let changes = summary.changes.into_iter().filter(|change| is_wanted(&change.path)).collect();
         return Ok(ChangeList { changes, cursor: None });
     };
     let mut changes = Vec::new();
     for difference in diff(&old, &table, after, tx) {
         let difference = difference?;
         let Some(change) =
-            changes::change_kind(&difference, summary.date.millis()).filter(|_| difference.path != after)
+            changes::change_kind(&difference, summary.date.millis()).filter(|_| is_wanted(&difference.path))
         else {
             continue;
         };
@@ -66,27 +71,66 @@ pub fn file_at(tx: &Tx, path: &str, release: ReleaseId) -> Result<Option<File>> 
         let Some(then) = tables::release_at(tx, &source.name, release)? else { continue };
         let file = tables::get(tx, then)?.unwrap_or_default().get(path, tx)?;
         if let Some(file) = file.filter(|file| file.is_served(summary.date.millis())) {
-            return Ok(Some(file));
+            return confinement::check_source(tx, &source.name).map(|()| Some(file));
         }
     }
     Ok(None)
 }
 
+pub fn list_releases(tx: &Tx) -> Result<ReleaseList> {
+    let mut list = releases::list(tx)?;
+    list.releases.retain_mut(|release| {
+        let listed = release.changes.len();
+        release.changes.retain(|change| confinement::has_path(tx, &change.path));
+        confinement::has_source(tx, &release.source) && (listed == 0 || !release.changes.is_empty())
+    });
+    Ok(list)
+}
+
 pub fn file_history(tx: &Tx, path: &str) -> Result<FileHistory> {
+    confinement::check_path(tx, path)?;
     let mut history = Vec::new();
-    for release in releases::list(tx)?.releases {
+    let mut earlier = None;
+    for release in
+        releases::list(tx)?.releases.into_iter().filter(|release| confinement::has_source(tx, &release.source))
+    {
         let after = tables::get(tx, release.release)?.unwrap_or_default().get(path, tx)?;
         let before = table_before(tx, &release)?.map(|table| table.get(path, tx)).transpose()?;
         let listed = release.changes.iter().find(|change| change.path == path).map(|change| change.change);
         let compared =
             || changes::change_kind(&Difference { path: path.into(), before: before?, after }, release.date.millis());
-        let Some(change) = listed.or_else(compared) else { continue };
+        let change = listed.or_else(compared);
+        let Release { release, source, date, message, author, actor, .. } = release;
+        let Some(change) = change else {
+            let unchanged = after.filter(|file| file.is_served(date.millis()));
+            earlier = earlier.or(unchanged.map(|File { version, size, sha256, expires, .. }| EarlierFile {
+                release,
+                version,
+                size,
+                sha256,
+                expires,
+            }));
+            continue;
+        };
+        earlier = None;
         let file = after.filter(|_| change != ChangeKind::Removed);
-        let Release { release, source, date, message, author, .. } = release;
         let version = file.map(|file| file.version);
         let size = file.map(|file| file.size);
         let sha256 = file.map(|file| file.sha256);
-        history.push(FileEvent { release, source, date, change, version, size, sha256, message, author });
+        let expires = file.and_then(|file| file.expires);
+        history.push(FileEvent {
+            release,
+            source,
+            date,
+            change,
+            version,
+            size,
+            sha256,
+            expires,
+            message,
+            author,
+            actor,
+        });
     }
-    Ok(FileHistory { path: path.into(), history })
+    Ok(FileHistory { path: path.into(), history, before: earlier })
 }

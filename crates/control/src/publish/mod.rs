@@ -2,9 +2,12 @@
 
 pub mod changes;
 pub mod commit;
+pub mod compaction;
 pub mod config;
 pub mod content;
 pub mod drafting;
+pub mod effects;
+pub mod exposure;
 pub mod files;
 pub mod history;
 pub mod launches;
@@ -12,8 +15,12 @@ pub mod packing;
 pub mod paths;
 pub mod promotion;
 pub mod purges;
+pub mod rebase;
 pub mod reconfigure;
+pub mod review;
 pub mod rollback;
 pub mod staging;
+pub mod takedown;
 pub mod upload;
 pub mod versioned;
+pub mod waiting;

@@ -1,10 +1,14 @@
 //! Uploading a pack. Every file in it is checked against its draft before anything is stored.
 
+use crate::confinement;
 use crate::publish::content;
+use crate::publish::content::Content;
 use crate::publish::upload::{self, NewBody};
 use crate::reply::Reply;
 use crate::store::bodies::Detail;
-use crate::store::{draft_files, drafts, packs};
+use crate::store::drafts::Draft;
+use crate::store::{Tx, sources};
+use crate::store::{draft_files, packs};
 use crate::writer::Writer;
 use newsstand_http::headers::Headers;
 use newsstand_model::api::Empty;
@@ -13,6 +17,7 @@ use newsstand_model::error::{Problem, Result};
 use newsstand_model::format::file::{File, Location, Pack};
 use newsstand_model::format::keys::{Digest, ObjectKind};
 use newsstand_model::format::table::Record;
+use newsstand_model::format::table::Table;
 use newsstand_model::json;
 use newsstand_model::limits::{PACK_BYTES, PACK_LIST_BYTES, UNPACKED_BYTES};
 use newsstand_model::ports::{Blob, Platform};
@@ -41,21 +46,20 @@ impl Member {
 
 pub async fn put_pack<P: Platform>(writer: &Writer<P>, draft: &str, upload: P::Blob) -> Result<Reply<Empty>> {
     let (listed, bytes) = split(&upload)?;
-    let (id, _) = drafts::get(&writer.view(), draft)?;
+    let (id, draft) = confinement::draft(&writer.view(), draft)?;
     let mut files = Vec::<Member>::new();
     let mut offset = 0;
     let mut unpacked = 0;
     // All are looked up before the first await. Packs that arrive together would otherwise take turns, and evict
     // each other's chunks of the draft's list for every file.
-    let drafted =
-        listed.iter().map(|file| content::draft_file(&writer.view(), &id, &file.path)).collect::<Result<Vec<_>>>()?;
+    let drafted = wanted_files(&writer.view(), (&id, &draft), &listed)?;
     for (PackedFile { path, length, gzip }, drafted) in listed.into_iter().zip(drafted) {
         let refuse = |reason: &str| Problem::invalid(format!("The pack's file {path:.200?} {reason}."));
-        let (wanted, headers) = drafted.ok_or_else(|| refuse("is not in the draft"))?;
+        let wanted = drafted.ok_or_else(|| refuse("is not in the draft"))?;
         unpacked += wanted.size;
         if files.last().is_some_and(|last| last.path >= path) {
             return Err(refuse("is out of order. List a pack's files in byte order of their paths"));
-        } else if !Pack::may_hold(&path, wanted.size, headers) {
+        } else if !Pack::may_hold(&path, wanted.size, wanted.headers, draft.prefix.as_deref()) {
             return Err(refuse("is too large to pack, has headers of its own, or is a rules file. Upload it singly"));
         } else if unpacked > UNPACKED_BYTES {
             return Err(refuse("is too large to pack with those before it. Put it in another pack"));
@@ -91,6 +95,21 @@ pub async fn put_pack<P: Platform>(writer: &Writer<P>, draft: &str, upload: P::B
     writer
         .transact(|tx| packs::record(tx, &pack, &records).and_then(|()| draft_files::hold(tx, &id, &[pack.key()])))?;
     Ok(Reply::ok(Empty {}))
+}
+
+/// What each file of a pack must hold: what the draft lists, or for a merge, the live file that is being moved.
+fn wanted_files(tx: &Tx, (id, draft): (&str, &Draft), listed: &[PackedFile]) -> Result<Vec<Option<Content>>> {
+    let live = if draft.merge { sources::get(tx, &draft.source)?.table } else { Table::default() };
+    let wanted = |PackedFile { path, .. }: &PackedFile| match content::draft_file(tx, id, path)? {
+        Some(file) => content::content_of(path, &file).map(Some),
+        None => Ok(live.get(path, tx)?.map(|File { sha256, size, headers, expires, .. }| Content {
+            sha256,
+            size,
+            headers,
+            expires,
+        })),
+    };
+    listed.iter().map(wanted).collect()
 }
 
 /// An upload's list of files, and the bytes after it.

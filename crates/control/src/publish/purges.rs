@@ -2,6 +2,7 @@
 //! a budget instead, and as it runs low they share writes, so that a busy CMS cannot spend what publishing needs.
 
 use crate::reply::Reply;
+use crate::store::audit;
 use crate::store::mutable_key::MutableKey;
 use crate::store::outbox::{self, Progress, WRITE_INTERVAL};
 use crate::store::{Tx, counts, edge_purges, purge_marks};
@@ -9,8 +10,11 @@ use crate::sync::budget::{self, Urgency};
 use crate::sync::{flush, ownership};
 use crate::writer::Writer;
 use newsstand_model::api::documents::Saved;
+use newsstand_model::error::Code;
 use newsstand_model::error::Result;
 use newsstand_model::format::purge;
+use newsstand_model::format::purge::Scope;
+use newsstand_model::format::rules::is_under;
 use newsstand_model::json;
 use newsstand_model::limits::DAY;
 use newsstand_model::ports::Platform;
@@ -25,12 +29,12 @@ pub async fn purge<P: Platform>(writer: &Writer<P>, request: &[u8]) -> Result<Re
     let purge: Purge = json::read(request)?;
     if !purge.by_webhook {
         return flush::change(writer, &MutableKey::Index, |tx| {
-            add_marks(tx, &purge).map(|revision| Reply::ok(Saved { revision }))
+            add_marks(tx, &purge).map(|revision| Reply::ok(Saved::at(revision)))
         })
         .await;
     }
     let revision = writer.transact(|tx| ownership::refuse_foreign_index(tx).and_then(|()| add_marks(tx, &purge)))?;
-    Ok(Reply { changed: vec![(MutableKey::Index.name(), revision)], ..Reply::new(202, Saved { revision }) })
+    Ok(Reply { changed: vec![(MutableKey::Index.name(), revision)], ..Reply::new(202, Saved::at(revision)) })
 }
 
 fn add_marks(tx: &Tx, Purge { scopes, soft, by_webhook, delivery }: &Purge) -> Result<Revision> {
@@ -38,6 +42,10 @@ fn add_marks(tx: &Tx, Purge { scopes, soft, by_webhook, delivery }: &Purge) -> R
         && !purge_marks::record_delivery(tx, id)?
     {
         return Ok(outbox::get(tx, &MutableKey::Index)?.revision);
+    }
+    if !by_webhook {
+        check_confinement(tx, scopes)?;
+        audit::record(tx, "purge", &json::write(scopes), None)?;
     }
     let write_at =
         if *by_webhook { webhook_write_time(tx)? } else { budget::afford(tx, 1, Urgency::Urgent).map(|()| 0)? };
@@ -68,4 +76,18 @@ fn webhook_write_time(tx: &Tx) -> Result<Millis> {
 pub fn webhooks_are_waiting(tx: &Tx) -> Result<bool> {
     let progress = outbox::get(tx, &MutableKey::Index)?;
     Ok(progress.flushed < progress.revision && progress.failures == 0 && progress.retry_at > tx.now)
+}
+
+/// A token with a prefix may purge only paths under it. A tag could be on any page.
+fn check_confinement(tx: &Tx, scopes: &[Scope]) -> Result<()> {
+    let Some(prefix) = tx.grant().and_then(|grant| grant.prefix.as_deref()) else { return Ok(()) };
+    let is_within = |scope: &Scope| match scope {
+        Scope::Path(path) => is_under(path, prefix),
+        Scope::Prefix(start) => is_under(start, prefix) && start != prefix,
+        Scope::Tag(_) | Scope::Everything => false,
+    };
+    if scopes.iter().all(is_within) {
+        return Ok(());
+    }
+    Err(Code::Forbidden.because(format!("This token may purge only paths and prefixes under {prefix}/.")))
 }

@@ -1,25 +1,27 @@
 //! Compares a draft's files with its source's live table, and builds the table that the draft would have. An upload
 //! belongs to its path and bytes rather than to its draft, so a new draft carries on where a killed one stopped.
 
+use crate::confinement;
 use crate::publish::content::{self, Content};
 use crate::publish::{paths, upload};
 use crate::store::draft_files::{self, Chunk};
 use crate::store::drafts::Draft;
 use crate::store::sources::LiveSource;
 use crate::store::{Tx, bodies, packs, tables};
+use newsstand_http::media;
 use newsstand_model::api::drafts::DraftPlan;
 use newsstand_model::api::releases::ChangeKind;
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::file::{File, Location, Pack};
+use newsstand_model::format::guard::Protection;
 use newsstand_model::format::keys::ObjectKind;
+use newsstand_model::format::rules::RulesFile;
 use newsstand_model::format::table::{Table, TableBuilder};
+use newsstand_model::limits::PACKED_FILE_BYTES;
 use newsstand_model::limits::PART_FILES;
 use newsstand_model::units::Version;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A pack is sparse when its live files fill less than one in this many of its bytes.
-const SPARSE: u64 = 4;
-const MOST_SPARSE_PACKS: usize = 1_000;
 /// Stands for the location of a file that has not been uploaded.
 const NOWHERE: Location = Location::Blob { written: 0 };
 
@@ -40,10 +42,23 @@ impl Compared {
     }
 }
 
+/// What to do about files that have not been uploaded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Uploads {
+    Required,
+    /// Takes every missing or movable file as uploaded. Such a table may be counted and compared, but not served.
+    Assumed,
+}
+
+/// The most that gzip is expected to shrink text by.
+const BEST_COMPRESSION: u64 = 20;
+const LISTED_UNPROTECTED: usize = 50;
+
 /// What all of a draft's chunks are compared with.
 pub struct Comparison<'a> {
     tx: &'a Tx<'a>,
     source: &'a LiveSource,
+    draft: &'a Draft,
     floor: Version,
     lost: BTreeSet<String>,
     packs: Vec<(String, String, String)>,
@@ -51,14 +66,44 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(tx: &'a Tx<'a>, source: &'a LiveSource) -> Result<Self> {
+    pub fn new(tx: &'a Tx<'a>, source: &'a LiveSource, draft: &'a Draft) -> Result<Self> {
         let floor = tables::version_floor(tx)?;
         let lost = bodies::lost_keys(tx)?;
         let has_legacy_bodies = bodies::any_legacy(tx)?;
-        Ok(Self { tx, source, floor, lost, packs: packs::ranges(tx)?, has_legacy_bodies })
+        Ok(Self { tx, source, draft, floor, lost, packs: packs::ranges(tx)?, has_legacy_bodies })
     }
 
-    pub fn compare(&self, chunk: &Chunk) -> Result<Vec<Compared>> {
+    fn prefix(&self) -> Option<&str> {
+        self.draft.prefix.as_deref()
+    }
+
+    fn can_be_packed(&self, file: &Compared) -> bool {
+        Pack::may_hold(&file.path, file.after.size, file.after.headers, self.prefix())
+    }
+
+    /// The least that a missing file can take in KV.
+    fn least_bytes(&self, file: &Compared) -> u64 {
+        let content_type = media::content_type(&file.path);
+        let is_text = ["text/", "json", "xml", "javascript", "wasm"].iter().any(|kind| content_type.contains(kind));
+        if is_text && file.after.size <= PACKED_FILE_BYTES {
+            file.after.size / BEST_COMPRESSION
+        } else {
+            file.after.size
+        }
+    }
+
+    /// One file of the draft's list, if the list has it. It is an error if it has not been uploaded.
+    pub fn file(&self, id: &str, path: &str) -> Result<Option<File>> {
+        let listed = content::draft_file(self.tx, id, path)?.map(|file| (path.to_owned(), file));
+        match self.compare(&listed.into_iter().collect())?.pop() {
+            Some(file) if file.is_missing() => {
+                Err(Code::Conflict.because(format!("{path:?} has not been uploaded yet.")))
+            }
+            file => Ok(file.map(|file| file.after)),
+        }
+    }
+
+    fn compare(&self, chunk: &Chunk) -> Result<Vec<Compared>> {
         let Self { tx, source, .. } = *self;
         let mut compared = Vec::with_capacity(chunk.len());
         for (path, file) in chunk {
@@ -66,7 +111,9 @@ impl<'a> Comparison<'a> {
             let replaced = source.table.get(path, tx)?;
             let before = replaced.filter(|before| before.is_served(tx.now));
             let is_intact = |file: &File| self.lost.is_empty() || !self.lost.contains(&file.key(path));
-            let same = before.filter(|before| content.is_in(before) && is_intact(before));
+            // A file that becomes the source's rules is compiled as it is uploaded, so it must be uploaded again.
+            let keeps_role = RulesFile::at(path, self.prefix()) == RulesFile::at(path, source.table.prefix.as_deref());
+            let same = before.filter(|before| content.is_in(before) && is_intact(before) && keeps_role);
             let after = match same {
                 Some(same) => File { expires: content.expires, ..same },
                 None => content.next_entry(replaced.as_ref(), self.floor, tx.seconds(), NOWHERE),
@@ -87,9 +134,10 @@ impl<'a> Comparison<'a> {
 
     /// Gives each file that is missing or movable the newest pack that has it.
     fn find_in_packs(&self, compared: &mut [Compared]) -> Result<()> {
-        let can_be_packed = |file: &Compared| Pack::may_hold(&file.path, file.after.size, file.after.headers);
-        let mut sought: Vec<_> =
-            compared.iter_mut().filter(|file| (file.is_missing() || file.is_movable) && can_be_packed(file)).collect();
+        let mut sought: Vec<_> = compared
+            .iter_mut()
+            .filter(|file| (file.is_missing() || file.is_movable) && self.can_be_packed(file))
+            .collect();
         for (key, first, last) in &self.packs {
             let range =
                 sought.partition_point(|file| file.path < *first)..sought.partition_point(|file| file.path <= *last);
@@ -130,9 +178,10 @@ impl<'a> Comparison<'a> {
             let legacy = || {
                 find(path.clone(), upload::legacy_metadata_digest(headers)).map(|number| Location::Legacy { number })
             };
-            let blob =
-                find(blob(file), upload::blob_metadata_digest(path, headers)).map(|written| Location::Blob { written });
-            file.after.location = blob.or_else(legacy).unwrap_or(NOWHERE);
+            let blob = find(blob(file), upload::blob_metadata_digest(path, self.prefix(), headers))
+                .map(|written| Location::Blob { written });
+            let is_source_rules = RulesFile::at(path, self.prefix()) != RulesFile::at(path, None);
+            file.after.location = blob.or_else(|| legacy().filter(|_| !is_source_rules)).unwrap_or(NOWHERE);
         }
         Ok(())
     }
@@ -141,11 +190,12 @@ impl<'a> Comparison<'a> {
     /// The paths past its last chunk are removed only if its list is complete.
     fn walk(
         &self,
-        (id, draft): (&str, &Draft),
+        id: &str,
         after: &str,
         visit: &mut dyn FnMut(Vec<Compared>) -> Result<()>,
         remove: &mut dyn FnMut(String) -> Result<()>,
     ) -> Result<()> {
+        let draft = self.draft;
         let nothing = Table::default();
         let mut from = [after, "\0"].concat();
         let mut live = if draft.merge { &nothing } else { &self.source.table }.files(&from, self.tx).peekable();
@@ -165,29 +215,44 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// What the draft's files after the path `after` would change. The bodies that they rely on are held for the draft.
-    pub fn plan(&self, id: &str, draft: &Draft, after: &str) -> Result<DraftPlan> {
+    /// What the draft's files after the path `after` would change, and the least that the missing ones will take in KV.
+    /// The bodies that they rely on are held for the draft.
+    pub fn plan(&self, id: &str, after: &str) -> Result<(DraftPlan, u64)> {
+        let draft = self.draft;
+        let protection = Protection::of(&*self.tx.settings()?);
+        let guard = draft.guard.clone().beyond(&protection);
+        let mut bytes = 0;
         let mut plan = DraftPlan::default();
         let mut removed = Vec::new();
         let mut removed_count = 0;
-        let others = paths::other_sources_tables(self.tx, &draft.source)?;
+        let others = paths::of_other_sources(self.tx, &draft.source)?;
         let mut blobs = BTreeSet::new();
         let mut visit = |compared: Vec<Compared>| {
             let mut held = BTreeSet::new();
             let mut last_pack = None;
             for file in compared {
-                let pack = pack_of(&file.after);
+                let pack = file.after.pack();
                 if file.is_missing() {
-                    blobs.insert(
-                        file.after.sha256.to_string() + &upload::blob_metadata_digest(&file.path, file.after.headers),
-                    );
+                    let metadata_digest = upload::blob_metadata_digest(&file.path, self.prefix(), file.after.headers);
+                    if blobs.insert(file.after.sha256.to_string() + &metadata_digest) {
+                        bytes += self.least_bytes(&file);
+                    }
                     plan.missing.push(file.path.clone());
                 } else if pack.is_none() || pack != last_pack {
                     held.insert(file.after.key(&file.path));
                     last_pack = pack;
                 }
-                plan.movable.extend(file.is_movable.then(|| file.path.clone()));
-                file.change.into_iter().for_each(|change| plan.counts.count(change));
+                if file.is_movable {
+                    plan.movable.push(file.path.clone());
+                }
+                if plan.unprotected.len() < LISTED_UNPROTECTED
+                    && guard.is_broken_by(&protection, &file.path, self.tx.unicode_forms())
+                {
+                    plan.unprotected.push(file.path.clone());
+                }
+                if let Some(change) = file.change {
+                    plan.counts.count(change);
+                }
                 match file.change {
                     Some(ChangeKind::Added) => {
                         paths::refuse_conflict(self.tx, &file.path, &others).map(|()| plan.added.push(file.path))?
@@ -198,22 +263,23 @@ impl<'a> Comparison<'a> {
             }
             draft_files::hold(self.tx, id, &held.into_iter().collect::<Vec<_>>())
         };
-        let mut remove = |path| {
+        let mut remove = |path: String| {
+            confinement::check_path(self.tx, &path)?;
             removed_count += 1;
             removed.extend((removed.len() < PART_FILES).then_some(path));
             Ok(())
         };
-        self.walk((id, draft), after, &mut visit, &mut remove)?;
+        self.walk(id, after, &mut visit, &mut remove)?;
         plan.removed = removed;
         plan.counts.removed = removed_count;
         plan.writes_needed = blobs.len() as u64;
-        Ok(plan)
+        Ok((plan, bytes))
     }
 
     /// The draft's table. A draft that merges gets a table of its own files alone, to be laid over the source's.
-    /// A `forecast` takes every missing or movable file as uploaded, and is only good for counting segments.
-    pub fn build(&self, id: &str, draft: &Draft, forecast: bool) -> Result<Table> {
-        let tx = self.tx;
+    pub fn build(&self, id: &str, uploads: Uploads) -> Result<Table> {
+        let Self { tx, draft, .. } = *self;
+        let forecast = uploads == Uploads::Assumed;
         let nothing = Table::default();
         let builder = TableBuilder::unexpired(tx, if draft.merge { &nothing } else { &self.source.table }, tx.now)?;
         let builder = std::cell::RefCell::new(builder);
@@ -231,28 +297,12 @@ impl<'a> Comparison<'a> {
             }
             Ok(())
         };
-        self.walk((id, draft), "", &mut visit, &mut |path| builder.borrow_mut().set(path, None))?;
+        self.walk(id, "", &mut visit, &mut |path| builder.borrow_mut().set(path, None))?;
         match first_missing {
             Some(first) => {
                 Err(Code::Conflict.because(format!("Upload the missing files first: {missing}, such as {first:?}.")))
             }
-            None => builder.into_inner().finish(),
+            None => Ok(Table { prefix: draft.prefix.clone(), ..builder.into_inner().finish()? }),
         }
     }
-}
-
-fn pack_of(file: &File) -> Option<Pack> {
-    if let Location::Packed { pack, .. } = file.location { Some(pack) } else { None }
-}
-
-/// The keys of the packs of which a table uses little, in order. The next publish moves their files to new packs.
-pub fn sparse_packs(tx: &Tx, table: &Table) -> Result<Vec<String>> {
-    let mut used = BTreeMap::<Pack, u64>::new();
-    for listed in table.files("", tx) {
-        if let (_, File { location: Location::Packed { pack, length, .. }, .. }) = listed? {
-            *used.entry(pack).or_default() += u64::from(length);
-        }
-    }
-    let sparse = used.into_iter().filter(|(pack, used)| used * SPARSE < u64::from(pack.size)).take(MOST_SPARSE_PACKS);
-    Ok(sparse.map(|(pack, _)| pack.key()).collect::<BTreeSet<_>>().into_iter().collect())
 }

@@ -5,6 +5,8 @@ use crate::store::bodies::{self, BodyState, Description, Detail};
 use crate::store::counts::{self, QUOTA_REFUSALS};
 use crate::store::{Tx, sweeps};
 use crate::sync::budget::{self, Urgency};
+use crate::sync::kv::{self, Traffic};
+use crate::sync::room;
 use crate::writer::{Attachment, Writer};
 use kv_patterns::index_key::next_revision;
 use newsstand_http::header_rules::HeaderRules;
@@ -13,11 +15,12 @@ use newsstand_http::redirects::Redirects;
 use newsstand_model::error::{Code, Fault, Problem, Result};
 use newsstand_model::format::envelope::Envelope;
 use newsstand_model::format::file::HeadersDigest;
-use newsstand_model::format::index::{HEADERS_FILE, is_rules_file};
 use newsstand_model::format::keys::{self, Digest, ObjectKind};
+use newsstand_model::format::rules::RulesFile;
 use newsstand_model::format::{FORMAT, stored_headers};
 use newsstand_model::limits::{FILE_BYTES, MINUTE, RULES_BYTES};
 use newsstand_model::ports::{Blob, Platform, Stream, within};
+use newsstand_model::transit::Room;
 use newsstand_model::transit::{Reservation, no_room};
 use newsstand_model::units::Millis;
 use newsstand_model::usage::PUBLISHING;
@@ -27,7 +30,6 @@ use newsstand_model::{json, sealed};
 const UPLOAD_TIMEOUT: Millis = 30 * MINUTE;
 /// How long an upload waits for others to make room for it in memory, and how often it looks.
 const ROOM_TIMEOUT: Millis = 20_000;
-const ROOM_POLL: Millis = 50;
 
 /// A body to be stored.
 pub struct NewBody<B> {
@@ -42,11 +44,19 @@ pub struct NewBody<B> {
 
 impl<B: Blob> NewBody<B> {
     /// The blob of a file, and the digest of its headers.
-    pub async fn blob(path: &str, given: &Headers, bytes: B) -> Result<(Self, Option<HeadersDigest>)> {
+    pub async fn blob(
+        path: &str,
+        prefix: Option<&str>,
+        given: &Headers,
+        bytes: B,
+    ) -> Result<(Self, Option<HeadersDigest>)> {
         let (headers, digest) = stored_headers::of_file(path, given)?.unzip();
-        let detail = if is_rules_file(path) { compile_rules(path, &bytes)? } else { Detail::default() };
+        let detail = match RulesFile::at(path, prefix) {
+            Some(kind) => compile_rules(path, kind, &bytes)?,
+            None => Detail::default(),
+        };
         let sha256 = Digest(bytes.sha256().await?);
-        let metadata_digest = blob_metadata_digest(path, digest);
+        let metadata_digest = blob_metadata_digest(path, prefix, digest);
         let name = ObjectKind::Blob.name(&sha256.0);
         let headers = headers.unwrap_or_default();
         Ok((Self { name, bytes, sha256, headers, metadata_digest, detail }, digest))
@@ -54,8 +64,8 @@ impl<B: Blob> NewBody<B> {
 }
 
 /// The metadata digest of a file's blob. A rules file's row holds its compiled rules, so no other file's blob may stand in for it.
-pub fn blob_metadata_digest(path: &str, headers: Option<HeadersDigest>) -> String {
-    [legacy_metadata_digest(headers).as_str(), if is_rules_file(path) { path } else { "" }].concat()
+pub fn blob_metadata_digest(path: &str, prefix: Option<&str>, headers: Option<HeadersDigest>) -> String {
+    [legacy_metadata_digest(headers).as_str(), if RulesFile::at(path, prefix).is_some() { path } else { "" }].concat()
 }
 
 /// The metadata digest of a file's body in format 1.
@@ -63,16 +73,16 @@ pub fn legacy_metadata_digest(headers: Option<HeadersDigest>) -> String {
     headers.map(|digest| hex::encode(digest.0)).unwrap_or_default()
 }
 
-fn compile_rules(path: &str, bytes: &impl Blob) -> Result<Detail> {
+fn compile_rules(path: &str, kind: RulesFile, bytes: &impl Blob) -> Result<Detail> {
     if bytes.size() > RULES_BYTES {
         return Err(Code::TooLarge.because(format!("{path} is over the limit of {RULES_BYTES} bytes.")));
     }
     let bytes = bytes.to_vec();
     let mut detail = Detail::default();
     let text = json::text(&bytes)?;
-    let compiled = match path {
-        HEADERS_FILE => HeaderRules::parse(text).map(|rules| detail.headers = rules),
-        _ => Redirects::parse(text).map(|rules| detail.redirects = rules),
+    let compiled = match kind {
+        RulesFile::Headers => HeaderRules::parse(text).map(|rules| detail.headers = rules),
+        RulesFile::Redirects => Redirects::parse(text).map(|rules| detail.redirects = rules),
     };
     compiled.map_err(|error| Problem::invalid(format!("{path}, line {}: {}", error.line, error.reason)))?;
     Ok(detail)
@@ -89,17 +99,11 @@ pub async fn receive<P: Platform>(
     };
     let too_large = || Problem::body_too_large(limit);
     let size = length.unwrap_or(limit);
-    let deadline = writer.platform.now() + ROOM_TIMEOUT;
     if size > limit {
         return Err(too_large());
     }
-    let reservation = loop {
-        match writer.transit.reserve(size, writer.platform.now(), UPLOAD_TIMEOUT) {
-            Some(reservation) => break reservation,
-            None if writer.platform.now() >= deadline => return Err(no_room()),
-            None => writer.platform.sleep(ROOM_POLL).await,
-        }
-    };
+    let room = Room { bytes: size, hold_for: UPLOAD_TIMEOUT };
+    let reservation = writer.transit.wait_for_room(&writer.platform, room, ROOM_TIMEOUT).await.ok_or_else(no_room)?;
     let received = match length {
         Some(_) => within(&writer.platform, UPLOAD_TIMEOUT, stream.collect()).await.map(Ok),
         None => stream.gather(limit, UPLOAD_TIMEOUT).await,
@@ -137,8 +141,11 @@ pub async fn store<P: Platform>(
     if value.size() > FILE_BYTES {
         return Err(Code::TooLarge.because("The body and its headers are over 25 MiB. Shorten the headers."));
     }
+    let stored_bytes = size.unwrap_or(0);
+    writer.transact(|tx| room::ask_for(tx, stored_bytes))?;
     let number = writer.transact(|tx| {
         budget::afford(tx, 1, Urgency::Ordinary)?;
+        room::take(tx, stored_bytes)?;
         let number = choose(tx)?;
         bodies::record(tx, &name, number, &Description { sha256, size, metadata_digest, detail }, BodyState::Intended)?;
         counts::add(tx, began, PUBLISHING, 1)?;
@@ -146,10 +153,13 @@ pub async fn store<P: Platform>(
     })?;
 
     let key = keys::body(&name, number);
-    let written = within(&writer.platform, 2 * MINUTE, writer.platform.kv_put(&key, value, &metadata, None)).await;
+    let written = kv::connect(writer, Traffic::Upload).await.put(&key, value, &metadata, None).await;
     if Outcome::of(&written) == Outcome::Refused {
-        writer
-            .transact(|tx| counts::add(tx, began, PUBLISHING, -1).and_then(|()| bodies::forget(tx, &name, number)))?;
+        writer.transact(|tx| {
+            counts::add(tx, began, PUBLISHING, -1)?;
+            room::give_back(tx, stored_bytes)?;
+            bodies::forget(tx, &name, number)
+        })?;
     }
     if written.as_ref().is_err_and(Fault::is_quota) {
         counts::add(&writer.view(), began, QUOTA_REFUSALS, 1)?;

@@ -3,12 +3,14 @@
 
 use crate::publish::upload::{self, NewBody};
 use crate::reply::Reply;
+use crate::store::audit;
 use crate::store::bodies::{self, BodyState, Description, Detail};
 use crate::store::claims::Claim;
 use crate::store::mutable_key::MutableKey;
 use crate::store::names::{self, NameState};
 use crate::store::{Tx, edge_purges, outbox, releases};
 use crate::sync::budget::{self, Urgency};
+use crate::sync::room;
 use crate::sync::{flush, kv, ownership};
 use crate::writer::Writer;
 use kv_patterns::module_cache::Record;
@@ -26,6 +28,7 @@ use newsstand_model::limits::{KV_TIMEOUT, VERSIONED_NAMES};
 use newsstand_model::ports::{Blob, Platform, Stream, within};
 use newsstand_model::units::{Revision, Seconds, Version};
 use newsstand_model::usage::PUBLISHING;
+use newsstand_model::wire::call::RestoreVersioned;
 use newsstand_model::wire::{ChangeOptions, Upload};
 
 /// How many versions written by hand are stepped over in one request.
@@ -82,13 +85,14 @@ pub async fn put_versioned<P: Platform>(
     .await
 }
 
-pub async fn change_name<P: Platform, T>(
-    writer: &Writer<P>,
-    name: &str,
-    work: impl FnOnce(&Tx) -> Result<Reply<T>>,
-) -> Result<Reply<T>> {
+pub async fn delete<P: Platform>(writer: &Writer<P>, name: &str, options: &ChangeOptions) -> Result<Reply<Empty>> {
     import_pointer(writer, name).await?;
-    flush::change(writer, &MutableKey::Pointer(name.into()), work).await
+    flush::change(writer, &MutableKey::Pointer(name.into()), |tx| delete_name(tx, name, options)).await
+}
+
+pub async fn roll_back<P: Platform>(writer: &Writer<P>, request: &RestoreVersioned) -> Result<Reply<RolledBack>> {
+    import_pointer(writer, &request.name).await?;
+    flush::change(writer, &MutableKey::Pointer(request.name.clone()), |tx| roll_back_name(tx, request)).await
 }
 
 /// Takes in a pointer that someone else wrote. Says whether there may be versions that are not on record.
@@ -170,6 +174,8 @@ fn move_pointer(tx: &Tx, name: &str, live: Option<Version>, urgency: Urgency) ->
     let changes_index = old.live.is_some() != new.live.is_some() || old.cleared != new.cleared;
     budget::afford(tx, 1 + u64::from(changes_index), urgency)?;
     names::save(tx, name, &new)?;
+    audit::record(tx, if live.is_some() { "version-set" } else { "version-delete" }, name, None)?;
+    room::after_change(tx)?;
     if changes_index {
         ownership::refuse_foreign_index(tx)?;
         outbox::bump_revision(tx, &MutableKey::Index, PUBLISHING)?;
@@ -178,13 +184,14 @@ fn move_pointer(tx: &Tx, name: &str, live: Option<Version>, urgency: Urgency) ->
     edge_purges::add(tx, &key.name(), outbox::bump_revision(tx, &key, PUBLISHING)?, &[Scope::Everything])
 }
 
-/// A takedown may use the reserve of writes.
-pub fn delete_name(tx: &Tx, name: &str, options: &ChangeOptions) -> Result<Reply<Empty>> {
+/// It may use the reserve of writes.
+fn delete_name(tx: &Tx, name: &str, options: &ChangeOptions) -> Result<Reply<Empty>> {
     options.check(Some(&live_etag(tx, name)?.ok_or_else(|| unknown(name))?))?;
     move_pointer(tx, name, None, Urgency::Urgent).map(|()| Reply::ok(Empty {}))
 }
 
-pub fn roll_back_name(tx: &Tx, name: &str, version: Version, force: bool) -> Result<Reply<RolledBack>> {
+fn roll_back_name(tx: &Tx, request: &RestoreVersioned) -> Result<Reply<RolledBack>> {
+    let RestoreVersioned { ref name, version, force } = *request;
     if !bodies::exists(tx, name, version.0)? {
         return Err(
             Code::NotFound.because(format!("{name} has no kept version {version}. GET versioned/{name} lists them."))
@@ -200,7 +207,7 @@ pub fn roll_back_name(tx: &Tx, name: &str, version: Version, force: bool) -> Res
         )));
     }
     move_pointer(tx, name, Some(version), Urgency::Urgent)?;
-    Ok(Reply::ok(RolledBack { release: releases::newest(tx)?, version: Some(version), revision: None }))
+    Ok(Reply::ok(RolledBack { release: releases::newest(tx)?, version: Some(version), ..RolledBack::default() }))
 }
 
 /// Whether rolling back to this version would serve, under other routes, what was published under private ones and

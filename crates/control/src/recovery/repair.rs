@@ -1,10 +1,12 @@
 //! Repair: compares the namespace with the Writer's records. What the Writer can render, it writes again. A body that
 //! only an editor has is marked as lost, so that the next publish uploads it under a new key.
 
+use crate::gc::mark;
 use crate::gc::sweep;
 use crate::publish::config;
 use crate::recovery::adopt;
 use crate::reply::Reply;
+use crate::store::audit;
 use crate::store::bodies::{self, BodyRow, BodyState, Description};
 use crate::store::mutable_key::MutableKey;
 use crate::store::{Tx, names, outbox, packs, segments, sources, sweeps};
@@ -48,6 +50,9 @@ pub async fn repair<P: Platform>(writer: &Writer<P>, request: &Repair) -> Result
     let (missing, awaited) = writer.transact(|tx| {
         let missing = missing_bodies(tx, &lost, request.cursor.is_none())?;
         if request.apply {
+            if !(lost.is_empty() && segments.is_empty() && damaged.is_empty() && orphaned.is_empty()) {
+                audit::record(tx, "repair", "namespace", None)?;
+            }
             mend(tx, &lost, &segments, &damaged, &orphaned)?;
         }
         Ok((missing, tx.take_changed()))
@@ -161,7 +166,7 @@ fn mend(tx: &Tx, lost: &[BodyRow], segments: &[BodyRow], damaged: &[MutableKey],
         // It may have been recorded since the listing, by an upload or an adoption.
         if keys::split_body(key).map(|(name, number)| bodies::get(tx, name, number)).transpose()?.flatten().is_none() {
             bodies::record(tx, key, 0, &Description::default(), BodyState::Lost)?;
-            bodies::get(tx, key, 0)?.iter().try_for_each(|body| sweep::doom(tx, body))?;
+            bodies::get(tx, key, 0)?.iter().try_for_each(|body| mark::doom(tx, body))?;
         }
     }
     budget::afford(tx, segments.len() as u64, Urgency::Urgent)?;

@@ -89,6 +89,7 @@ pub struct BodyRow {
     pub state: BodyState,
     /// When it was last wanted. Once it is doomed, when it may be deleted.
     pub touched: Millis,
+    pub size: u64,
 }
 
 /// A body's name, number, SHA-256 and metadata digest.
@@ -99,8 +100,8 @@ type KeptBody = (u64, Option<u64>, Option<String>, Detail);
 
 /// The rows that meet an SQL condition. To use the index of states, it must include `state != 'stored'`.
 fn select(tx: &Tx, condition: &str, arguments: &[Argument]) -> Result<Vec<BodyRow>> {
-    let sql = format!("SELECT name, version, sha256, state, touched FROM bodies WHERE {condition}");
-    let row = |(name, number, sha256, state, touched): (String, u64, Option<String>, BodyState, Millis)| {
+    let sql = format!("SELECT name, version, sha256, state, touched, coalesce(size, 0) FROM bodies WHERE {condition}");
+    let row = |(name, number, sha256, state, touched, size): (String, u64, Option<String>, BodyState, Millis, u64)| {
         let sha256 = sha256.and_then(|text| Digest::parse(&text));
         let key = match sha256 {
             Some(sha256) if name.starts_with('/') => keys::legacy_file(&name, number, &sha256),
@@ -108,7 +109,7 @@ fn select(tx: &Tx, condition: &str, arguments: &[Argument]) -> Result<Vec<BodyRo
             None if number == 0 && name.contains(':') => name.clone(),
             _ => keys::body(&name, number),
         };
-        BodyRow { name, number, key, sha256, state, touched }
+        BodyRow { name, number, key, sha256, state, touched, size }
     };
     Ok(tx.db.all(&sql, arguments)?.into_iter().map(row).collect())
 }

@@ -25,8 +25,12 @@ pub struct Claims(RefCell<Vec<(Rc<Claim>, Millis)>>);
 
 impl Claims {
     pub fn add(&self, claim: Claim, now: Millis) -> Rc<Claim> {
+        self.add_until(claim, now + LIFE)
+    }
+
+    pub fn add_until(&self, claim: Claim, deadline: Millis) -> Rc<Claim> {
         let claim = Rc::new(claim);
-        self.0.borrow_mut().push((claim.clone(), now + LIFE));
+        self.0.borrow_mut().push((claim.clone(), deadline));
         claim
     }
 

@@ -8,8 +8,17 @@ use newsstand_model::api::documents::{ConfigHistory, KeptDocument};
 use newsstand_model::error::{Code, Result};
 use newsstand_model::json;
 use newsstand_model::units::{Revision, Seconds};
+use serde::{Deserialize, Serialize};
 
 const KEPT_CONFIGS: u64 = 20;
+
+/// The `note` column.
+#[derive(Default, Serialize, Deserialize)]
+struct Signed {
+    #[serde(flatten)]
+    note: Note,
+    actor: Option<String>,
+}
 
 /// A config as it was put: that of a revision, or the newest.
 pub fn get(tx: &Tx, revision: Option<Revision>) -> Result<String> {
@@ -19,16 +28,19 @@ pub fn get(tx: &Tx, revision: Option<Revision>) -> Result<String> {
 }
 
 pub fn save(tx: &Tx, revision: Revision, json: &str, note: &Note) -> Result<()> {
-    tx.db.run("INSERT INTO configs VALUES (?, ?, ?)", args![revision, json, json::write(note)])?;
+    tx.db.run(
+        "INSERT INTO configs VALUES (?, ?, ?)",
+        args![revision, json, json::write(&Signed { note: note.clone(), actor: tx.actor() })],
+    )?;
     let surplus = "SELECT revision FROM configs ORDER BY revision DESC LIMIT -1 OFFSET ?";
     tx.db.run(&format!("DELETE FROM configs WHERE revision IN ({surplus})"), args![KEPT_CONFIGS])
 }
 
 pub fn history(tx: &Tx) -> Result<ConfigHistory> {
     let sql = "SELECT revision, length(CAST(json AS BLOB)), note FROM configs ORDER BY revision DESC";
-    let kept = |(revision, size, note): (Revision, u64, Option<Json<Note>>)| {
-        let Note { message, author } = note.map(|Json(note)| note).unwrap_or_default();
-        KeptDocument { revision, date: Seconds::of(revision.0), size, message, author }
+    let kept = |(revision, size, note): (Revision, u64, Option<Json<Signed>>)| {
+        let Signed { note: Note { message, author }, actor } = note.map(|Json(note)| note).unwrap_or_default();
+        KeptDocument { revision, date: Seconds::of(revision.0), size, message, author, actor }
     };
     Ok(ConfigHistory { configs: tx.db.all(sql, &[])?.into_iter().map(kept).collect() })
 }

@@ -1,5 +1,6 @@
 //! The `open_drafts` table, and the `drafts` table, which says how each draft ended.
 
+use crate::sample::Sample;
 use crate::store::db::args;
 use crate::store::values::Json;
 use crate::store::{Tx, draft_files, outbox, schedule, tables};
@@ -7,12 +8,15 @@ use newsstand_model::api::Note;
 use newsstand_model::api::drafts::Committed;
 use newsstand_model::api::status::ScheduledRelease;
 use newsstand_model::error::{Code, Result};
+use newsstand_model::format::guard::Guard;
 use newsstand_model::format::index::Scheduled;
 use newsstand_model::format::table::Table;
 use newsstand_model::json;
 use newsstand_model::limits::DRAFT_LIFE;
-use newsstand_model::units::{Millis, ReleaseId, Seconds};
+use newsstand_model::units::{Millis, ReleaseId};
 use serde::{Deserialize, Serialize};
+
+const EXPIRED: &str = "expired, because it was open for a week. Open a new one.";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,22 +36,54 @@ pub struct Draft {
     /// The id in its preview link. It is random, and passes to a draft that replaces this one.
     pub link: String,
     pub is_previewed: bool,
+    pub prefix: Option<String>,
+    /// Its source's live release when it, or the first draft of its name, was opened.
+    pub base: ReleaseId,
+    /// The protections that its files have been staged under, beside the current one.
+    pub guard: Guard,
+    /// The releases that were live when those ended. What they have was released then, so their tables are kept.
+    pub cleared_by: Vec<ReleaseId>,
+    /// The files that its preview or its schedule leaves out, because they would lose protection.
+    pub withheld: Sample,
+    /// The name of the token that opened it.
+    pub opener: Option<String>,
+    /// The least that its missing files will take in KV, over all parts so far.
+    pub missing_bytes: u64,
+    /// Whether it came from another Writer's index, and so has a table and no list.
+    pub is_adopted: bool,
+    pub launch: Launch,
+}
+
+/// How a scheduled draft is to go live.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    pub keep_newer: bool,
+    pub withdraws_assets: bool,
+    /// The name of the token that scheduled it, and the folder that that token was confined to.
+    pub actor: Option<String>,
+    pub confined_to: Option<String>,
+}
+
+impl Draft {
+    /// What to call it in a message.
+    pub fn label<'a>(&'a self, id: &'a str) -> &'a str {
+        self.name.as_deref().unwrap_or(id)
+    }
 }
 
 /// The table of a draft that has been previewed or scheduled.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Staged {
     pub source: String,
     pub merge: bool,
     pub table: Table,
-    /// The source's release when it was built. `None` if it is the table of a draft that this one replaced.
-    pub base: Option<ReleaseId>,
-}
-
-impl Staged {
-    pub fn at(self, at: Seconds) -> Scheduled {
-        Scheduled { at, source: self.source, table: self.table, merge: self.merge, rules: None }
-    }
+    /// The source's release when it was built.
+    #[serde(rename = "base")]
+    pub built_on: Option<ReleaseId>,
+    /// If it is the table of a draft that this one replaced, that draft's guard.
+    #[serde(default)]
+    pub replaced: Option<Guard>,
 }
 
 /// Every open or scheduled draft with its id, newest first.
@@ -63,10 +99,17 @@ pub fn is_open(tx: &Tx, id: &str, draft: &Draft) -> Result<bool> {
 /// The open draft with this id or name.
 pub fn get(tx: &Tx, id_or_name: &str) -> Result<(String, Draft)> {
     let sql = "SELECT id, state FROM open_drafts WHERE id = ?1 OR json_extract(state, '$.name') = ?1";
-    match tx.db.one::<(String, Json<Draft>)>(sql, args![id_or_name])? {
-        Some((id, Json(draft))) if is_open(tx, &id, &draft)? => Ok((id, draft)),
-        _ => Err(Code::NotFound.because("That draft is committed, has expired or never was. Open a new one.")),
-    }
+    let ending: Option<String> = match tx.db.one::<(String, Json<Draft>)>(sql, args![id_or_name])? {
+        Some((id, Json(draft))) if is_open(tx, &id, &draft)? => return Ok((id, draft)),
+        Some(_) => Some(EXPIRED.into()),
+        None => {
+            tx.db.one("SELECT coalesce(ending, 'has been committed.') FROM drafts WHERE id = ?", args![id_or_name])?
+        }
+    };
+    Err(Code::NotFound.because(match ending {
+        Some(ending) => format!("The draft {id_or_name} {ending}"),
+        None => format!("There is no draft {id_or_name:.100?}. GET drafts lists the open ones."),
+    }))
 }
 
 /// The draft that a preview link is for, if it is still open.
@@ -90,8 +133,31 @@ pub fn save_staged(tx: &Tx, id: &str, staged: &Staged) -> Result<()> {
     tx.db.run("UPDATE open_drafts SET staged = ? WHERE id = ?", args![json::write(staged), id])
 }
 
-pub fn forget(tx: &Tx, id: &str) -> Result<()> {
+/// A draft's table as visitors get it, from its preview or its schedule.
+pub fn served(tx: &Tx, id: &str) -> Result<Option<Staged>> {
+    let Some(staged) = staged(tx, id)? else { return Ok(None) };
+    let served = tx.db.one("SELECT json FROM served_tables WHERE draft = ?", args![id])?;
+    Ok(Some(Staged { table: served.map_or(staged.table, |Json(table)| table), ..staged }))
+}
+
+/// With no table, the draft's own is served.
+pub fn save_served(tx: &Tx, id: &str, table: Option<&Table>) -> Result<()> {
+    match table {
+        Some(table) => {
+            tx.db.run("INSERT OR REPLACE INTO served_tables VALUES (?, ?)", args![id, tables::encode(table)?])
+        }
+        None => tx.db.run("DELETE FROM served_tables WHERE draft = ?", args![id]),
+    }
+}
+
+/// Closes a draft. `ending` completes a sentence that begins with its name, and `answer` is its commit's.
+pub fn end(tx: &Tx, id: &str, draft: &Draft, ending: &str, answer: Option<&Committed>) -> Result<()> {
+    let answer = answer.map(json::write);
+    for key in [id].into_iter().chain(draft.name.as_deref()) {
+        tx.db.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?)", args![key, tx.now, answer, ending])?;
+    }
     tx.db.run("DELETE FROM open_drafts WHERE id = ?", args![id])?;
+    save_served(tx, id, None)?;
     // An isolate that holds this draft's preview must find that it is out of date.
     outbox::next_revision(tx)?;
     draft_files::forget(tx, id)
@@ -100,7 +166,7 @@ pub fn forget(tx: &Tx, id: &str) -> Result<()> {
 pub fn forget_old(tx: &Tx) -> Result<()> {
     for (id, draft) in all(tx)? {
         if !is_open(tx, &id, &draft)? {
-            forget(tx, &id)?;
+            end(tx, &id, &draft, EXPIRED, None)?;
         }
     }
     tx.db.run("DELETE FROM drafts WHERE opened + ? < ?", args![DRAFT_LIFE, tx.now])
@@ -112,16 +178,31 @@ pub fn kept_answer(tx: &Tx, id_or_name: &str) -> Result<Option<Committed>> {
     Ok(tx.db.one(sql, args![id_or_name])?.map(|Json(answer)| answer))
 }
 
-pub fn keep_answer(tx: &Tx, id_or_name: &str, answer: &Committed) -> Result<()> {
-    tx.db.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", args![id_or_name, tx.now, json::write(answer)])
-}
-
-pub fn forget_answer(tx: &Tx, name: &str) -> Result<()> {
+/// Frees a name for a new draft.
+pub fn forget_ending(tx: &Tx, name: &str) -> Result<()> {
     tx.db.run("DELETE FROM drafts WHERE id = ?", args![name])
 }
 
-/// The scheduled tables, soonest first, without their rules.
+/// What the schedule will serve, soonest first, without the rules.
 pub fn scheduled_tables(tx: &Tx) -> Result<Vec<Scheduled>> {
-    let table = |listed: ScheduledRelease| Ok(staged(tx, &listed.draft)?.map(|staged| staged.at(listed.at)));
-    schedule::all(tx)?.into_iter().filter_map(|listed| table(listed).transpose()).collect()
+    let mut tables = Vec::new();
+    for ScheduledRelease { draft: id, at, .. } in schedule::all(tx)? {
+        let (_, Draft { name, note: Note { message, author }, launch, .. }) = get(tx, &id)?;
+        let Some(Staged { source, merge, table, .. }) = served(tx, &id)? else { continue };
+        let Launch { keep_newer, withdraws_assets, actor, .. } = launch;
+        tables.push(Scheduled {
+            at,
+            source,
+            table,
+            merge,
+            withdraws_assets,
+            name,
+            keep_newer,
+            message,
+            author,
+            actor,
+            ..Scheduled::default()
+        });
+    }
+    Ok(tables)
 }

@@ -21,6 +21,8 @@ pub struct Identity {
     /// Whether KV had someone else's index when the Writer last looked.
     #[serde(skip_serializing_if = "is_default")]
     pub is_contested: bool,
+    /// The format that the database has been upgraded to. It is zero in format 2.
+    pub format: u32,
 }
 
 pub fn get(tx: &Tx) -> Result<Identity> {

@@ -1,6 +1,7 @@
 //! A Durable Object's database, with a module for each table or document. No SQL runs anywhere else, because only these
 //! modules can reach the database inside a [`Tx`]. Nothing here awaits.
 
+pub mod audit;
 pub mod bodies;
 pub mod claims;
 pub mod configs;
@@ -25,8 +26,11 @@ pub mod segments;
 pub mod sessions;
 pub mod settings;
 pub mod sources;
+pub mod storage;
 pub mod sweeps;
 pub mod tables;
+pub mod takedowns;
+pub mod tokens;
 mod values;
 
 use claims::Claims;
@@ -35,17 +39,17 @@ use draft_files::Chunk;
 use kv_patterns::ByteLru;
 use mutable_key::MutableKey;
 use newsstand_model::error::Result;
+use newsstand_model::format::guard::UnicodeForms;
 use newsstand_model::format::settings::Settings;
 use newsstand_model::format::table::{Segment, TableSizes};
+use newsstand_model::format::token::Grant;
 use newsstand_model::ports::Storage;
 use newsstand_model::units::{Millis, Revision, Seconds};
+use newsstand_model::wire::Caller;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 const CACHE_BYTES: u64 = 4 << 20;
-
-/// Gives a path in Unicode's composed form, then in its decomposed form.
-pub type UnicodeForms = fn(&str) -> [String; 2];
 
 /// The database, and what the object keeps in memory beside it. A restart loses nothing but time.
 pub struct Store {
@@ -53,7 +57,7 @@ pub struct Store {
     rows: RefCell<CachedRows>,
     claims: Claims,
     unicode_forms: UnicodeForms,
-    pub table_sizes: TableSizes,
+    pub table_sizes: Cell<TableSizes>,
 }
 
 /// Parsed copies of rows. Any of them may have been written by the transaction that is under way, so they are all
@@ -72,13 +76,7 @@ impl Default for CachedRows {
 impl Store {
     pub fn new(storage: Box<dyn Storage>, unicode_forms: UnicodeForms) -> Self {
         let db = Db::new(storage);
-        Self {
-            db,
-            rows: RefCell::default(),
-            claims: Claims::default(),
-            unicode_forms,
-            table_sizes: TableSizes::default(),
-        }
+        Self { db, rows: RefCell::default(), claims: Claims::default(), unicode_forms, table_sizes: Cell::default() }
     }
 
     /// Runs the migrations that this database has not had.
@@ -92,6 +90,7 @@ impl Store {
             db: &self.db,
             store: self,
             now,
+            caller: None,
             changed: RefCell::default(),
             settings: RefCell::default(),
             wake: Cell::new(None),
@@ -108,6 +107,8 @@ pub struct Tx<'a> {
     db: &'a Db,
     store: &'a Store,
     pub now: Millis,
+    /// The editor that it acts for, if any.
+    caller: Option<Rc<Caller>>,
     /// The keys that it changed, and their new revisions.
     changed: RefCell<Vec<(MutableKey, Revision)>>,
     settings: RefCell<Option<Rc<Settings>>>,
@@ -115,6 +116,20 @@ pub struct Tx<'a> {
 }
 
 impl Tx<'_> {
+    pub fn acting_for(self, caller: Option<Rc<Caller>>) -> Self {
+        Self { caller, ..self }
+    }
+
+    /// What the editor's token may do. `None` if the Writer is acting for itself, or for a visitor.
+    pub fn grant(&self) -> Option<&Grant> {
+        self.caller.as_ref().map(|caller| &caller.grant)
+    }
+
+    /// The name of the editor's token.
+    pub fn actor(&self) -> Option<String> {
+        self.grant().map(|grant| grant.name.clone())
+    }
+
     /// Keeps all of `work`'s writes, or none if it fails.
     pub fn atomically<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         self.db.transaction(Ending::Commit, || work(self)).inspect_err(|_| _ = self.store.rows.take())
@@ -122,7 +137,8 @@ impl Tx<'_> {
 
     /// Runs `work` and gives its result, but undoes its writes.
     pub fn dry_run<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let result = self.db.transaction(Ending::RollBack, || work(&self.store.at(self.now)));
+        let result =
+            self.db.transaction(Ending::RollBack, || work(&self.store.at(self.now).acting_for(self.caller.clone())));
         self.store.rows.take();
         result
     }

@@ -11,10 +11,18 @@ pub enum MutableKey {
     Pointer(String),
     /// The session with this id.
     Session(String),
+    /// A full page of the audit log. It is written once.
+    Audit {
+        log: u64,
+        number: u64,
+    },
 }
 
 impl MutableKey {
     pub fn parse(key: &str) -> Option<Self> {
+        if let Some((log, number)) = key.strip_prefix(keys::AUDIT_PREFIX).and_then(|rest| rest.split_once(':')) {
+            return Some(Self::Audit { log: log.parse().ok()?, number: number.parse().ok()? });
+        }
         match key {
             keys::INDEX => Some(Self::Index),
             keys::CONFIG => Some(Self::Config),
@@ -30,6 +38,7 @@ impl MutableKey {
             Self::Config => keys::CONFIG.into(),
             Self::Pointer(name) => keys::pointer(name),
             Self::Session(id) => keys::session(id),
+            Self::Audit { log, number } => format!("{}{log}:{number}", keys::AUDIT_PREFIX),
         }
     }
 }

@@ -6,6 +6,7 @@ use newsstand_model::error::Result;
 use newsstand_model::format::file::Pack;
 use newsstand_model::format::keys;
 use newsstand_model::format::table::{Record, Segment};
+use newsstand_model::units::Millis;
 
 pub fn record(tx: &Tx, pack: &Pack, records: &[Record]) -> Result<()> {
     let [first, last] = [records.first(), records.last()].map(|record| record.map(|(path, _)| path.as_str()));
@@ -16,7 +17,7 @@ pub fn record(tx: &Tx, pack: &Pack, records: &[Record]) -> Result<()> {
 /// The key, first path and last path of every pack on record, oldest first.
 pub fn ranges(tx: &Tx) -> Result<Vec<(String, String, String)>> {
     let mut packs: Vec<(String, _, _)> = tx.db.all("SELECT key, first, last FROM packs", &[])?;
-    packs.sort_by_cached_key(|(key, ..)| keys::split_body(key).map(|(_, written)| written));
+    packs.sort_by_cached_key(|(key, ..)| written(key));
     Ok(packs)
 }
 
@@ -29,4 +30,9 @@ pub fn files(tx: &Tx, key: &str) -> Result<Segment> {
 /// Keeps drafts from finding a pack that is lost or doomed.
 pub fn forget(tx: &Tx, key: &str) -> Result<()> {
     tx.db.run("DELETE FROM packs WHERE key = ?", args![key])
+}
+
+/// When the pack with this key was written.
+pub fn written(key: &str) -> Millis {
+    keys::split_body(key).map_or(0, |(_, written)| written)
 }

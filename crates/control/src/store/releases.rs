@@ -17,7 +17,9 @@ const PLACED: &str =
     "SELECT id, summary, row_number() OVER (PARTITION BY source ORDER BY id DESC) AS place FROM releases";
 
 pub fn not_kept(release: ReleaseId) -> Problem {
-    Code::NotFound.because(format!("There is no release {release}. The last {KEPT} of each source are kept."))
+    Code::NotFound.because(format!(
+        "There is no release {release}. The last {KEPT} of each source are kept, while storage allows."
+    ))
 }
 
 pub fn newest(tx: &Tx) -> Result<ReleaseId> {
@@ -36,8 +38,7 @@ pub fn record(tx: &Tx, release: &Release) -> Result<()> {
 
 /// A release that can be rolled back to, with its table.
 pub fn kept(tx: &Tx, release: ReleaseId) -> Result<(Release, Table)> {
-    let summary = tx.db.one("SELECT summary FROM releases WHERE id = ?", args![release])?.map(|Json(summary)| summary);
-    summary.zip(tables::get(tx, release)?).ok_or_else(|| not_kept(release))
+    get(tx, release)?.zip(tables::get(tx, release)?).ok_or_else(|| not_kept(release))
 }
 
 pub fn list(tx: &Tx) -> Result<ReleaseList> {
@@ -49,4 +50,12 @@ pub fn list(tx: &Tx) -> Result<ReleaseList> {
 
 pub fn forget_old(tx: &Tx) -> Result<()> {
     tx.db.run(&format!("DELETE FROM releases WHERE id IN (SELECT id FROM ({PLACED}) WHERE place > ?)"), args![KEPT])
+}
+
+pub fn get(tx: &Tx, release: ReleaseId) -> Result<Option<Release>> {
+    Ok(tx.db.one("SELECT summary FROM releases WHERE id = ?", args![release])?.map(|Json(summary)| summary))
+}
+
+pub fn forget(tx: &Tx, release: ReleaseId) -> Result<()> {
+    tx.db.run("DELETE FROM releases WHERE id = ?", args![release])
 }

@@ -3,8 +3,8 @@
 //! A released migration is never edited: a change to the schema is a new one at the end. Most tables have no
 //! row id, because the free plan counts a write to an index as another row written.
 
-pub const WRITER: &[&[&str]] = &[FORMAT_1, FORMAT_2];
-/// `recovery/upgrade.rs` moves what is in `files`, `changes` and `manifests` to the tables of format 2.
+pub const WRITER: &[&[&str]] = &[FORMAT_1, FORMAT_2, FORMAT_3];
+/// `recovery/from_format_1.rs` moves what is in `files`, `changes` and `manifests` to the tables of format 2.
 const FORMAT_1: &[&str] = &[
     // Every immutable key. `name` is an object's, a versioned name, or a path of format 1. `stamp` digests what is stored beside the
     // bytes, and `detail` is a `Detail`. `touched` is when it was last wanted, or, once doomed, when it may go.
@@ -56,6 +56,19 @@ const FORMAT_2: &[&str] = &[
     "ALTER TABLE configs ADD COLUMN note TEXT",
     // Logouts whose tombstones wait for a day with writes to spare.
     "CREATE TABLE deferred_logouts (id TEXT PRIMARY KEY) WITHOUT ROWID",
+];
+
+const FORMAT_3: &[&str] = &[
+    // A `Guard`, once the table is no longer live. It is null if no route was private then.
+    "ALTER TABLE tables ADD COLUMN guard TEXT",
+    // The table that a preview or a schedule serves, where that is not the draft's own.
+    "CREATE TABLE served_tables (draft TEXT PRIMARY KEY, json TEXT NOT NULL)",
+    // A sentence that says how a draft ended.
+    "ALTER TABLE drafts ADD COLUMN ending TEXT",
+    // The latest settings, as they were put.
+    "CREATE TABLE settings (revision INTEGER PRIMARY KEY, json TEXT NOT NULL)",
+    // The audit log, each row an `AuditPage`.
+    "CREATE TABLE audit (number INTEGER PRIMARY KEY, json TEXT NOT NULL)",
 ];
 
 pub const LEDGER: &[&[&str]] = &[

@@ -28,7 +28,7 @@ impl SegmentStore for Tx<'_> {
     }
 
     fn sizes(&self) -> TableSizes {
-        self.store.table_sizes
+        self.store.table_sizes.get()
     }
 }
 

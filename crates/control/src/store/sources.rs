@@ -10,6 +10,7 @@ use newsstand_model::format::table::Table;
 use newsstand_model::json;
 use newsstand_model::units::{ReleaseId, Seconds};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +27,8 @@ pub struct Source {
     pub bytes: u64,
     /// The keys of the packs of which its files use less than a quarter.
     pub sparse_packs: Vec<String>,
+    /// The keys of the packs that may have become sparse since a draft was last committed.
+    pub thinned_packs: BTreeSet<String>,
 }
 
 /// A source with its live table.

@@ -11,12 +11,15 @@ const DELETE_AT: &str = "sweep-deletes";
 
 /// Something has changed, so there may be garbage.
 pub fn soon(tx: &Tx) -> Result<()> {
-    let soon = tx.now + HOUR;
+    no_later_than(tx, tx.now + HOUR)
+}
+
+pub fn no_later_than(tx: &Tx, latest: Millis) -> Result<()> {
     let due = mark_at(tx)?;
-    if due.is_none_or(|due| soon < due) {
-        set_mark_at(tx, soon)?;
+    if due.is_none_or(|due| latest < due) {
+        set_mark_at(tx, latest)?;
     }
-    tx.wake_at(Some(due.unwrap_or(soon).min(soon)));
+    tx.wake_at(Some(due.unwrap_or(latest).min(latest)));
     Ok(())
 }
 

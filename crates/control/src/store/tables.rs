@@ -4,6 +4,7 @@ use crate::store::Tx;
 use crate::store::db::args;
 use crate::store::values::Json;
 use newsstand_model::error::{Code, Result};
+use newsstand_model::format::guard::Guard;
 use newsstand_model::format::table::Table;
 use newsstand_model::json;
 use newsstand_model::limits::{KEPT, TABLE_BYTES};
@@ -39,11 +40,31 @@ pub fn release_at(tx: &Tx, source: &str, release: ReleaseId) -> Result<Option<Re
 /// Keeps a release's table, and gives the length of its JSON.
 pub fn save(tx: &Tx, release: ReleaseId, source: &str, table: &Table) -> Result<u64> {
     let json = encode(table)?;
-    tx.db.run("INSERT INTO tables VALUES (?, ?, ?)", args![release, source, json]).map(|()| json.len() as u64)
+    tx.db
+        .run("INSERT INTO tables (release, source, json) VALUES (?, ?, ?)", args![release, source, json])
+        .map(|()| json.len() as u64)
 }
 
-pub fn kept(tx: &Tx) -> Result<Vec<ReleaseId>> {
-    tx.db.all("SELECT release FROM tables", &[])
+/// The release and the source of every kept table, newest first.
+pub fn kept(tx: &Tx) -> Result<Vec<(ReleaseId, String)>> {
+    tx.db.all("SELECT release, source FROM tables ORDER BY release DESC", &[])
+}
+
+/// The protection that a table's files were under when it stopped being live.
+pub fn guard(tx: &Tx, release: ReleaseId) -> Result<Guard> {
+    let guard = tx.db.one("SELECT guard FROM tables WHERE release = ?", args![release])?.flatten();
+    Ok(guard.map(|Json(guard)| guard).unwrap_or_default())
+}
+
+pub fn save_guard(tx: &Tx, release: ReleaseId, guard: &Guard) -> Result<()> {
+    if guard.is_empty() {
+        return Ok(());
+    }
+    tx.db.run("UPDATE tables SET guard = ? WHERE release = ?", args![json::write(guard), release])
+}
+
+pub fn forget(tx: &Tx, release: ReleaseId) -> Result<()> {
+    tx.db.run("DELETE FROM tables WHERE release = ?", args![release])
 }
 
 /// Forgets all but each source's newest tables and those in `spared`. One more is kept than can be rolled back to,

@@ -5,16 +5,17 @@ use crate::reply::Reply;
 use crate::store::bodies::{self, BodyRow, BodyState};
 use crate::store::mutable_key::MutableKey;
 use crate::store::outbox::{self, WRITE_INTERVAL};
+use crate::store::tokens;
 use crate::store::{Tx, counts, segments};
 use crate::sync::damage::{self, Lateness};
+use crate::sync::kv::{self, Traffic};
 use crate::sync::{ownership, records, writes};
 use crate::writer::Writer;
 use futures::future::join_all;
 use newsstand_model::error::{Fault, Result};
 use newsstand_model::format::RecordMetadata;
 use newsstand_model::json;
-use newsstand_model::limits::KV_TIMEOUT;
-use newsstand_model::ports::{Blob, Platform, within};
+use newsstand_model::ports::{Blob, Platform};
 use newsstand_model::units::{Millis, Revision};
 use newsstand_model::usage::PUBLISHING;
 use newsstand_model::wire::Outcome;
@@ -22,10 +23,10 @@ use newsstand_model::wire::Outcome;
 /// How long a change waits for KV before it answers 202.
 const CHANGE_TIMEOUT: Millis = 5_000;
 const SETTLE_POLL: Millis = 50;
-/// How many keys are written at once.
+/// How many keys one request or one alarm writes.
 const BATCH: usize = 50;
 /// How many segments are written at once, and in one invocation, which may make 1,000 KV operations.
-const SEGMENT_BATCH: usize = 6;
+const SEGMENT_BATCH: usize = 4;
 const MOST_SEGMENT_WRITES: usize = 300;
 
 /// Commits a change that concerns `key`, and waits for KV to accept it.
@@ -35,6 +36,7 @@ pub async fn change<P: Platform, T>(
     work: impl FnOnce(&Tx) -> Result<Reply<T>>,
 ) -> Result<Reply<T>> {
     let (mut reply, changed) = writer.transact(|tx| {
+        tokens::check_caller(tx)?;
         if *key == MutableKey::Index {
             ownership::refuse_foreign_index(tx)?;
         }
@@ -54,6 +56,7 @@ async fn finish_change<P: Platform>(
 ) -> (bool, Vec<(String, Revision)>) {
     // Publishing the same content again is how a person mends a key that was damaged or deleted.
     if changed.is_empty() && damage::is_damaged(writer, key, Lateness::Lag).await.unwrap_or(false) {
+        // If there is no write left for that, the change itself has still been made.
         drop(writer.transact(|tx| damage::rewrite(tx, key)));
     }
     // Repeating a change changes nothing, but its write may still be on the way.
@@ -97,14 +100,14 @@ async fn flush<P: Platform>(writer: &Writer<P>, key: &MutableKey) -> Result<()> 
     if *key == MutableKey::Index && !prepare_index(writer).await? {
         return Ok(());
     }
+    let connection = kv::connect(writer, Traffic::Prompt).await;
+    // A change that was committed during that wait may have segments of its own to go first.
+    if *key == MutableKey::Index && !segments::queued(&writer.view())?.is_empty() {
+        return Ok(());
+    }
     let Some(attempt) = writer.transact(|tx| writes::begin(tx, key))? else { return Ok(()) };
     let written = match records::rendered(writer, key)? {
-        Some(record) => {
-            let name = key.name();
-            let expires = record.expires.map(|expires| expires.0);
-            within(&writer.platform, KV_TIMEOUT, writer.platform.kv_put(&name, record.value, &record.metadata, expires))
-                .await
-        }
+        Some(record) => connection.put(&key.name(), record.value, &record.metadata, record.expires).await,
         None => Err(Fault("there is nothing to write".into())),
     };
     writer.transact(|tx| writes::end(tx, key, attempt, written))
@@ -136,12 +139,12 @@ async fn prepare_index<P: Platform>(writer: &Writer<P>) -> Result<bool> {
 }
 
 async fn put_segment<P: Platform>(writer: &Writer<P>, BodyRow { name, number, key, .. }: &BodyRow) -> Result<()> {
+    let connection = kv::connect(writer, Traffic::Prompt).await;
     let began = writer.platform.now();
     let segment = segments::get(&writer.view(), key)?.unwrap_or_default();
     counts::add(&writer.view(), began, PUBLISHING, 1)?;
     let metadata = json::write(&RecordMetadata::new(Revision(0)));
-    let put = writer.platform.kv_put(key, Blob::copy_of(segment.bytes()), &metadata, None);
-    let written = within(&writer.platform, KV_TIMEOUT, put).await;
+    let written = connection.put(key, Blob::copy_of(segment.bytes()), &metadata, None).await;
     if Outcome::of(&written) == Outcome::Refused {
         counts::add(&writer.view(), began, PUBLISHING, -1)?;
     }

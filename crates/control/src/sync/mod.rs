@@ -8,4 +8,6 @@ pub mod index;
 pub mod kv;
 pub mod ownership;
 pub mod records;
+pub mod room;
+pub mod rules;
 pub mod writes;

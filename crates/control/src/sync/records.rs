@@ -1,5 +1,6 @@
 //! The keys that change, rendered from the Writer's tables.
 
+use crate::store::audit;
 use crate::store::mutable_key::MutableKey;
 use crate::store::{Tx, configs, identity, names, outbox, sessions};
 use crate::sync::index;
@@ -39,6 +40,13 @@ pub fn rendered<P: Platform>(writer: &Writer<P>, key: &MutableKey) -> Result<Opt
     Ok(Some(match key {
         MutableKey::Session(id) => return session_record(tx, id),
         _ if revision == Revision(0) => return Ok(None),
+        MutableKey::Audit { number, .. } => {
+            let page = audit::get(tx, *number)?.unwrap_or_default();
+            Rendered {
+                expires: Some(page.expires().max(soonest_expiry(tx))),
+                ..Rendered::new(&json::write(&page), revision)
+            }
+        }
         MutableKey::Config => Rendered::new(&configs::get(tx, None)?, revision),
         MutableKey::Pointer(name) => {
             let name = names::get(tx, name)?;
@@ -63,11 +71,15 @@ pub fn rendered<P: Platform>(writer: &Writer<P>, key: &MutableKey) -> Result<Opt
 }
 
 pub fn render_session<B: Blob>(tx: &Tx, record: &str, revision: u64, expires: Seconds) -> Rendered<B> {
-    let expires = expires.max(Seconds(tx.seconds().0 + SHORTEST_LIFE_S));
+    let expires = expires.max(soonest_expiry(tx));
     Rendered { expires: Some(expires), ..Rendered::new(record, Revision(revision)) }
 }
 
 fn session_record<B: Blob>(tx: &Tx, id: &str) -> Result<Option<Rendered<B>>> {
     let stored = sessions::get(tx, id)?;
     Ok(stored.map(|stored| render_session(tx, &stored.record, stored.revision, stored.expires)))
+}
+
+fn soonest_expiry(tx: &Tx) -> Seconds {
+    Seconds(tx.seconds().0 + SHORTEST_LIFE_S)
 }

@@ -1,10 +1,12 @@
 //! Drafts: a list of files that is uploaded, and then previewed, scheduled or committed as one release.
 
+use super::releases::Change;
 use super::releases::Counts;
 #[cfg(feature = "schema")]
 use crate::constraints::*;
 use crate::format::is_default;
 use crate::format::keys::Digest;
+use crate::format::routes::Routes;
 use crate::units::{ReleaseId, Seconds};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -40,6 +42,13 @@ pub struct NewDraft {
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub author: Option<String>,
+    /// The folder that all its files are in. `_redirects` and `_headers` there are the source's own rules. A merge that
+    /// names none keeps its source's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefix: Option<String>,
+    /// The routes that the files were written for. None is served with less protection than the private ones give it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub routes: Option<Routes>,
 }
 
 /// More of a draft's files. Every path comes after those of the parts before it, in byte order.
@@ -77,6 +86,7 @@ pub struct DraftPlan {
     /// The paths to upload. What an earlier, unfinished draft uploaded is not missing.
     pub missing: Vec<String>,
     /// Unchanged files in packs that are mostly unused. Uploading them again, with the missing ones, frees those packs.
+    /// For a merge, they include live files that the draft does not list.
     #[serde(default)]
     pub movable: Vec<String>,
     pub added: Vec<String>,
@@ -92,6 +102,9 @@ pub struct DraftPlan {
     pub commit_writes: Option<u64>,
     /// Null on the paid plan.
     pub writes_left: Option<u64>,
+    /// The first 50 paths that the draft's `routes` protect, and the site's settings do not protect as well.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unprotected: Vec<String>,
 }
 
 /// One file of a pack. A pack is sent as a JSON list of these, a line feed, and then the files' bytes in that order.
@@ -114,6 +127,29 @@ pub struct Commit {
     /// When the release goes live, up to a year ahead. The default is now.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at: Option<Seconds>,
+    /// Applies only what the draft changed from its base. The default is what its schedule has, or else false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_newer: Option<bool>,
+    /// With `keep_newer`, lets the draft win the paths that both it and a later release changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overwrite: bool,
+    /// The answer is 412 if the draft's source has had a release since this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub if_release: Option<ReleaseId>,
+    /// Goes ahead although files would lose protection, or the preview's link shows other files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force: bool,
+    /// If false, assets that the release removes are withdrawn at once instead of staying for a day.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_assets: Option<bool>,
+    /// A settings document, to be saved in the same transaction. It needs `admin`, and cannot be scheduled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Option<String>,
+    /// Replaces the draft's own, as `author` does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -130,6 +166,9 @@ pub struct Committed {
     /// Given if `at` is less than 90 s ahead: a location may switch as late as this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub everywhere_by: Option<Seconds>,
+    /// Sentences about what the editor may not have meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -145,6 +184,9 @@ pub struct Discarded {
 pub struct Preview {
     /// A signed link that sets the preview's cookie.
     pub url: String,
+    /// Sentences about what the editor may not have meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// The open and scheduled drafts, newest first.
@@ -169,4 +211,52 @@ pub struct ListedDraft {
     pub previewed: bool,
     /// When it goes live, if it is scheduled.
     pub at: Option<Seconds>,
+    /// Its source's live release when it was opened, or when the first draft of its name was.
+    #[serde(default)]
+    pub base: ReleaseId,
+    #[serde(default)]
+    pub prefix: Option<String>,
+    /// Whether its schedule follows the later releases of its source.
+    #[serde(default)]
+    pub keep_newer: bool,
+    /// False if its schedule withdraws the assets that it removes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_assets: Option<bool>,
+    /// The name of the token that opened it.
+    #[serde(default)]
+    pub actor: Option<String>,
+}
+
+/// What a draft would change if it went live now. The lists are one page of up to 1,000 changes, in path order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DraftReview {
+    #[serde(flatten)]
+    pub draft: ListedDraft,
+    /// The newest release, to send as `if_release`.
+    pub release: ReleaseId,
+    /// Of all its changes, on every page.
+    pub counts: Counts,
+    /// Against what is live.
+    pub changes: Vec<Change>,
+    /// Those that a release since the base changed.
+    pub undoes: Vec<Undone>,
+    /// The paths among those that the draft changed too.
+    pub conflicts: Vec<String>,
+    /// The paths whose files would lose protection, and that its preview and schedule therefore leave out.
+    pub withheld: Vec<String>,
+    /// Asks for the next page. Null on the last.
+    pub cursor: Option<String>,
+}
+
+/// Newer work that a draft would undo.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Undone {
+    pub path: String,
+    /// The release that last changed it, or the oldest one that is kept if that has gone.
+    pub release: ReleaseId,
+    pub message: Option<String>,
+    pub author: Option<String>,
+    pub actor: Option<String>,
 }

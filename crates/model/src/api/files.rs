@@ -3,6 +3,7 @@
 use crate::format::keys::Digest;
 use crate::units::{ReleaseId, Seconds, Version};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// One page of the live files, in path order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,6 +13,9 @@ pub struct FileList {
     pub files: Vec<ListedFile>,
     /// Asks for the next page. Null on the last.
     pub cursor: Option<String>,
+    /// The prefix of each source that has one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub prefixes: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,12 +34,18 @@ pub struct ListedFile {
 pub struct FilePut {
     pub release: ReleaseId,
     pub version: Version,
+    /// Sentences about what the editor may not have meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FileDeleted {
     pub release: ReleaseId,
+    /// Sentences about what the editor may not have meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// The kept releases that changed one path, newest first.
@@ -44,6 +54,9 @@ pub struct FileDeleted {
 pub struct FileHistory {
     pub path: String,
     pub history: Vec<FileEvent>,
+    /// The file in the newest kept release that is older than every change listed.
+    #[serde(default)]
+    pub before: Option<EarlierFile>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +70,22 @@ pub struct FileEvent {
     pub version: Option<Version>,
     pub size: Option<u64>,
     pub sha256: Option<Digest>,
+    /// When that version expires, if it does. It cannot be restored afterwards.
+    #[serde(default)]
+    pub expires: Option<Seconds>,
     pub message: Option<String>,
     pub author: Option<String>,
+    /// The name of the token that made the change. Null if an earlier build recorded it.
+    #[serde(default)]
+    pub actor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct EarlierFile {
+    pub release: ReleaseId,
+    pub version: Version,
+    pub size: u64,
+    pub sha256: Digest,
+    pub expires: Option<Seconds>,
 }

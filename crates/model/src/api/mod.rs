@@ -12,6 +12,8 @@ pub mod repair;
 pub mod resolve;
 pub mod sessions;
 pub mod status;
+pub mod takedowns;
+pub mod tokens;
 pub mod usage;
 pub mod versioned;
 

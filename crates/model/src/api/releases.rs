@@ -34,6 +34,9 @@ pub struct Release {
     /// The release that a rollback went back to.
     #[serde(default)]
     pub restored: Option<ReleaseId>,
+    /// The name of the token that made the change. Null if an earlier build recorded it.
+    #[serde(default)]
+    pub actor: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,11 +98,11 @@ pub struct ChangeList {
     pub cursor: Option<String>,
 }
 
-/// Give one of `release`, `versioned` with `version`, or `config`. Only `release` takes `paths`, `if_release` and
-/// `keep_assets`. A config takes no `force`, and a versioned value takes no `message` or `author`.
+/// Give one of `release`, `versioned` with `version`, `config` or `settings`. Only `release` takes `paths`,
+/// `if_release` and `keep_assets`. A config and settings take no `force`, and a versioned value takes no `message` or `author`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "schema", schemars(extend("oneOf" = [given("release"), given("versioned"), given("config")])))]
+#[cfg_attr(feature = "schema", schemars(extend("oneOf" = [given("release"), given("versioned"), given("config"), given("settings")])))]
 #[cfg_attr(feature = "schema", schemars(extend("if" = given("versioned"), "then" = given("version"), "else" = absent("version"))))]
 #[serde(deny_unknown_fields)]
 pub struct Rollback {
@@ -111,10 +114,13 @@ pub struct Rollback {
     pub version: Option<Version>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub config: Option<Revision>,
+    /// A revision from the history of the settings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Option<Revision>,
     /// Restores these paths alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paths: Option<Vec<String>>,
-    /// The answer is 412 unless this is the newest release.
+    /// The answer is 412 if the release's source has had a release since this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub if_release: Option<ReleaseId>,
     /// If false, assets that the rollback removes are withdrawn at once instead of staying for a day.
@@ -137,7 +143,10 @@ pub struct RolledBack {
     /// The live version, after a versioned value's rollback.
     #[serde(default, skip_serializing_if = "is_default")]
     pub version: Option<Version>,
-    /// The config's new revision, after its rollback.
+    /// The new revision, after a rollback of the config or the settings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: Option<Revision>,
+    /// Sentences about what the editor may not have meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }

@@ -1,6 +1,7 @@
 //! The deployment's health.
 
 use crate::format::settings::Plan;
+use crate::format::token::Grant;
 use crate::units::{ReleaseId, Revision, Seconds};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,9 @@ pub struct Status {
     pub scheduled: Vec<ScheduledRelease>,
     #[serde(default)]
     pub memory: Memory,
+    /// What the caller's token may do.
+    #[serde(default)]
+    pub token: Option<Grant>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! A file as a table lists it, and where its bytes are.
 
-use super::index::is_rules_file;
 use super::keys::{self, Digest, ObjectKind};
+use super::rules::RulesFile;
 use crate::limits::PACKED_FILE_BYTES;
 use crate::units::{Millis, Seconds, Version};
 use serde::{Deserialize, Serialize};
@@ -44,8 +44,8 @@ pub struct Pack {
 
 impl Pack {
     /// Whether a file may be in a pack. A pack has no room for headers, and a rules file is compiled when it is uploaded.
-    pub fn may_hold(path: &str, size: u64, headers: Option<HeadersDigest>) -> bool {
-        size <= PACKED_FILE_BYTES && headers.is_none() && !is_rules_file(path)
+    pub fn may_hold(path: &str, size: u64, headers: Option<HeadersDigest>, prefix: Option<&str>) -> bool {
+        size <= PACKED_FILE_BYTES && headers.is_none() && RulesFile::at(path, prefix).is_none()
     }
 
     pub fn key(&self) -> String {
@@ -61,6 +61,10 @@ impl File {
             Location::Blob { written } => (ObjectKind::Blob.name(&self.sha256.0), written),
             Location::Legacy { number } => (path.into(), number),
         }
+    }
+
+    pub fn pack(&self) -> Option<Pack> {
+        if let Location::Packed { pack, .. } = self.location { Some(pack) } else { None }
     }
 
     /// The key that holds its bytes.
@@ -81,6 +85,11 @@ impl File {
 
     pub fn is_served(&self, now: Millis) -> bool {
         self.expires.is_none_or(|expires| !expires.has_come(now))
+    }
+
+    /// Whether the two hold the same thing for as long, whatever their version numbers.
+    pub fn has_content_of(&self, other: &Self) -> bool {
+        (self.sha256, self.headers, self.expires) == (other.sha256, other.headers, other.expires)
     }
 
     /// Whether a visitor could tell the two apart. Moving a file to another pack changes nothing.

@@ -1,21 +1,21 @@
 //! `index`: the one key that leads to every file, so that nothing calls `list()`. KV orders nothing across keys, so
 //! everything that must agree is in here: the tables, the settings, the rules and the purges.
 
-use super::routes::{Routes, file_aliases};
+use super::guard::Guard;
+use super::rules::SourceRules;
 use super::table::{Segment, SegmentRef, Table};
-use super::{check_reader, index_v1, is_default, purge::Mark, settings::Settings};
+use super::takedown::Takedown;
+use super::token::Token;
+use super::{check_reader, index_v1, index_v2, is_default, purge::Mark, settings::Settings};
 use crate::json;
 use crate::limits::DROPPED_ASSET_LIFE;
 use crate::units::{Millis, ReleaseId, Revision, Seconds};
 use kv_patterns::module_cache::Record;
 use newsstand_http::header_rules::HeaderRules;
-use newsstand_http::html::HtmlHandling;
 use newsstand_http::redirects::Redirects;
 use serde::{Deserialize, Serialize};
 use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
-pub const HEADERS_FILE: &str = "/_headers";
-pub const REDIRECTS_FILE: &str = "/_redirects";
 /// The source of a draft that names none.
 pub const SITE: &str = "site";
 
@@ -33,6 +33,8 @@ pub struct Index {
     pub redirects: Redirects,
     #[serde(default)]
     pub headers: HeaderRules,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source_rules: Vec<SourceRules>,
     /// Oldest first.
     #[serde(default)]
     pub purges: Vec<Mark>,
@@ -48,7 +50,12 @@ pub struct Index {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scheduled: Vec<Scheduled>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub lifted: Vec<LiftedRoutes>,
+    pub takedowns: Vec<Takedown>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tokens: Vec<Token>,
+    /// The audit log's events since it was last archived, for a Writer that adopts this index. No isolate parses them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Box<serde_json::value::RawValue>>,
     /// Some logouts are not in KV, because the sessions' budget is spent. Sessions must be checked with the Writer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deferred_logouts: bool,
@@ -87,18 +94,22 @@ pub struct Layer {
 }
 
 /// An earlier table. If both it and the live one are all inline, it lists only the files that have been replaced.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fallback {
     /// `None` if they are the layer's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub segments: Option<Vec<SegmentRef>>,
     pub inline: Segment,
-    /// The release that replaced it.
+    /// The protection that its files were under, as far as the settings may now fall short of it.
+    #[serde(default, skip_serializing_if = "Guard::is_empty")]
+    pub guard: Guard,
+    /// Only format 2 has this: the release that replaced it.
+    #[serde(default, skip_serializing)]
     pub replaced_by: ReleaseId,
 }
 
-/// A table that goes live by each isolate's own clock.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A table that goes live by each isolate's own clock. One with no source only ends a rules file that expires.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Scheduled {
     pub at: Seconds,
     pub source: String,
@@ -108,33 +119,22 @@ pub struct Scheduled {
     /// The site's rules from then on, if they change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<(Redirects, HeaderRules)>,
-}
-
-/// Private routes that a change of settings removed or changed. Files that were live under them follow the new routes.
-/// Files that had already been dropped or replaced were never public, and are withheld.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LiftedRoutes {
-    pub routes: Routes,
-    pub html_handling: HtmlHandling,
-    pub at: Seconds,
-    /// The newest release at the time.
-    pub release: ReleaseId,
-}
-
-impl LiftedRoutes {
-    /// Whether an asset that was dropped before then may still be served.
-    pub fn is_recent(&self, now: Millis) -> bool {
-        now < self.at.millis() + DROPPED_ASSET_LIFE
-    }
-
-    /// Whether the file at `path` was private under these routes, and `settings` do not protect it in the same way.
-    pub fn exposes(&self, path: &str, settings: &Settings, unicode_forms: fn(&str) -> [String; 2]) -> bool {
-        let forms = (!path.is_ascii()).then(|| unicode_forms(path));
-        let names: Vec<_> = forms.iter().flatten().map(String::as_str).chain([path]).collect();
-        let aliases = |handling| names.iter().flat_map(|name| file_aliases(name, handling)).collect();
-        let was = self.routes.demands(&names, || aliases(self.html_handling));
-        !was.is_empty() && was != settings.routes.demands(&names, || aliases(settings.html_handling))
-    }
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_rules: Option<Vec<SourceRules>>,
+    /// Whether the assets that it removes go at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withdraws_assets: bool,
+    /// These are for a Writer that adopts the schedule.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_newer: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub actor: Option<String>,
 }
 
 impl Index {
@@ -146,11 +146,16 @@ impl Index {
         self
     }
 
-    fn with_first_scheduled(&self) -> Self {
+    pub fn with_first_scheduled(&self) -> Self {
         let mut next = Self { edition: self.edition + 1, ..self.clone() };
         if let Some(scheduled) = next.scheduled.drain(..1).next() {
             scheduled.apply(&mut next.layers);
-            (next.redirects, next.headers) = scheduled.rules.unwrap_or((next.redirects, next.headers));
+            if let Some(rules) = scheduled.rules {
+                (next.redirects, next.headers) = rules;
+            }
+            if let Some(rules) = scheduled.source_rules {
+                next.source_rules = rules;
+            }
         }
         next
     }
@@ -163,15 +168,16 @@ impl Index {
 impl Scheduled {
     pub fn apply(&self, layers: &mut Vec<Layer>) {
         let is_own = |layer: &Layer| layer.source == self.source && layer.assets_until.is_none();
-        // The table was live until now, so no lifted route withholds its files. The highest release number says so.
+        // The table was live until now, so its files need no guard.
         let fallback = |Layer { table, .. }: &Layer| Fallback {
             segments: Some(table.segments.clone()),
             inline: table.inline.clone(),
-            replaced_by: ReleaseId(u64::MAX),
+            ..Fallback::default()
         };
         let fallbacks = layers.iter().filter(|layer| is_own(layer)).map(fallback).collect();
+        let assets_life = if self.withdraws_assets { 0 } else { DROPPED_ASSET_LIFE };
         for layer in layers.iter_mut().filter(|layer| is_own(layer) && !self.merge) {
-            layer.assets_until = Some(Seconds::of(self.at.millis() + DROPPED_ASSET_LIFE));
+            layer.assets_until = Some(Seconds::of(self.at.millis() + assets_life));
         }
         let (source, table) = (self.source.clone(), self.table.clone());
         layers.insert(0, Layer { source, table, modified: self.at, fallbacks, assets_until: None });
@@ -183,11 +189,6 @@ pub fn is_expiry(expires: Seconds, now: Millis) -> bool {
     (1..100 * 365 * 86_400).contains(&expires.0.saturating_sub(now / 1000))
 }
 
-/// Whether the file is compiled into the index instead of being served.
-pub fn is_rules_file(path: &str) -> bool {
-    path == HEADERS_FILE || path == REDIRECTS_FILE
-}
-
 impl Record for Index {
     fn absent() -> Self {
         Self::default()
@@ -196,8 +197,10 @@ impl Record for Index {
     fn parse(value: &[u8], _: Option<&str>) -> kv_patterns::Result<Self> {
         let mut index: Self = json::read(value)?;
         check_reader(index.min_reader)?;
-        if index.format == 1 {
-            (index.layers, index.dropped) = index_v1::tables(value)?;
+        match index.format {
+            1 => (index.layers, index.dropped) = index_v1::tables(value)?,
+            2 => index_v2::apply_lifted(&mut index, value)?,
+            _ => {}
         }
         Ok(index)
     }

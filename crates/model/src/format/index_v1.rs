@@ -53,7 +53,7 @@ pub(super) fn tables(index: &[u8]) -> Result<(Vec<Layer>, Table), Fault> {
     for (path, file) in crate::json::read::<Listed>(index)?.files {
         sources.entry((!file.dropped).then(|| file.source().into())).or_default().push((path, Some(file.file())));
     }
-    let table = |records: Vec<Record>| Table { segments: Vec::new(), inline: Segment::encode(&records) };
+    let table = |records: Vec<Record>| Table { inline: Segment::encode(&records), ..Table::default() };
     let dropped = sources.remove(&None).map(table).unwrap_or_default();
     let layer = |(source, records): (Option<String>, _)| {
         Some(Layer { source: source?, table: table(records), ..Layer::default() })

@@ -14,6 +14,7 @@ pub const CONFIRMATIONS: &str = "cache:confirmed";
 pub const HOMEPAGE: &str = "homepage-html";
 pub const LEGACY_FILE_PREFIX: &str = "file:";
 pub const SESSION_PREFIX: &str = "session:";
+pub const AUDIT_PREFIX: &str = "audit:";
 pub const PREVIEW_PREFIX: &str = "preview:";
 
 /// KV allows 512 bytes. This leaves room for the prefix, the version and the hash.

@@ -6,17 +6,22 @@
 pub mod config;
 pub mod envelope;
 pub mod file;
+pub mod guard;
 pub mod index;
 pub mod index_v1;
+pub mod index_v2;
 pub mod keys;
 pub mod login;
 pub mod page;
 pub mod purge;
 pub mod routes;
+pub mod rules;
 pub mod session;
 pub mod settings;
 pub mod stored_headers;
 pub mod table;
+pub mod takedown;
+pub mod token;
 
 use crate::error::Fault;
 use crate::units::Revision;
@@ -24,7 +29,7 @@ use kv_patterns::metadata::Fields;
 use serde::Serialize;
 
 /// The format that this build writes, and the newest that it reads.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// The fields that any record's metadata may have.
 #[derive(Debug, Default, Serialize)]

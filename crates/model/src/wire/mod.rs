@@ -1,10 +1,14 @@
 //! What the Worker and its Durable Objects say to each other: a short message, and perhaps an attachment.
 //! During a deploy the two ends may be different builds, so a released message keeps its encoding.
 
+mod exchange;
 mod ledger;
+mod message;
 mod writer;
 
+pub use exchange::*;
 pub use ledger::*;
+pub use message::{Caller, caller_of, signed};
 pub use writer::*;
 
 use crate::error::Fault;

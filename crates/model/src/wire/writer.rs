@@ -1,32 +1,33 @@
 //! Calls to the Writer. Bytes and documents that an editor sent travel as the call's attachment.
 //!
-//! A call is encoded as its name, as `{name: field}`, or as `{name: [fields]}`. A released call keeps its name and its
-//! fields, and a change that an older Writer must not ignore is a new call.
+//! A released call keeps its name and its fields, and a change that an older Writer must not ignore is a new call.
 
-use super::PATIENCE;
+use super::message::{encode, fields, split};
+use crate::api::documents::SettingsComparison;
 use crate::api::documents::{ConfigHistory, Saved, SettingsHistory};
+use crate::api::drafts::DraftReview;
 use crate::api::drafts::{Committed, Discarded, DraftList, DraftPlan};
 use crate::api::files::{FileDeleted, FileHistory, FileList, FilePut};
 use crate::api::releases::{ChangeList, ReleaseList, RolledBack};
 use crate::api::repair::Findings;
 use crate::api::sessions::SessionList;
+use crate::api::takedowns::TakedownList;
+use crate::api::tokens::{AuditLog, NewToken, TokenList};
 use crate::api::versioned::{NameList, Uploaded, VersionList};
 use crate::api::{self, Empty, Note};
 use crate::error::Code;
-use crate::error::{Fault, Problem, Result};
+use crate::error::{Fault, Result};
 use crate::format::file::File;
+use crate::format::keys::Digest;
 use crate::format::purge::Scope;
 use crate::format::session::Session;
 use crate::json;
-use crate::ports::{Blob, Body, Object, Platform, Stored, Stream, within};
 use crate::units::{Millis, ReleaseId, Revision, Seconds, Version};
 use crate::usage::Counts;
 use newsstand_flags::edit::{FlagEdit, FlagList};
 use newsstand_http::conditional::{Strength, matches};
 use newsstand_http::headers::Headers;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
-use std::{collections::BTreeMap, marker::PhantomData};
+use serde::{Deserialize, Serialize};
 
 /// A call, and the type of the JSON that answers it.
 pub trait Call: Encode {
@@ -124,8 +125,11 @@ calls! {
     ExtendDraft { draft: String } -> DraftPlan;
     FillDraft { draft: String, path: String } -> Uploaded;
     PutPack { draft: String } -> Empty;
-    CommitDraft { draft: String } -> Committed;
-    ScheduleDraft { draft: String, at: Seconds } -> Committed;
+    /// The attachment is the `Commit` request.
+    Promote { draft: String } -> Committed;
+    ReviewDraft { draft: String, after: String } -> DraftReview;
+    ListDraftFiles { draft: String, after: String } -> FileList;
+    FindDraftFile { draft: String, path: String } -> File;
     /// Gives the id of the draft's preview link.
     PreviewDraft { draft: String } -> String;
     DiscardDraft { draft: String } -> Discarded;
@@ -141,6 +145,9 @@ calls! {
     GetSettings {} -> Verbatim;
     PutSettings { options: ChangeOptions } -> Saved;
     SettingsLog {} -> SettingsHistory;
+    EarlierSettings { revision: Revision } -> Verbatim;
+    RestoreSettings { revision: Revision, note: Note } -> RolledBack;
+    CompareSettings { source: Option<String> } -> SettingsComparison;
     /// The config of a revision, or the newest.
     GetConfig { revision: Option<Revision> } -> Verbatim;
     PutConfig { options: ChangeOptions } -> Saved;
@@ -151,6 +158,15 @@ calls! {
     RemoveFlag { key: String, options: ChangeOptions } -> Saved;
     /// The attachment is a [`Purge`](super::Purge).
     Purge {} -> Saved;
+
+    Takedowns {} -> TakedownList;
+    TakeDown { path: String, note: Note } -> Saved;
+    EndTakedown { path: String, note: Note } -> Saved;
+
+    Tokens {} -> TokenList;
+    CreateToken { token: NewToken, hash: Digest } -> Saved;
+    RevokeToken { name: String } -> Saved;
+    Audit { cursor: Option<u64> } -> AuditLog;
 
     Login { login: NewLogin } -> Empty;
     /// Spends a session's login link, and gives its ticket.
@@ -165,6 +181,10 @@ calls! {
     Status {} -> api::status::Status;
     Usage {} -> Counts;
 
+    // A Worker of format 1 or 2 sends these in place of `Promote`.
+    CommitDraft { draft: String } -> Committed;
+    ScheduleDraft { draft: String, at: Seconds } -> Committed;
+
     // A Worker of format 1 sends these in place of `FindFile`, `RemoveVersioned`, the three `Restore` calls and `Reconcile`.
     GetFile { path: String } -> KeyValue;
     DeleteVersioned { name: String } -> Empty;
@@ -172,27 +192,6 @@ calls! {
     RollBackVersioned { name: String, version: Version } -> RolledBack;
     RollBackConfig { revision: Revision } -> RolledBack;
     Repair { apply: bool } -> Findings;
-}
-
-fn encode(name: &str, fields: &[String]) -> String {
-    match fields {
-        [] => format!("\"{name}\""),
-        [field] => format!("{{\"{name}\":{field}}}"),
-        _ => format!("{{\"{name}\":[{}]}}", fields.join(",")),
-    }
-}
-
-/// A message's name, and the JSON of its fields.
-fn split(message: &str) -> Result<(String, &str), Fault> {
-    match serde_json::from_str::<BTreeMap<String, &RawValue>>(message).ok().and_then(|mut call| call.pop_first()) {
-        Some((name, value)) => Ok((name, value.get())),
-        None => Ok((json::read(message)?, "[]")),
-    }
-}
-
-fn fields(value: &str, count: usize) -> Result<std::vec::IntoIter<&str>, Fault> {
-    let list = || serde_json::from_str::<Vec<&RawValue>>(value).map_err(|error| Fault(error.to_string()));
-    Ok(if count == 1 { vec![value] } else { list()?.into_iter().map(RawValue::get).collect() }.into_iter())
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -210,6 +209,9 @@ pub struct ChangeOptions {
     pub if_none_match: Option<String>,
     #[serde(default)]
     pub note: Note,
+    /// The source whose project the settings come from. They may not expose another's files.
+    #[serde(default)]
+    pub source: Option<String>,
 }
 
 impl ChangeOptions {
@@ -271,74 +273,6 @@ pub struct Lockout {
 /// How many sessions a logout ended, and the ids of all that it named.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Ended(pub u64, pub Vec<String>);
-
-/// The message that comes back with a call's answer, which is the attachment.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct ReplyHead {
-    pub status: u16,
-    pub etag: Option<String>,
-    /// The key whose value is attached, with its metadata.
-    pub key: Option<String>,
-    pub metadata: Option<String>,
-    /// The keys that the call changed, with their new revisions.
-    #[serde(default)]
-    pub changed: Vec<(String, Revision)>,
-    /// A Writer of format 1 puts a change's answer here, and attaches the changed key.
-    #[serde(skip_serializing)]
-    reply: Option<String>,
-}
-
-pub struct WriterReply<P: Platform, T> {
-    pub head: ReplyHead,
-    pub attachment: Body<P>,
-    answer: PhantomData<T>,
-}
-
-impl<P: Platform> WriterReply<P, KeyValue> {
-    /// The key's value, as if it had been read from KV.
-    pub fn stored(self) -> Option<Stored<P::Stream>> {
-        let Body::Streamed(value) = self.attachment else { return None };
-        self.head.key.map(|_| Stored { metadata: self.head.metadata, value })
-    }
-}
-
-impl<P: Platform, T: DeserializeOwned> WriterReply<P, T> {
-    pub async fn answer(self) -> Result<T> {
-        let bytes = match self.attachment {
-            Body::Streamed(stream) => stream.collect().await?.to_vec(),
-            Body::Whole(blob) => blob.to_vec(),
-            _ => Vec::new(),
-        };
-        Ok(json::read(bytes)?)
-    }
-}
-
-pub async fn ask_writer<P: Platform, C: Call>(
-    platform: &P,
-    call: &C,
-    attachment: Body<P>,
-) -> Result<WriterReply<P, C::Answer>> {
-    let (head, attachment) = exchange(platform, call.encode(), attachment).await?;
-    Ok(WriterReply { head, attachment, answer: PhantomData })
-}
-
-/// Sends an encoded call, for a caller that passes the answer on unread.
-pub async fn exchange<P: Platform>(platform: &P, message: String, attachment: Body<P>) -> Result<(ReplyHead, Body<P>)> {
-    let (message, attachment) = platform.call(Object::Writer, &message, attachment).await?;
-    let mut head = json::read::<Result<ReplyHead, Problem>>(message)??;
-    let Some(reply) = head.reply.take() else { return Ok((head, attachment.map_or(Body::Empty, Body::Streamed))) };
-    head.changed.extend(head.key.take().map(|key| (key, Revision(u64::MAX))));
-    Ok((head, Body::text(&reply)))
-}
-
-/// Asks for one key on behalf of a visitor, who cannot wait long.
-pub async fn read_through_writer<P: Platform>(
-    platform: &P,
-    call: &impl Call<Answer = KeyValue>,
-) -> Result<Option<Stored<P::Stream>>, Fault> {
-    let asking = async { ask_writer(platform, call, Body::Empty).await.map_err(|problem| Fault(problem.detail)) };
-    Ok(within(platform, PATIENCE, asking).await?.stored())
-}
 
 #[cfg(test)]
 mod tests {

@@ -146,9 +146,12 @@ impl Components {
         let bearer = |description| json!({ "type": "http", "scheme": "bearer", "description": description });
         json!({
             "securitySchemes": {
-                "admin": bearer("ADMIN_TOKEN"),
-                "publish": bearer("PUBLISH_TOKEN"),
-                "app": bearer("APP_TOKEN"),
+                "admin": bearer("ADMIN_TOKEN, or a named token that can `admin`."),
+                "publish": bearer("PUBLISH_TOKEN, or a named token that can `publish`."),
+                "preview": bearer("A named token that can `preview`."),
+                "purge": bearer("A named token that can `purge`."),
+                "flags": bearer("A named token that can `flags`."),
+                "app": bearer("APP_TOKEN, or a named token that can `app`."),
                 "session": bearer("A session's token."),
                 "cookie": { "type": "apiKey", "in": "cookie", "name": COOKIE },
             },
@@ -166,8 +169,14 @@ fn content(&Content { media_type, schema }: &Content, generator: &mut SchemaGene
 fn security(scope: Scope, credentials: Option<Credentials>) -> Value {
     match (scope, credentials) {
         (Scope::Admin, _) => json!([{ "admin": [] }]),
-        (Scope::Publish, _) => json!([{ "admin": [] }, { "publish": [] }]),
+        (Scope::Publish | Scope::Versioned, _) => json!([{ "admin": [] }, { "publish": [] }]),
+        (Scope::Preview, _) => json!([{ "admin": [] }, { "publish": [] }, { "preview": [] }]),
+        (Scope::Purge, _) => json!([{ "admin": [] }, { "publish": [] }, { "purge": [] }]),
+        (Scope::Flags, _) => json!([{ "admin": [] }, { "flags": [] }]),
         (Scope::App, _) => json!([{ "admin": [] }, { "app": [] }]),
+        (Scope::AnyToken, _) => {
+            ["admin", "publish", "preview", "purge", "flags", "app"].map(|scheme| json!({ scheme: [] })).into()
+        }
         (Scope::Open, None) => json!([]),
         (Scope::Open, Some(Credentials::Session)) => json!([{ "cookie": [] }, { "session": [] }]),
         (Scope::Open, Some(Credentials::Optional)) => {

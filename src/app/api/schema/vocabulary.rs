@@ -13,6 +13,8 @@ pub use newsstand_model::api::repair::*;
 pub use newsstand_model::api::resolve::Resolved;
 pub use newsstand_model::api::sessions::*;
 pub use newsstand_model::api::status::Status;
+pub use newsstand_model::api::takedowns::*;
+pub use newsstand_model::api::tokens::*;
 pub use newsstand_model::api::usage::Usage;
 pub use newsstand_model::api::versioned::*;
 pub use newsstand_model::units::{ReleaseId, Revision, Seconds, Version};

@@ -6,7 +6,7 @@ mod typos;
 mod variant;
 mod warnings;
 
-pub use privacy::{Demand, file_aliases, may_climb, origin_aliases};
+pub use privacy::{Demand, file_aliases, fold, may_climb, origin_aliases};
 pub use variant::Variant;
 pub use warnings::{Available, flag_route_warnings, private_route_warnings};
 
@@ -25,12 +25,12 @@ const MOST_ROUTES: usize = 200;
 /// Headers that describe how a message is sent. A wrong one would corrupt the response.
 const FRAMING: [&str; 5] = ["connection", "content-encoding", "content-length", "content-range", "transfer-encoding"];
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "schema", schemars(extend("maxItems" = MOST_ROUTES)))]
 pub struct Routes(Vec<Route>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "schema", schemars(extend("if" = given("flag"), "then" = given("variants"), "else" = absent("variants"))))]
 struct Route {
@@ -117,7 +117,7 @@ impl Route {
 }
 
 /// Refuses a path that no request could have. A private route that never matched would leave its content open.
-fn check_path(path: &str) -> Result<(), String> {
+pub fn check_path(path: &str) -> Result<(), String> {
     if path::normalise(path) != path || path.contains(['?', '#']) {
         return Err(format!(
             "{path:?} would match nothing. Write a path that starts with /, not percent-encoded, with no query and \

@@ -1,6 +1,6 @@
 //! Which paths the routes make private. Every spelling that could reach some content is judged, and it fails closed.
 
-use super::{MOST_ROUTES, Route, Routes};
+use super::{Route, Routes};
 use crate::format::keys::{self, Digest};
 use crate::format::session::Claims;
 use newsstand_http::html::HtmlHandling;
@@ -28,20 +28,15 @@ impl Routes {
         self.0.iter().any(Route::is_private)
     }
 
-    /// The private routes alone.
+    /// The private routes alone, with no field that does not bear on access.
     pub fn private_only(&self) -> Self {
-        Self(self.0.iter().filter(|route| route.is_private()).cloned().collect())
-    }
-
-    /// Adds the routes of `earlier` whose paths are not here, in front. Past the limit of routes, all paths are covered.
-    pub fn absorb(&mut self, earlier: &Self) {
-        let added: Vec<_> =
-            earlier.0.iter().filter(|old| self.0.iter().all(|own| own.path != old.path)).cloned().collect();
-        self.0.splice(..0, added);
-        if self.0.len() > MOST_ROUTES {
-            self.0.truncate(1);
-            self.0.iter_mut().for_each(|route| route.path = "/*".into());
-        }
+        let bare = |route: &Route| Route {
+            path: route.path.clone(),
+            private: Some(true),
+            require: route.require.clone(),
+            ..Route::default()
+        };
+        Self(self.0.iter().filter(|route| route.is_private()).map(bare).collect())
     }
 
     /// Everything that a visitor must meet: empty if the content is public. `paths` are the names that the
@@ -78,7 +73,7 @@ impl Routes {
 }
 
 /// A path as the most forgiving server would read it: any case, `\` for `/`, and `;parameters` ignored.
-fn fold(path: &str) -> String {
+pub fn fold(path: &str) -> String {
     let segments = path.split(['/', '\\']).map(|segment| segment.split(';').next().unwrap_or_default());
     path::tidy(&segments.collect::<Vec<_>>().join("/")).to_ascii_lowercase()
 }

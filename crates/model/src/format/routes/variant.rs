@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// What a route does for one variant of its flag.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "schema", schemars(extend("if" = given("rewrite"), "then" = absent("redirect"))))]
 #[cfg_attr(feature = "schema", schemars(extend("else" = { "allOf": [given("redirect"), absent("status")] })))]

@@ -41,12 +41,20 @@ pub struct TableBuilder<'a> {
     inline_bytes: usize,
     /// How many bytes more than usual may stay inline.
     allowance: usize,
+    prefix: Option<String>,
 }
 
 impl<'a> TableBuilder<'a> {
     pub fn new(store: &'a dyn SegmentStore, table: &Table) -> Result<Self> {
         let segments = table.segments.clone();
-        let mut builder = Self { store, segments, inline: BTreeMap::new(), inline_bytes: 0, allowance: 0 };
+        let mut builder = Self {
+            store,
+            segments,
+            inline: BTreeMap::new(),
+            inline_bytes: 0,
+            allowance: 0,
+            prefix: table.prefix.clone(),
+        };
         for record in table.inline.records("") {
             let (path, file) = record?;
             builder.insert(path, file);
@@ -81,7 +89,7 @@ impl<'a> TableBuilder<'a> {
         let files: u64 = self.segments.iter().map(|segment| segment.files).sum();
         if !self.segments.is_empty() && files <= limit as u64 / 512 {
             let table = self.table();
-            self = Self { allowance: self.allowance, ..Self::new(self.store, &Table::default())? };
+            self = Self { allowance: self.allowance, prefix: self.prefix, ..Self::new(self.store, &Table::default())? };
             for file in table.files("", self.store) {
                 let (path, file) = file?;
                 self.insert(path, Some(file));
@@ -94,7 +102,7 @@ impl<'a> TableBuilder<'a> {
     fn table(&self) -> Table {
         let records: Vec<Record> = self.inline.iter().map(|(path, file)| (path.clone(), *file)).collect();
         let inline = if records.is_empty() { Segment::default() } else { Segment::encode(&records) };
-        Table { segments: self.segments.clone(), inline }
+        Table { segments: self.segments.clone(), inline, prefix: self.prefix.clone() }
     }
 
     fn insert(&mut self, path: String, file: Option<File>) {

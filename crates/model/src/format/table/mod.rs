@@ -26,6 +26,9 @@ pub struct Table {
     pub segments: Vec<SegmentRef>,
     #[serde(default, skip_serializing_if = "Segment::is_empty")]
     pub inline: Segment,
+    /// The folder whose `_redirects` and `_headers` are this source's own rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
 }
 
 /// A segment's key, and what can be known without reading it.

@@ -1,5 +1,5 @@
 //! Moves a database of format 1 to format 2. It is one transaction, so a restart at any point only repeats it. No body
-//! is uploaded again and KV is not touched: the next change writes the first index of format 2.
+//! is uploaded again and KV is not touched: the next change writes the first index of the new format.
 
 use crate::publish::staging::Comparison;
 use crate::store::drafts::{self, Draft};
@@ -96,7 +96,7 @@ fn upgrade_drafts(tx: &Tx, seed: &str) -> Result<()> {
         drafts::save(tx, &id, &draft)?;
         draft_files::save(tx, &id, files)?;
         // This holds the draft's uploads. It stops at a conflict, which the draft's commit reports.
-        drop(Comparison::new(tx, &sources::get(tx, &draft.source)?)?.plan(&id, &draft, ""));
+        drop(Comparison::new(tx, &sources::get(tx, &draft.source)?, &draft)?.plan(&id, ""));
     }
     Ok(())
 }

@@ -30,7 +30,7 @@ pub fn take_over(tx: &Tx, index: &Index, takeover: Takeover) -> Result<()> {
     let own_revision = outbox::get(tx, &MutableKey::Index)?.revision;
     // A Writer that has made changes of its own keeps its own log, as it keeps its history.
     if let Some(page) = index.audit.as_ref().filter(|_| takeover == Takeover::IfSafe || own_revision.0 == 0) {
-        audit::continue_from(tx, &json::read(page.get())?)?;
+        audit::continue_from(tx, &json::read(page)?)?;
     }
     releases::skip_to(tx, index.release)?;
     // The old Writer's versions that are not live are unknown, and a release made at most one of each file.

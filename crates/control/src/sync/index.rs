@@ -22,7 +22,7 @@ pub const TABLES_BYTES: u64 = INDEX_BYTES / 2;
 pub const FALLBACK_LIFE: Millis = HOUR;
 
 pub fn render(tx: &Tx) -> Result<Index> {
-    let audit = audit::newest(tx)?.and_then(|page| serde_json::value::to_raw_value(&page).ok());
+    let audit = audit::newest(tx)?.map(|page| json::write(&page));
     Ok(Index { audit, ..index_with(tx, drafts::scheduled_tables(tx)?)? })
 }
 

@@ -53,9 +53,9 @@ pub struct Index {
     pub takedowns: Vec<Takedown>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tokens: Vec<Token>,
-    /// The audit log's events since it was last archived, for a Writer that adopts this index. No isolate parses them.
+    /// The audit log's newest page, for a Writer that adopts this index. It is JSON text, so that no isolate parses it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub audit: Option<Box<serde_json::value::RawValue>>,
+    pub audit: Option<String>,
     /// Some logouts are not in KV, because the sessions' budget is spent. Sessions must be checked with the Writer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deferred_logouts: bool,

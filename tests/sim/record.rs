@@ -64,6 +64,12 @@ fn record() {
         world.must_draft(&[("/review.txt", "in review")], json!({ "source": "review", "name": "pr-1" })).await;
         let preview = world.must("POST", "drafts/pr-1/preview", "").await;
 
+        let guide = [("/guide/a.txt", "a"), ("/guide/b.txt", "b"), ("/guide/_redirects", "/guide/old /guide/a.txt 301\n")];
+        let guide = world.must_draft(&guide, json!({ "source": "guide", "prefix": "/guide" })).await;
+        world.must("POST", &format!("drafts/{guide}/commit"), "").await;
+        world.must("POST", "takedowns", json!({ "path": "/guide/b.txt", "message": "Withdrawn" })).await;
+        let token = world.must("POST", "tokens", json!({ "name": "ci", "can": ["publish"], "source": "guide" })).await;
+
         let record = |(key, write): (&String, &Write)| {
             let value = write.value.as_deref().unwrap();
             let (field, value) = match str::from_utf8(value) {
@@ -75,7 +81,7 @@ fn record() {
         let save = |name, text: String| fs::write(fixture(FORMAT, name), text).unwrap();
         fs::create_dir_all(fixture(FORMAT, "")).unwrap();
         save("kv.json", format!("{:#}\n", world.kv.borrow().live(world.now()).map(record).collect::<Value>()));
-        let held = json!({ "member": member["token"], "former": former["token"], "draft": draft["draft"], "preview": preview["url"] });
+        let held = json!({ "member": member["token"], "former": former["token"], "draft": draft["draft"], "preview": preview["url"], "token": token["token"] });
         save("held.json", format!("{held:#}\n"));
         save("writer.sql", world.writer_disk.borrow().dump());
         save("ledger.sql", world.ledger_disk.dump());

@@ -17,6 +17,9 @@ const PROJECT = `# Defaults for \`newsstand publish\` and \`newsstand dev\`. Fla
 # url = "https://example.com"
 # folder = "dist"
 
+# A promotion or a schedule applies only what it changed, and keeps whatever was published since it was made.
+keep_newer = true
+
 # If it is here, this table replaces the site's settings at each publish.
 # [settings]
 # not_found_handling = "404-page"

@@ -34,3 +34,19 @@ pub fn with_private_routes(wanted: &Object, live: &Object) -> Object {
     }
     interim
 }
+
+/// `wanted`, and behind its routes the access rules that only one of the two has, each requiring a claim that no session has.
+/// It is for while old files and new ones are mixed, and neither's audience may see the other's.
+pub fn with_closed_routes(wanted: &Object, live: &Object) -> Object {
+    let kept = access_rules(wanted);
+    let nobody = Json::Object(Object::from([("newsstand-import".into(), Json::scalar("unfinished"))]));
+    let close = |rule: &Json| {
+        Json::Object(Object::from([("path".into(), Json::scalar(path_of(rule))), ("require".into(), nobody.clone())]))
+    };
+    let earlier = access_rules(live);
+    let changed =
+        earlier.iter().filter(|rule| !kept.contains(rule)).chain(kept.iter().filter(|rule| !earlier.contains(rule)));
+    let mut interim = wanted.clone();
+    interim.insert("routes".into(), Json::Array(routes_of(wanted).iter().cloned().chain(changed.map(close)).collect()));
+    interim
+}

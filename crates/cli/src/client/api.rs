@@ -4,14 +4,16 @@
 
 use super::site::Site;
 use crate::output::report::Report;
+use crate::output::terminal;
 use crate::problem::Problem;
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use newsstand_http::path::API;
 use newsstand_model::api::Note;
 use newsstand_model::api::status::Status;
+use newsstand_model::format::token::Grant;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use std::sync::{Once, OnceLock};
 use std::{fs::File, io, path::Path, thread, time::Duration};
@@ -93,6 +95,11 @@ impl Api {
         Ok(self.first_status()?.format)
     }
 
+    /// What the token may do. An older Worker does not say.
+    pub fn grant(&self) -> Result<Option<&Grant>> {
+        Ok(self.first_status()?.token.as_ref())
+    }
+
     /// An older Worker ignores some of what it does not know: one of format 1 would publish a scheduled draft at once.
     pub fn require_format(&self, format: u32, features: &str) -> Result<()> {
         ensure!(
@@ -108,7 +115,7 @@ impl Api {
     }
 
     pub fn delete(&self, route: &str) -> Result<Reply> {
-        retry(|attempt| match self.exchange(&Method::DELETE, route, &Headers::new(), Body::Empty) {
+        change(|attempt| match self.exchange(&Method::DELETE, route, &Headers::new(), Body::Empty) {
             // An earlier attempt did it, and its answer was lost.
             Err(error) if attempt == Attempt::Repeat && Problem::code_of(&error) == Some("not-found") => {
                 Ok(Reply { json: RawValue::from_string("{}".into())?, etag: None })
@@ -118,6 +125,11 @@ impl Api {
     }
 
     pub fn post(&self, route: &str, json: &impl Serialize) -> Result<Reply> {
+        self.send_json(&Method::POST, route, json).inspect(Reply::print_warnings)
+    }
+
+    /// As [`Self::post`], but the reply's warnings are the caller's to show.
+    pub fn post_quietly(&self, route: &str, json: &impl Serialize) -> Result<Reply> {
         self.send_json(&Method::POST, route, json)
     }
 
@@ -126,11 +138,11 @@ impl Api {
     }
 
     pub fn patch(&self, route: &str, json: &impl Serialize) -> Result<Reply> {
-        self.send_json(&Method::PATCH, route, json)
+        self.send_json(&Method::PATCH, route, json).inspect(Reply::print_warnings)
     }
 
     pub fn put(&self, route: &str, headers: &Headers, body: Body) -> Result<Reply> {
-        retry(|_| self.exchange(&Method::PUT, route, headers, body))
+        change(|_| self.exchange(&Method::PUT, route, headers, body))
     }
 
     /// A stored body, in memory.
@@ -239,7 +251,25 @@ fn retry<T>(attempt: impl Fn(Attempt) -> Result<T>) -> Result<T> {
     attempt(Attempt::Repeat)
 }
 
+/// Makes a change, and prints the Worker's warnings about it.
+fn change(attempt: impl Fn(Attempt) -> Result<Reply>) -> Result<Reply> {
+    retry(attempt).inspect(Reply::print_warnings)
+}
+
 impl Reply {
+    fn print_warnings(&self) {
+        #[derive(Deserialize)]
+        struct Warned {
+            warnings: Vec<String>,
+        }
+        // Most replies have none.
+        if let Ok(Warned { warnings }) = self.parse() {
+            for warning in warnings {
+                terminal::warn(&warning);
+            }
+        }
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(self.json.get())
             .context("The reply has an unknown shape. Match the tool to the Worker's version")

@@ -2,10 +2,11 @@
 //! the tool can be stopped at any point; and it keeps no state, because the Worker knows what is still missing.
 
 use super::api::{Api, Body, Headers, Reply, escape};
+use super::history::{self, Edition};
 use super::packer::{Contents, Listed, Parcel, Parcels};
 use super::plan::Plan;
 use super::transfer;
-use super::upload::{Entry, Files};
+use super::upload::{Entry, Files, Upload};
 use crate::output::report::count;
 use crate::problem::Problem;
 use anyhow::{Context, Result, anyhow};
@@ -13,14 +14,21 @@ use indicatif::HumanCount;
 use newsstand_http::path::encode;
 use newsstand_model::api::Note;
 use newsstand_model::api::drafts::{Commit, Committed, DraftFile, DraftFiles, DraftPart, DraftPlan, NewDraft};
-use newsstand_model::limits::{INDEX_BYTES, PART_FILES};
+use newsstand_model::format::keys::Digest;
+use newsstand_model::format::routes::Routes;
+use newsstand_model::limits::{INDEX_BYTES, PACKED_FILE_BYTES, PART_FILES};
 use newsstand_model::units::Seconds;
 use std::iter::Peekable;
+use std::path::Path;
 
 pub struct Draft<'a> {
     pub files: &'a Files,
     pub source: &'a str,
     pub merge: bool,
+    /// The folder that the source is confined to, and whose `_headers` and `_redirects` are its rules.
+    pub prefix: Option<&'a str>,
+    /// The routes that the files were written for. The Worker serves none of them with less protection.
+    pub routes: Option<&'a Routes>,
     /// Replaces the open draft of this name.
     pub name: Option<&'a str>,
     pub note: Note,
@@ -43,6 +51,7 @@ struct Listing {
     /// `None` after a dry run.
     id: Option<String>,
     plan: Plan,
+    /// Unchanged files to upload again, so that the packs that they keep alive can go.
     movable: Vec<String>,
     /// The KV writes of the commit alone. A Worker of format 1 does not give them, and takes no packs.
     commit_writes: Option<u64>,
@@ -57,7 +66,16 @@ enum Purpose {
 impl<'a> Draft<'a> {
     /// A draft that replaces all the files of a source.
     pub fn new(files: &'a Files, source: &'a str) -> Self {
-        Self { files, source, merge: false, name: None, note: Note::default(), upload_what_fits: false }
+        Self {
+            files,
+            source,
+            merge: false,
+            prefix: None,
+            routes: None,
+            name: None,
+            note: Note::default(),
+            upload_what_fits: false,
+        }
     }
 
     /// What the draft would change. Its cost is that of uploading each file singly.
@@ -68,14 +86,16 @@ impl<'a> Draft<'a> {
     /// What the draft would change, with its exact cost, which takes building the packs.
     pub fn forecast(&self, api: &Api) -> Result<Plan> {
         let mut listing = self.list(api, Purpose::DryRun)?;
-        self.pack(&mut listing)?;
+        self.pack(&mut listing, &Files::new())?;
         Ok(listing.plan)
     }
 
     /// Opens the draft, and uploads what the Worker lacks.
     pub fn stage(&self, api: &Api) -> Result<Staged> {
         let mut listing = self.list(api, Purpose::Upload)?;
-        let parcels = self.pack(&mut listing)?;
+        let downloads = tempfile::tempdir().context("Cannot make a temporary folder")?;
+        let unlisted = self.fetch_unlisted(api, &listing.movable, downloads.path())?;
+        let parcels = self.pack(&mut listing, &unlisted)?;
         let Listing { id, plan, .. } = listing;
         if let Some(shortfall) = plan.shortfall().filter(|_| !self.upload_what_fits) {
             return Err(Problem::new("quota", shortfall).into());
@@ -114,8 +134,8 @@ impl<'a> Draft<'a> {
             name: self.name.filter(|_| purpose == Purpose::Upload).map(String::from),
             message: self.note.message.clone(),
             author: self.note.author.clone(),
-            prefix: None,
-            routes: None,
+            prefix: self.prefix.map(String::from),
+            routes: self.routes.cloned(),
         };
         let mut answer: DraftPlan = api.post("drafts", &request)?.parse()?;
         let mut id = answer.draft.clone();
@@ -130,17 +150,41 @@ impl<'a> Draft<'a> {
         if let Some(id) = id.take_if(|_| purpose == Purpose::DryRun) {
             api.delete(&route(&id))?;
         }
+        // A publish that changes nothing must cost nothing, so it leaves the movable files where they are.
+        if plan.counts.total() == 0 {
+            movable.clear();
+        }
         plan.writes_needed = answer.writes_needed as usize;
         plan.writes_left = answer.writes_left.map(|left| left as usize);
         Ok(Listing { id, plan, movable, commit_writes: answer.commit_writes })
     }
 
+    /// Downloads the movable files that a merge does not list. Moving them only saves room, so one that has gone, or
+    /// that the token may not read, is left where it is.
+    fn fetch_unlisted(&self, api: &Api, movable: &[String], folder: &Path) -> Result<Files> {
+        let unlisted: Vec<_> = movable.iter().filter(|path| !self.files.contains_key(*path)).enumerate().collect();
+        let fetch = |&(number, path): &(usize, &String)| {
+            let bytes = match history::read(api, path, Edition::Live) {
+                Err(error) if matches!(Problem::code_of(&error), Some("not-found" | "forbidden")) => return Ok(None),
+                outcome => outcome?,
+            };
+            let file = folder.join(number.to_string());
+            std::fs::write(&file, &bytes).context("Cannot write to a temporary file")?;
+            let entry = Entry { sha256: Digest::of(&bytes).to_string(), size: bytes.len() as u64, ..Entry::default() };
+            Ok(Some((path.clone(), Upload { entry, file })))
+        };
+        Ok(transfer::each("Repacking", "files", &unlisted, |_| PACKED_FILE_BYTES, fetch)?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
     /// Builds the uploads, and puts their cost in the plan.
-    fn pack(&self, Listing { plan, movable, commit_writes, .. }: &mut Listing) -> Result<Parcels<'a>> {
-        // A publish that changes nothing must cost nothing, so it leaves the movable files where they are.
-        let moved = movable.iter().filter(|_| plan.counts.total() > 0);
+    fn pack<'b>(&'b self, listing: &mut Listing, unlisted: &'b Files) -> Result<Parcels<'b>> {
+        let Listing { plan, movable, commit_writes, .. } = listing;
         let find = |path| self.files.get_key_value(path).ok_or_else(|| anyhow!("{path} is not in the draft."));
-        let mut wanted = plan.missing.iter().chain(moved).map(find).collect::<Result<Vec<Listed>>>()?;
+        let mut wanted = plan.missing.iter().map(find).collect::<Result<Vec<Listed>>>()?;
+        wanted.extend(movable.iter().filter_map(|path| self.files.get_key_value(path)).chain(unlisted));
         wanted.sort_unstable_by_key(|(path, _)| *path);
         let Some(commit_writes) = *commit_writes else { return Ok(Parcels::singly(&wanted)) };
         let site_files = if self.merge { usize::MAX } else { self.files.len() };

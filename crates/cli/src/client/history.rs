@@ -17,15 +17,18 @@ pub fn find(list: &ReleaseList, number: ReleaseId) -> Result<&Release> {
 
 /// Which state of a file is meant.
 #[derive(Clone, Copy)]
-pub enum Edition {
+pub enum Edition<'a> {
     Live,
     Release(ReleaseId),
+    /// By its id.
+    Draft(&'a str),
 }
 
 pub fn read(api: &Api, path: &str, edition: Edition) -> Result<Vec<u8>> {
     let query = match edition {
         Edition::Live => String::new(),
         Edition::Release(release) => format!("?release={release}"),
+        Edition::Draft(id) => format!("?draft={}", escape(id)),
     };
     api.read(&(file_route(path)? + &query))
 }

@@ -6,9 +6,12 @@ use crate::problem::if_found;
 use anyhow::{Result, anyhow};
 use newsstand_http::path::{check_file, encode};
 use newsstand_model::api::files::{FileList, ListedFile};
+use newsstand_model::api::takedowns::TakedownList;
 use newsstand_model::api::versioned::{KeptVersion, NameList, VersionList};
+use newsstand_model::format::takedown::Takedown;
 use newsstand_model::units::ReleaseId;
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// Every page of a list of files.
 #[derive(Serialize)]
@@ -16,6 +19,9 @@ pub struct Listing {
     /// The release that was live when the listing began.
     pub release: ReleaseId,
     pub files: Vec<ListedFile>,
+    /// The prefix of each source that has one.
+    #[serde(skip)]
+    pub prefixes: BTreeMap<String, String>,
     /// Whether another release went live between two pages.
     #[serde(skip)]
     pub is_mixed: bool,
@@ -31,11 +37,20 @@ pub fn versioned_route(name: &str) -> String {
 }
 
 pub fn files(api: &Api, prefix: &str) -> Result<Listing> {
-    let route = format!("files?prefix={}", escape(prefix));
-    let FileList { release, files, mut cursor, .. } = api.get(&route)?.parse()?;
-    let mut listing = Listing { release, files, is_mixed: false };
+    all_pages(api, &format!("files?prefix={}", escape(prefix)))
+}
+
+/// The files of a draft, but for those that are withheld.
+pub fn draft_files(api: &Api, id: &str) -> Result<Vec<ListedFile>> {
+    Ok(all_pages(api, &format!("drafts/{}/files", escape(id)))?.files)
+}
+
+fn all_pages(api: &Api, route: &str) -> Result<Listing> {
+    let FileList { release, files, mut cursor, prefixes } = api.get(route)?.parse()?;
+    let mut listing = Listing { release, files, prefixes, is_mixed: false };
+    let separator = if route.contains('?') { '&' } else { '?' };
     while let Some(after) = cursor {
-        let page: FileList = api.get(&format!("{route}&cursor={}", escape(&after)))?.parse()?;
+        let page: FileList = api.get(&format!("{route}{separator}cursor={}", escape(&after)))?.parse()?;
         listing.is_mixed |= page.release != release;
         listing.files.extend(page.files);
         cursor = page.cursor;
@@ -47,6 +62,14 @@ pub fn files(api: &Api, prefix: &str) -> Result<Listing> {
 pub fn source_of(api: &Api, path: &str) -> Result<Option<String>> {
     let FileList { files, .. } = api.get(&format!("files?prefix={}", escape(path)))?.parse()?;
     Ok(files.into_iter().find(|file| file.path == path).map(|file| file.source))
+}
+
+/// An older Worker has none.
+pub fn takedowns(api: &Api) -> Result<Vec<Takedown>> {
+    if api.format()? < 3 {
+        return Ok(Vec::new());
+    }
+    Ok(api.get("takedowns")?.parse::<TakedownList>()?.takedowns)
 }
 
 pub fn values(api: &Api) -> Result<NameList> {

@@ -8,6 +8,7 @@ pub mod history;
 pub mod live;
 mod packer;
 pub mod plan;
+pub mod review;
 pub mod site;
 pub mod transfer;
 pub mod upload;

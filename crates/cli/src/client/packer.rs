@@ -92,11 +92,8 @@ impl<'a> Parcels<'a> {
                     pack.add(path, upload, member);
                     continue;
                 }
-                let blob = (
-                    &upload.entry.sha256,
-                    own_headers((path, upload))?.map(|digest| digest.0),
-                    RulesFile::at(path, None).map(|_| path),
-                );
+                let rules_path = RulesFile::at(path, folder_of(path)).map(|_| path);
+                let blob = (&upload.entry.sha256, own_headers((path, upload))?.map(|digest| digest.0), rules_path);
                 let place = *singles.entry(blob).or_insert(list.len());
                 match list.get_mut(place) {
                     Some(twin) => twin.files += 1,
@@ -135,9 +132,14 @@ fn own_headers((path, upload): Listed) -> Result<Option<HeadersDigest>> {
     Ok(own.map(|(_, digest)| digest))
 }
 
+/// A merge may not know its source's prefix, so a file is judged as if its own folder were that prefix.
+fn folder_of(path: &str) -> Option<&str> {
+    path.rsplit_once('/').map(|(folder, _)| folder)
+}
+
 /// `None` if the file goes singly.
 fn member(file @ (path, upload): Listed) -> Result<Option<Member>> {
-    if !Pack::may_hold(path, upload.entry.size, own_headers(file)?, None) {
+    if !Pack::may_hold(path, upload.entry.size, own_headers(file)?, folder_of(path)) {
         return Ok(None);
     }
     let plain = fs::read(&upload.file).with_context(|| format!("Cannot read {}", upload.file.display()))?;

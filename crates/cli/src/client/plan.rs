@@ -16,6 +16,9 @@ pub struct Plan {
     pub writes_left: Option<usize>,
     #[serde(skip)]
     pub counts: Counts,
+    /// Some of the paths that the draft's routes protect, and the site's settings do not.
+    #[serde(skip)]
+    pub unprotected: Vec<String>,
 }
 
 impl Plan {
@@ -27,6 +30,7 @@ impl Plan {
         self.added.append(&mut answer.added);
         self.changed.append(&mut answer.changed);
         self.removed.append(&mut answer.removed);
+        self.unprotected.append(&mut answer.unprotected);
         self.missing.append(&mut answer.missing);
     }
 

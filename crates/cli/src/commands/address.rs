@@ -3,11 +3,12 @@
 //! Only other spellings of the same page are tried. A rewrite or a fallback page is never followed, so that
 //! `rm /mistyped` cannot remove a single-page app's `index.html`.
 
-use crate::client::api::Api;
+use crate::client::api::{Api, escape};
 use crate::client::live;
 use anyhow::Result;
-use newsstand_http::path::{check_file, normalise};
+use newsstand_http::path::{check_file, encode, normalise};
 use newsstand_http::url::Url;
+use newsstand_model::api::resolve::{Resolved, ResolvedKind};
 
 pub struct Address {
     /// The text taken as a path. A whole address is never one.
@@ -64,6 +65,13 @@ impl Address {
             }
         }
         Ok(None)
+    }
+
+    /// For an address that names no file: what answers there instead, in the Worker's words, if anything does. This
+    /// only adds to a message, so a Worker that is too old or a token that may not ask gives nothing.
+    pub fn explain(&self, api: &Api) -> Option<Resolved> {
+        let reply = api.get(&format!("resolve?url={}", escape(&encode(&self.decoded)))).ok()?;
+        reply.parse().ok().filter(|resolved: &Resolved| resolved.kind != ResolvedKind::NotFound)
     }
 
     /// The live file that this names.

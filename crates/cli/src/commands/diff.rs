@@ -2,12 +2,15 @@
 
 use super::address::Address;
 use super::releases::changes_table;
+use super::review::Review;
 use crate::client::api::Api;
 use crate::client::history::{self, Edition};
+use crate::client::review;
 use crate::output::report::{Report, name_of};
 use crate::problem::{Problem, if_found};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanBytes;
+use newsstand_model::api::drafts::{Commit, ListedDraft};
 use newsstand_model::api::releases::ChangeKind;
 use newsstand_model::units::ReleaseId;
 use serde::Serialize;
@@ -19,10 +22,12 @@ use std::time::Duration;
 const DIFF_TIME: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
-#[command(override_usage = "newsstand diff [OPTIONS] <FROM> [TO] [PATH]")]
+#[command(
+    override_usage = "newsstand diff [OPTIONS] <FROM> [TO] [PATH]\n       newsstand diff [OPTIONS] <DRAFT> [PATH]"
+)]
 pub struct Diff {
-    /// A number from `newsstand releases`
-    from: u64,
+    /// A number from `newsstand releases`, or a draft's name or id
+    from: String,
     /// The release to compare it with [default: what is live]
     to: Option<String>,
     /// Show the changed lines of this file or page, instead of the changed paths
@@ -32,16 +37,16 @@ pub struct Diff {
 /// One of the two things compared.
 #[derive(Serialize)]
 #[serde(transparent)]
-struct Side<T> {
+struct Side<'a, T> {
     /// What `--json` calls it.
     id: T,
     #[serde(skip)]
-    edition: Edition,
+    edition: Edition<'a>,
     #[serde(skip)]
     label: String,
 }
 
-impl Side<ReleaseId> {
+impl Side<'_, ReleaseId> {
     fn release(id: ReleaseId) -> Self {
         Self { id, edition: Edition::Release(id), label: format!("release {id}") }
     }
@@ -49,6 +54,18 @@ impl Side<ReleaseId> {
 
 impl Diff {
     pub fn run(self, api: &Api) -> Result<Report> {
+        api.require_format(2, "Diffs")?;
+        let releases = history::releases(api)?;
+        // A preview may be named after a pull request's number, so a number is a draft's if no kept release has it.
+        let number = self.from.parse().ok().map(ReleaseId);
+        let is_draft = |number| {
+            let is_named = |draft: &ListedDraft| draft.name.as_ref() == Some(&self.from);
+            anyhow::Ok(history::find(&releases, number).is_err() && review::list(api)?.iter().any(is_named))
+        };
+        let from = match number {
+            Some(number) if !is_draft(number)? => history::find(&releases, number)?,
+            _ => return self.compare_draft(api, releases.release),
+        };
         let (to, path) = match (self.to.as_deref().map(str::parse), self.path) {
             (Some(Ok(to)), path) => (Some(ReleaseId(to)), path),
             (Some(Err(_)), Some(_)) => {
@@ -56,9 +73,6 @@ impl Diff {
             }
             _ => (None, self.to),
         };
-        api.require_format(2, "Diffs")?;
-        let releases = history::releases(api)?;
-        let from = history::find(&releases, ReleaseId(self.from))?;
         if let Some(to) = to {
             history::find(&releases, to)?;
         }
@@ -75,6 +89,24 @@ impl Diff {
             changes => changes_table(changes),
         };
         Report::new(json!({ "from": from, "to": to, "changes": changes }), text)
+    }
+
+    fn compare_draft(&self, api: &Api, newest: ReleaseId) -> Result<Report> {
+        let name = &self.from;
+        ensure!(!name.contains('/'), "Give a release or a draft before the path: `newsstand diff 6 {name}`.");
+        ensure!(self.path.is_none(), "A draft is compared with the live site: `newsstand diff {name} /a.html`.");
+        api.require_format(3, "The changes of a draft")?;
+        let id = review::find(api, name)?.draft;
+        if let Some(path) = &self.to {
+            let live = Side { id: newest, edition: Edition::Live, label: "the live site".into() };
+            let draft = Side { id: &id, edition: Edition::Draft(&id), label: format!("the draft {name}") };
+            return compare_file(api, &Address::parse(path), &live, &draft);
+        }
+        let draft = review::fetch(api, &id)?;
+        if draft.changes.is_empty() {
+            return Report::new(&draft, format!("The draft {name} has the same files as the live site."));
+        }
+        Report::new(&draft, Review::new(&draft, &Commit::default()).table())
     }
 }
 

@@ -5,7 +5,8 @@ use super::note::NoteOptions;
 use crate::client::api::{Api, with_note};
 use crate::client::live::{self, file_route, versioned_route};
 use crate::output::report::{Report, table};
-use crate::output::time;
+use crate::output::{terminal, time};
+use crate::problem::Problem;
 use anyhow::Result;
 use indicatif::HumanBytes;
 use newsstand_model::api::files::FileDeleted;
@@ -39,10 +40,18 @@ impl Remove {
         }
         let address = Address::parse(&self.path.unwrap_or_default());
         // An asset that a release has dropped is not listed, but can still be withdrawn.
-        let path = address.live_file(api)?.unwrap_or(address.decoded);
-        let reply = api.delete(&with_note(&file_route(&path)?, &self.note.resolve(api, None)?))?;
+        let path = address.live_file(api)?.unwrap_or_else(|| address.decoded.clone());
+        let route = with_note(&file_route(&path)?, &self.note.resolve(api, None)?);
+        let reply = api.delete(&route).inspect_err(|error| {
+            if Problem::code_of(error) == Some("not-found")
+                && let Some(resolved) = address.explain(api)
+            {
+                terminal::tell(&format!("{path} is not a file. {}", resolved.why));
+            }
+        })?;
         // The release is unknown if the answer that named it was lost.
-        let release = reply.parse().map(|FileDeleted { release, .. }| format!(" in release {release}"));
+        let deleted = reply.parse::<FileDeleted>().ok();
+        let release = deleted.map(|deleted| format!(" in release {}", deleted.release));
         reply.report(format!("Deleted {path}{}.", release.unwrap_or_default()))
     }
 }

@@ -50,6 +50,9 @@ impl Log {
         let reply = history_of(&path)?;
         let FileHistory { history, .. } = reply.parse()?;
         if history.is_empty() {
+            if let Some(resolved) = address.explain(api).filter(|resolved| resolved.file.as_ref() != Some(&path)) {
+                terminal::tell(&resolved.why);
+            }
             return reply.report(format!("None of the kept releases changed {path}."));
         }
         if path != address.typed() {
@@ -58,7 +61,7 @@ impl Log {
         let rows = history.into_iter().map(|it| {
             let version = it.version.map_or_else(|| "-".into(), |version| version.to_string());
             let size = it.size.map_or_else(|| "-".into(), |size| HumanBytes(size).to_string());
-            let [author, message] = note::cells(&it.author, &it.message);
+            let [author, message] = note::cells(&it.author, &it.actor, &it.message);
             [it.release.to_string(), time::date(it.date), name_of(it.change), version, size, author, message]
         });
         reply.report(table(["RELEASE", "DATE", "CHANGE", "VERSION", "SIZE", "AUTHOR", "MESSAGE"], rows))

@@ -1,6 +1,8 @@
 //! The subcommands. To add one, give it a module, a variant of [`Command`] and a line in [`Command::run`].
 
 mod address;
+mod audit;
+mod config;
 mod diff;
 mod doctor;
 mod document;
@@ -12,13 +14,18 @@ mod history;
 mod import;
 mod launch;
 mod note;
+mod promote;
 mod publish;
 mod purge;
 mod put;
 mod releases;
 mod repair;
+mod review;
 mod session;
+mod settings;
 mod status;
+mod takedown;
+mod token;
 mod usage;
 
 use crate::output::report::Report;
@@ -31,7 +38,7 @@ pub enum Command {
     /// Publish a folder as one release, preview it, or schedule it
     Publish(publish::Publish),
     /// Make a preview or another draft live, now or at a later time
-    Promote(drafts::Promote),
+    Promote(promote::Promote),
     /// List or discard the previews and scheduled releases
     Drafts(drafts::Drafts),
     /// Publish one file, or a versioned value
@@ -46,24 +53,31 @@ pub enum Command {
     Releases(releases::Releases),
     /// List the releases that changed one file
     Log(history::Log),
-    /// Compare two releases, or one file in them
+    /// Compare two releases, or a draft with the live site
     Diff(diff::Diff),
     /// Bring back an earlier release or some of its files, or an earlier version of a versioned value
     Rollback(releases::Rollback),
+    /// Make a path answer 410 everywhere, whatever is published, previewed or scheduled
+    Takedown(takedown::Takedown),
     /// Drop pages from the origin cache
     Purge(purge::Purge),
-    /// Show or replace the settings
+    /// Show, compare, replace or restore the settings
     #[command(subcommand)]
-    Settings(document::Settings),
+    Settings(settings::Settings),
     /// Show, replace or restore the config
     #[command(subcommand)]
-    Config(document::Config),
+    Config(config::Config),
     /// List, change, remove or evaluate flags
     #[command(subcommand)]
     Flag(flag::Flag),
     /// Log a visitor in or out, or list the sessions
     #[command(subcommand)]
     Session(session::Session),
+    /// Make, list or revoke named tokens
+    #[command(subcommand)]
+    Token(token::Token),
+    /// List the changes of the last 90 days, with the token that made each
+    Audit(audit::Audit),
     /// Show the Worker's health, and whether the last change holds everywhere
     Status(status::Status),
     /// Check a deployment with a few test writes, and say how to fix what fails
@@ -86,7 +100,7 @@ impl Command {
         match self {
             Command::Publish(command) => command.run(&target.connect()?, target),
             Command::Put(command) => command.run(&target.connect()?),
-            Command::Promote(command) => command.run(&target.connect()?),
+            Command::Promote(command) => command.run(&target.connect()?, &target.project()?),
             Command::Drafts(command) => command.run(&target.connect()?),
             Command::Get(command) => command.run(&target.connect()?),
             Command::Log(command) => command.run(&target.connect()?),
@@ -95,8 +109,11 @@ impl Command {
             Command::Ls(command) => command.run(&target.connect()?),
             Command::Releases(command) => command.run(&target.connect()?),
             Command::Rollback(command) => command.run(&target.connect()?),
+            Command::Takedown(command) => command.run(&target.connect()?),
+            Command::Token(command) => command.run(&target.connect()?),
+            Command::Audit(command) => command.run(&target.connect()?),
             Command::Purge(command) => command.run(&target.connect()?),
-            Command::Settings(command) => command.run(&target.connect()?),
+            Command::Settings(command) => command.run(&target.connect()?, target),
             Command::Config(command) => command.run(&target.connect()?),
             Command::Flag(command) => command.run(&target.connect()?),
             Command::Session(command) => command.run(&target.connect()?),

@@ -4,6 +4,7 @@ use crate::client::api::Api;
 use crate::local::git;
 use anyhow::{Result, anyhow};
 use newsstand_model::api::Note;
+use newsstand_model::format::token::SECRET_TOKENS;
 use std::path::Path;
 
 /// The variables that name whoever started a run on GitHub, GitLab, CircleCI, Buildkite and Azure Pipelines.
@@ -44,7 +45,14 @@ impl NoteOptions {
     }
 }
 
-/// The AUTHOR and MESSAGE cells of a table's row: the first line of each.
-pub fn cells(author: &Option<String>, message: &Option<String>) -> [String; 2] {
-    [author, message].map(|text| text.as_deref().and_then(|text| text.lines().next()).unwrap_or_default().into())
+/// The AUTHOR and MESSAGE cells of a table's row: the first line of each. A named token follows the author.
+pub fn cells(author: &Option<String>, actor: &Option<String>, message: &Option<String>) -> [String; 2] {
+    let author = first_line(author);
+    let named = actor.as_ref().filter(|actor| SECRET_TOKENS.iter().all(|(secret, _)| secret != actor));
+    let who = named.map_or(author.into(), |token| format!("{author} ({token})").trim_start().into());
+    [who, first_line(message).into()]
+}
+
+pub fn first_line(text: &Option<String>) -> &str {
+    text.as_deref().and_then(|text| text.lines().next()).unwrap_or_default()
 }

@@ -7,14 +7,18 @@ mod settings;
 mod warnings;
 mod watch;
 
+use super::review::Review;
 use crate::client::api::Api;
 use crate::client::draft::{self, Draft, Staged};
+use crate::client::review;
+use crate::json::Json;
 use crate::local::folder::Folder;
+use crate::local::project::Project;
 use crate::local::settings::ProjectSettings;
 use crate::local::snapshot::Snapshot;
 use crate::output::report::Report;
 use crate::target::Target;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use newsstand_model::api::drafts::{Commit, Preview};
 use newsstand_model::format::index::SITE;
 use options::Options;
@@ -46,30 +50,57 @@ impl Publish {
         // Every fault on this machine is found before the first request.
         let project = target.project()?;
         let options = self.options.with_defaults(&project);
-        let wanted = project.settings()?.map(ProjectSettings::check).transpose()?;
+        ensure!(
+            options.commits() || !options.launch.needs_commit(),
+            "A preview does not go live, so give the options for going live to `newsstand promote`."
+        );
+        let wanted = wanted_settings(&project, &options)?;
         let folder = Folder::read(options.folder()?, options.prefix())?;
+        warnings::about_project(&project, &options, wanted.as_ref(), &folder.files);
+
         if !options.is_immediate() && !options.dry_run {
             api.require_format(2, "Previews and schedules")?;
         }
-        warnings::about_project(&project, &options, wanted.as_ref(), &folder.files);
-
-        let draft = Draft {
+        let mut request = options.launch.request(api, options.at)?;
+        let token_source = api.grant()?.and_then(|grant| grant.source.as_deref());
+        let mut draft = Draft {
             merge: options.merge,
             name: options.preview.as_deref(),
             note: options.note.resolve(api, Some(options.folder()?))?,
             upload_what_fits: options.upload_what_fits,
-            ..Draft::new(&folder.files, options.source.as_deref().unwrap_or(SITE))
+            ..Draft::new(&folder.files, options.source.as_deref().or(token_source).unwrap_or(SITE))
         };
+        if api.format()? >= 3 {
+            draft.routes = wanted.as_ref().map(|wanted| &wanted.settings.routes).filter(|routes| routes.any_private());
+            // `--merge --prefix` adds one folder to a source that may have others, so it does not confine the source.
+            let confines = !options.merge || options.prefix == project.prefix;
+            draft.prefix = Some(options.prefix()).filter(|prefix| confines && !prefix.is_empty());
+        }
         removals::check(api, &options, &draft)?;
-        settings::around(api, &options, wanted.map(|wanted| wanted.document), || {
-            warnings::about_folder(api, &options, &folder)?;
-            send(api, &options, &draft)?.report(&options, &folder.skipped)
-        })
+
+        if options.unmetered {
+            settings::lift_quota(api)?;
+        }
+        let change =
+            wanted.as_ref().map(|wanted| settings::prepare(api, &options, wanted, &draft)).transpose()?.flatten();
+        let applied = wanted.as_ref().filter(|_| options.is_immediate() && !options.keep_settings);
+        warnings::about_folder(api, &options, &draft, &folder.skipped, applied)?;
+        request.settings = change.as_ref().map(|change| change.document.clone());
+        let outcome = Outcome { settings: change, ..send(api, &options, &draft, request)? };
+        outcome.report(&options, &folder.skipped)
     }
 }
 
+fn wanted_settings(project: &Project, options: &Options) -> Result<Option<ProjectSettings>> {
+    let Some(mut document) = project.settings()? else { return Ok(None) };
+    if options.unmetered {
+        document.insert("plan".into(), Json::scalar("paid"));
+    }
+    ProjectSettings::check(document).map(Some)
+}
+
 /// Uploads what is missing, and then previews, schedules or commits the draft.
-fn send(api: &Api, options: &Options, draft: &Draft) -> Result<Outcome> {
+fn send(api: &Api, options: &Options, draft: &Draft, mut request: Commit) -> Result<Outcome> {
     if options.dry_run {
         return Ok(Outcome {
             staged: Staged { plan: draft.forecast(api)?, ..Staged::default() },
@@ -84,9 +115,14 @@ fn send(api: &Api, options: &Options, draft: &Draft) -> Result<Outcome> {
         let reply = draft::preview(api, &outcome.staged.id);
         let Preview { url, .. } = reply.context("The files are uploaded, but the preview was not made")?.parse()?;
         outcome.url = Some(url);
+        // A draft that replaces another by name keeps its base, so there may be newer work.
+        if options.commits() && options.may_ask() && api.format()? >= 3 {
+            let draft = review::fetch(api, &outcome.staged.id)?;
+            Review::new(&draft, &request).confirm_losses(&mut request)?;
+        }
     }
     if options.commits() {
-        outcome.committed = Some(outcome.staged.commit(api, &Commit { at: options.at, ..Commit::default() })?);
+        outcome.committed = Some(outcome.staged.commit(api, &request)?);
     }
     Ok(outcome)
 }

@@ -28,7 +28,7 @@ pub struct Purge {
 impl Purge {
     pub fn run(self, api: &Api) -> Result<Report> {
         let Self { paths, prefixes, tags, everything, soft } = self;
-        let reply = api.post("purge", &PurgeRequest { paths, prefixes, tags, everything, soft })?;
+        let reply = api.post_quietly("purge", &PurgeRequest { paths, prefixes, tags, everything, soft })?;
         let Purged { warnings, .. } = reply.parse()?;
         let warnings: String = warnings.iter().map(|warning| format!("\nWarning: {warning}")).collect();
         reply.report(format!("Purged. `newsstand status` shows when that holds everywhere.{warnings}"))

@@ -1,17 +1,17 @@
 //! `releases` and `rollback`. A rollback names where it goes, so running it twice goes no further back.
 
 use super::address::Address;
+use super::launch::describe_assets_dropped_by;
 use super::note::{self, NoteOptions};
 use crate::client::api::Api;
 use crate::client::history::{self, Edition};
 use crate::client::live;
-use crate::output::report::{Report, count, excerpt, name_of, table};
+use crate::output::report::{Report, name_of, table};
 use crate::output::time;
 use crate::problem::if_found;
 use anyhow::Result;
-use newsstand_http::media::is_asset;
 use newsstand_model::api::Note;
-use newsstand_model::api::releases::{self, Change, ChangeKind, Release, ReleaseList, RolledBack};
+use newsstand_model::api::releases::{self, Change, Release, ReleaseList, RolledBack};
 use newsstand_model::units::{ReleaseId, Version};
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub struct Rollback {
     /// Stop serving the assets that the rollback removes at once, instead of after a day
     #[arg(long)]
     withdraw_assets: bool,
-    /// Fail unless this is still the newest release
+    /// Fail if the source has had a release since this one
     #[arg(long, value_name = "N")]
     if_release: Option<u64>,
     /// Also restore what was only ever private, although it will now be public
@@ -49,7 +49,7 @@ fn overview(releases: &[Release]) -> String {
     let rows = releases.iter().map(|it| {
         let [added, changed, removed] = [it.added, it.changed, it.removed].map(|n| n.to_string());
         let message = it.message.clone().or(it.restored.map(|restored| format!("(back to release {restored})")));
-        let [author, message] = note::cells(&it.author, &message);
+        let [author, message] = note::cells(&it.author, &it.actor, &message);
         let release = it.release.to_string();
         let date = time::date(it.date);
         [release, date, it.source.clone(), name_of(it.kind), added, changed, removed, author, message]
@@ -127,9 +127,7 @@ impl Rollback {
         let subject = if paths.is_empty() { String::new() } else { format!(" {}", paths.join(", ")) };
         let mut lines = vec![format!("Rolled back{subject} to release {number}. Release {release} is live.")];
         if !self.withdraw_assets {
-            // The rollback is done, so a failure to describe it must not be reported as its own.
-            let unknown = "Any assets that it removed are served for another day.";
-            lines.extend(describe_dropped_assets(api, release).unwrap_or_else(|_| vec![unknown.into()]));
+            lines.extend(describe_assets_dropped_by(api, release));
         }
         reply.report(lines.join("\n"))
     }
@@ -144,18 +142,4 @@ fn file_to_restore(api: &Api, text: &str, release: ReleaseId) -> Result<String> 
         Ok(is_found.then_some(()))
     };
     Ok(address.find(exists)?.map_or(address.decoded, |(file, ())| file))
-}
-
-fn describe_dropped_assets(api: &Api, release: ReleaseId) -> Result<Vec<String>> {
-    let changes = in_full(api, &history::releases(api)?, release)?.changes.into_iter();
-    let assets = changes.filter(|it| it.change == ChangeKind::Removed && is_asset(&it.path));
-    let assets: Vec<_> = assets.map(|it| it.path).collect();
-    if assets.is_empty() {
-        return Ok(Vec::new());
-    }
-    let heading = format!(
-        "{} will be served for another day, for the pages that are still open. `newsstand rm PATH` withdraws one now.",
-        count(assets.len(), "removed asset")
-    );
-    Ok([vec![heading], excerpt(assets)].concat())
 }

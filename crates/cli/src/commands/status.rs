@@ -1,5 +1,6 @@
 //! `status`. An unhealthy Worker gives exit status 3, so the command serves as a monitor's check.
 
+use super::token;
 use crate::client::api::Api;
 use crate::output::report::Report;
 use anyhow::Result;
@@ -41,6 +42,7 @@ impl Status {
             ),
         ];
         rows.extend(status.writes_left.map(|left| ("Writes left", format!("{} today", HumanCount(left)))));
+        rows.extend(status.token.map(|grant| ("Token", token::describe(&grant))));
         for release in status.scheduled {
             let at = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(release.at.0));
             rows.push(("Scheduled", format!("{} at {at}", release.name.unwrap_or(release.draft))));

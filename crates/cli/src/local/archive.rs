@@ -5,38 +5,60 @@ use super::disk;
 use crate::client::upload::Entry;
 use anyhow::{Context, Result, ensure};
 use newsstand_http::path::check_file;
+use newsstand_model::api::Note;
+use newsstand_model::format::takedown::Takedown;
+use newsstand_model::units::Seconds;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 const MANIFEST: &str = "manifest.json";
-const FORMAT: u32 = 1;
+/// An export is of format 1 unless it has something that an older tool would drop in silence.
+const FORMAT: u32 = 2;
 
 /// The routes whose JSON is kept as `<route>.json`, in the order that they are restored.
 pub const DOCUMENTS: [&str; 2] = ["settings", "config"];
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
     /// By source, then by path.
     pub sources: BTreeMap<String, BTreeMap<String, Saved>>,
     /// By name.
     pub versioned: BTreeMap<String, Saved>,
+    /// The prefix of each source that has one.
+    #[serde(default)]
+    pub prefixes: BTreeMap<String, String>,
+    #[serde(default)]
+    pub takedowns: Vec<Takedown>,
+    /// In the order that they go live.
+    #[serde(default)]
+    pub schedules: Vec<Schedule>,
 }
 
+/// A release that is waiting for its time.
 #[derive(Serialize, Deserialize)]
+pub struct Schedule {
+    pub name: Option<String>,
+    pub at: Seconds,
+    pub source: String,
+    pub prefix: Option<String>,
+    pub merge: bool,
+    pub keep_newer: bool,
+    pub keep_assets: Option<bool>,
+    #[serde(flatten)]
+    pub note: Note,
+    /// By path.
+    pub files: BTreeMap<String, Saved>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Saved {
     /// Where the body is, relative to the folder.
     pub file: String,
     #[serde(flatten)]
     pub entry: Entry,
-}
-
-impl Manifest {
-    pub fn new() -> Self {
-        Self { format: FORMAT, sources: BTreeMap::new(), versioned: BTreeMap::new() }
-    }
 }
 
 pub struct Archive {
@@ -89,7 +111,9 @@ impl Archive {
         self.root.join(format!("{route}.json"))
     }
 
-    pub fn finish(self, manifest: &Manifest) -> Result<usize> {
+    pub fn finish(self, manifest: &mut Manifest) -> Result<usize> {
+        let is_plain = manifest.prefixes.is_empty() && manifest.takedowns.is_empty() && manifest.schedules.is_empty();
+        manifest.format = if is_plain { 1 } else { FORMAT };
         fs::write(self.root.join(MANIFEST), serde_json::to_string_pretty(manifest)?)?;
         Ok(self.renamed)
     }
@@ -99,7 +123,11 @@ impl Archive {
         ensure!(file.exists(), "{} has no {MANIFEST}, so it is not a finished export.", self.root.display());
         let manifest: Manifest = serde_json::from_str(&disk::read_text(&file, u32::MAX.into())?)
             .with_context(|| file.display().to_string())?;
-        ensure!(manifest.format == FORMAT, "This export has format {}. Use a newer tool.", manifest.format);
+        ensure!(
+            (1..=FORMAT).contains(&manifest.format),
+            "This export has format {}. Use a newer tool.",
+            manifest.format
+        );
         Ok(manifest)
     }
 }

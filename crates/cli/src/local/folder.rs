@@ -17,7 +17,7 @@ use walkdir::{DirEntry, WalkDir};
 /// What is left out unless `.assetsignore` says otherwise, in the syntax of `.gitignore`.
 const SKIPPED: [&str; 5] = [".*", "!.well-known", "Thumbs.db", "desktop.ini", "/_worker.js"];
 
-/// The files that configure the site. They take effect only at its root.
+/// The files that configure the site. They take effect at the top of the published folder.
 pub const RULE_FILES: [&str; 2] = ["/_headers", "/_redirects"];
 
 pub struct Folder {
@@ -59,7 +59,7 @@ impl Folder {
             ensure!(found.len() as u64 <= FILES, "{} has over {} files, the limit.", root.display(), HumanCount(FILES));
         }
 
-        faults.extend(found.iter().filter_map(|(path, file)| check_rules(path, file).err()));
+        faults.extend(found.iter().filter_map(|(path, file)| check_rules(&path[prefix.len()..], file).err()));
         if !faults.is_empty() {
             let list = report::excerpt(faults.iter().map(|fault| format!("{fault:#}"))).join("\n");
             bail!("Nothing was uploaded. Fix these first:\n{list}");

@@ -51,10 +51,6 @@ impl Report {
         if is_finished { self } else { self.unfinished() }
     }
 
-    pub fn is_finished(&self) -> bool {
-        self.finished
-    }
-
     pub fn print(self, style: Style) -> Result<ExitCode> {
         match self.file {
             _ if style == Style::Json => print_line(&self.json),

@@ -1,8 +1,9 @@
 //! The arguments of `publish`, and the defaults that `newsstand.toml` gives them.
 
+use crate::commands::launch::LaunchOptions;
 use crate::commands::note::NoteOptions;
 use crate::local::project::{Project, parse_prefix};
-use crate::output::time;
+use crate::output::{terminal, time};
 use anyhow::{Context, Result};
 use newsstand_model::units::Seconds;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ pub struct Options {
     /// Whose files these are. A publish replaces only its own source's files [default: site]
     #[arg(long, value_name = "NAME")]
     pub source: Option<String>,
-    /// Publish under this path, such as /docs
+    /// Publish under this path, such as /docs. The folder's _headers and _redirects then apply under it alone
     #[arg(long, value_name = "PATH", value_parser = parse_prefix)]
     pub prefix: Option<String>,
     /// Add and replace files, but remove none
@@ -37,20 +38,24 @@ pub struct Options {
     /// Keep running, and publish again whenever a file changes
     #[arg(long, conflicts_with_all = ["dry_run", "json"])]
     pub watch: bool,
-    /// Leave the site's settings as they are, even if newsstand.toml has some
+    /// Do not apply the settings in newsstand.toml. Files that they make private still need their routes
     #[arg(long)]
     pub keep_settings: bool,
-    /// Ask no questions
-    #[arg(long, short)]
-    pub yes: bool,
     /// For `newsstand dev`: keep `plan` at `paid`, so that local work is never refused for the free plan's quota
     #[arg(long, hide = true)]
     pub unmetered: bool,
+    #[command(flatten)]
+    pub launch: LaunchOptions,
 }
 
 impl Options {
     pub fn with_defaults(&self, project: &Project) -> Self {
+        let mut launch = self.launch.clone();
+        if project.keep_newer && self.at.is_some() {
+            launch.keep_newer_by_default();
+        }
         Self {
+            launch,
             dir: self.dir.clone().or(project.folder.clone()),
             source: self.source.clone().or(project.source.clone()),
             prefix: self.prefix.clone().or(project.prefix.clone()),
@@ -70,6 +75,10 @@ impl Options {
     /// Whether the draft is committed, now or for a later time. A preview alone is not.
     pub fn commits(&self) -> bool {
         self.preview.is_none() || self.at.is_some()
+    }
+
+    pub fn may_ask(&self) -> bool {
+        !self.dry_run && !self.watch && !self.launch.yes && terminal::is_attended()
     }
 
     /// Whether visitors get the release as soon as it is made.

@@ -3,14 +3,14 @@
 use super::options::Options;
 use crate::client::api::Api;
 use crate::client::draft::Draft;
-use crate::output::report::{count, excerpt};
-use crate::output::terminal;
+use crate::commands::review::confirm_removal;
+use crate::output::report::count;
 use anyhow::{Result, ensure};
-use indicatif::HumanCount;
+use newsstand_model::format::index::SITE;
 
 pub fn check(api: &Api, options: &Options, draft: &Draft) -> Result<()> {
-    let has_prefix_alone = !options.prefix().is_empty() && options.source.is_none();
-    let may_ask = options.commits() && !options.dry_run && !options.watch && !options.yes && terminal::is_attended();
+    let has_prefix_alone = !options.prefix().is_empty() && options.source.is_none() && draft.source == SITE;
+    let may_ask = options.commits() && options.may_ask();
     if draft.merge || !(has_prefix_alone || may_ask) {
         return Ok(());
     }
@@ -27,17 +27,9 @@ pub fn check(api: &Api, options: &Options, draft: &Draft) -> Result<()> {
         count(outside, "file"),
     );
 
-    let kept = draft.files.len().saturating_sub(plan.added.len());
-    let removed = plan.counts.removed as usize;
-    if may_ask && removed > kept {
-        let held = count(removed + kept, "file");
-        terminal::tell(&format!(
-            "This removes {} of the {held} of the source \"{source}\":",
-            HumanCount(removed as u64)
-        ));
-        terminal::tell(&excerpt(plan.removed).join("\n"));
-        terminal::tell("If they are another part of the site, give this folder its own --source, or add --merge.");
-        terminal::confirm("Remove them?")?;
+    if may_ask {
+        let kept = draft.files.len().saturating_sub(plan.added.len());
+        confirm_removal(source, &plan.removed, plan.counts.removed, kept as u64)?;
     }
     Ok(())
 }

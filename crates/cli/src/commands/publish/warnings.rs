@@ -2,9 +2,10 @@
 
 use super::options::Options;
 use crate::client::api::Api;
+use crate::client::draft::Draft;
 use crate::client::upload::Files;
 use crate::local::disk;
-use crate::local::folder::{Folder, RULE_FILES};
+use crate::local::folder::RULE_FILES;
 use crate::local::project::{self, Project};
 use crate::local::settings::ProjectSettings;
 use crate::output::terminal;
@@ -14,9 +15,11 @@ use anyhow::Result;
 use ignore::gitignore::Gitignore;
 use newsstand_http::html::{HtmlHandling, NotFoundHandling};
 use newsstand_http::media;
+use newsstand_http::path::normalise;
 use newsstand_http::pattern::glob;
 use newsstand_http::redirects::Redirects;
 use newsstand_model::format::routes::private_route_warnings;
+use newsstand_model::format::rules::is_under;
 use newsstand_model::format::settings::Settings;
 use newsstand_model::limits::RULES_BYTES;
 use std::path::Path;
@@ -49,14 +52,18 @@ pub fn about_project(project: &Project, options: &Options, wanted: Option<&Proje
     }
 }
 
-/// Warns of what would work on another host, and will not here.
-pub fn about_folder(api: &Api, options: &Options, Folder { files, skipped }: &Folder) -> Result<()> {
+/// Warns of what would work on another host, and will not here. `applied` are the settings that go live with the draft.
+pub fn about_folder(
+    api: &Api,
+    options: &Options,
+    draft: &Draft,
+    skipped: &[String],
+    applied: Option<&ProjectSettings>,
+) -> Result<()> {
     let root = options.folder()?;
-    let prefix = options.prefix();
-    for name in RULE_FILES.iter().filter(|name| !prefix.is_empty() && files.contains_key(&format!("{prefix}{name}"))) {
-        terminal::warn(&format!(
-            "{prefix}{name} will be an ordinary, public file. Its rules take effect only at {name}."
-        ));
+    let files = draft.files;
+    if !options.prefix().is_empty() {
+        about_prefixed_rules(options.prefix(), draft)?;
     }
     let rules = files.get("/_redirects").map(|upload| disk::read_text(&upload.file, RULES_BYTES)).transpose()?;
     let redirects = rules.and_then(|text| Redirects::parse(&text).ok()).unwrap_or_default();
@@ -65,12 +72,9 @@ pub fn about_folder(api: &Api, options: &Options, Folder { files, skipped }: &Fo
     let has_page = files.contains_key("/404.html") && !is_named;
 
     if has_page || !passed_over.is_empty() {
-        let (settings, caveat) = match api.get("settings") {
-            Ok(reply) => (reply.parse()?, ""),
-            Err(error) if Problem::code_of(&error) == Some("forbidden") => {
-                (Settings::default(), " It may be set already: this token cannot read the settings.")
-            }
-            Err(error) => return Err(error),
+        let (settings, caveat) = match applied.map_or_else(|| live_settings(api), |it| Ok(Some(it.settings.clone())))? {
+            Some(settings) => (settings, ""),
+            None => (Settings::default(), " It may be set already: this token cannot read the settings."),
         };
         let Settings { not_found_handling: handling, origin, .. } = settings;
         // An app's 404.html is a copy of its index.html, for GitHub Pages. An origin sends its own 404 page.
@@ -92,6 +96,41 @@ pub fn about_folder(api: &Api, options: &Options, Folder { files, skipped }: &Fo
             "{folder} is skipped because its name starts with a dot, but pages may need its files, such as \
              {file}. In .assetsignore, write !{folder} to publish it, or {folder} to silence this."
         ));
+    }
+    Ok(())
+}
+
+/// `None` if the token may not read them.
+fn live_settings(api: &Api) -> Result<Option<Settings>> {
+    match api.get("settings") {
+        Err(error) if Problem::code_of(&error) == Some("forbidden") => Ok(None),
+        reply => reply?.parse(),
+    }
+}
+
+/// A site that moves under a prefix brings rules that were written for the root.
+fn about_prefixed_rules(prefix: &str, draft: &Draft) -> Result<()> {
+    for name in RULE_FILES {
+        let Some(upload) = draft.files.get(&format!("{prefix}{name}")) else { continue };
+        if draft.prefix.is_none() {
+            terminal::warn(&format!(
+                "{prefix}{name} will be an ordinary, public file, unless its source is already under {prefix}."
+            ));
+            continue;
+        }
+        let text = disk::read_text(&upload.file, RULES_BYTES)?;
+        let is_outside = |path: &str| match path.split_once(['*', ':']) {
+            Some((fixed, _)) => !is_under(fixed, prefix) && !prefix.starts_with(fixed),
+            None => !is_under(path, prefix),
+        };
+        let paths = text.lines().filter_map(|line| line.split_whitespace().next()).filter(|word| word.starts_with('/'));
+        if let Some(path) = paths.map(normalise).find(|path| is_outside(path)) {
+            terminal::warn(&format!(
+                "The rule for {path} in {} matches nothing, because it is outside {prefix}. Write the site's full \
+                 paths, such as {prefix}{path}.",
+                upload.file.display()
+            ));
+        }
     }
     Ok(())
 }

@@ -50,6 +50,9 @@ test("a page's address", async (t) => {
     assert.match(await newsstand.ok("rm", whole("/pricing")), /^Deleted \/pricing\.html in release/);
     assert.match(await newsstand.fails("rm", "/mistyped"), /\/mistyped/);
     await newsstand.fails("rm", "");
+    await site.must("PUT", "files/_redirects", "/latest /gone.html 200");
+    assert.match(await newsstand.fails("rm", "/latest"), /^\/latest is not a file\. .*\/gone\.html/);
+    assert.match(await newsstand.notices("log", "/latest"), /\/gone\.html/);
     assert.equal((await site.get("/")).text, "home");
   });
 });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import test from "node:test";
 import { folder, startRelay, tool } from "./cli.mjs";
+import { emptySite } from "./empty-site.mjs";
 import { SECRETS, startOrigin, startWorker } from "./harness.mjs";
 
 test("put, ls and rm a file, with its headers and expiry", async (t) => {
@@ -31,7 +32,7 @@ test("put, ls and rm a file, with its headers and expiry", async (t) => {
 });
 
 test("put, ls, roll back and rm a versioned value", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const newsstand = tool(site);
   const dir = folder(t, { one: "one", two: "two" });
   for (const name of ["one", "two"]) await newsstand.ok("put", join(dir, name), "--versioned", "homepage-html");
@@ -45,7 +46,7 @@ test("put, ls, roll back and rm a versioned value", async (t) => {
 });
 
 test("settings come from JSON or TOML as people save them, and a bad file changes nothing", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const newsstand = tool(site);
   const dir = folder(t, {
     "a.json": '\ufeff{\r\n\t"plan": "paid"\r\n}\r\n',
@@ -71,7 +72,7 @@ test("purge drops what it names from the origin cache", async (t) => {
     response.writeHead(200, { "cache-control": "max-age=600", "cache-tag": `tag${request.url.at(-1)}` });
     response.end(`render ${origin.requests.length}`);
   });
-  const site = await startWorker(t);
+  const site = await emptySite();
   await site.must("PUT", "settings", { origin: origin.origin });
   const visit = async () => {
     for (const path of ["/a", "/blog/b", "/c", "/d"]) await site.get(path);
@@ -85,8 +86,8 @@ test("purge drops what it names from the origin cache", async (t) => {
   assert.equal((await tool(site)("purge", "--soft")).status, 2);
 });
 
-test("a session is made with its claims, listed, and revoked by id or by subject", async (t) => {
-  const site = await startWorker(t);
+test("a session is made with its claims, listed, and revoked by id or by subject", async () => {
+  const site = await emptySite();
   const newsstand = tool(site, SECRETS.APP_TOKEN);
   const whoIs = (token) => site.get("/_newsstand/session", { authorization: `Bearer ${token}` });
   const subject = "a+b&c@example.com";
@@ -119,7 +120,7 @@ test("status and usage show the Worker's figures", async (t) => {
 });
 
 test("status and repair --apply exit with 3 while a write is failing, and show the failure", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const pending_writes = [{ key: "index", failures: 2, error: "KV PUT failed: 500", retry_in_s: 4 }];
   const failing = { ...(await site.must("GET", "status")), healthy: false, window_s: null, pending_writes };
   const { status, stdout } = await tool(await startOrigin(t, (_request, response) => response.end(JSON.stringify(failing))))("status");

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { startRelay, tool } from "./cli.mjs";
+import { emptySite } from "./empty-site.mjs";
 import { SECRETS, startOrigin, startWorker } from "./harness.mjs";
 
 /** Runs the command, and gives the checks that did not pass, by name, as "outcome: detail". */
@@ -18,7 +19,7 @@ const withoutBinding = (name) => `
   export default { fetch: (request, env, ctx) => worker.fetch(request, { ...env, ${name}: undefined }, ctx) };`;
 
 test("a sound deployment is waited for, passes every check, and is left with the files that it had", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const { origin } = await startOrigin(t, (_, response) => response.writeHead(404).end());
   await site.must("PUT", "settings", { origin });
   await site.must("PUT", "files/a.txt", "a");
@@ -65,7 +66,7 @@ test("a Cache API that stores nothing is named", async (t) => {
 });
 
 test("a proxy that spoils ranges and encodings is noticed, and no visit carries the token", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const visits = [];
   const relay = await startOrigin(t, async (request, response) => {
     const { range, ...headers } = request.headers;
@@ -82,7 +83,7 @@ test("a proxy that spoils ranges and encodings is noticed, and no visit carries 
 });
 
 test("a site that is all private skips the visitor's checks, and PUBLISH_TOKEN is refused before any write", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   await site.must("PUT", "settings", { routes: [{ path: "/*", private: true }] });
   assert.match((await findings(site, 0)).read, /^skipped: Every path is private/);
   const relay = await startRelay(t, site);

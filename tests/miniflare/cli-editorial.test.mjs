@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import test from "node:test";
 import { asFormat1, folder, startRelay, tool } from "./cli.mjs";
+import { emptySite } from "./empty-site.mjs";
 import { SECRETS, startWorker } from "./harness.mjs";
 import { startRig } from "./rig.mjs";
 
@@ -33,7 +34,7 @@ test("a preview keeps its link, changes nothing live, and is promoted once even 
   const relay = await startRelay(t, site, (_call, pass) => (commits() === 1 ? pass().then(() => null) : pass()));
   assert.equal(await tool(relay).ok("promote", "pr-12"), "Published pr-12 as release 2: 0 added, 1 changed, 0 removed.\n");
   assert.deepEqual([commits(), (await site.get("/a.txt")).text], [2, "two"]);
-  assert.match(await newsstand.fails("promote", "pr-12"), /no open draft pr-12/);
+  assert.match(await newsstand.fails("promote", "pr-12"), /pr-12 went live at .* as release 2/);
 });
 
 test("a scheduled publish waits for its time, and a discarded one never comes", async (t) => {
@@ -62,7 +63,7 @@ test("promote --at tells of short notice, and warns of a release that the draft 
   await site.publish({ "/a.txt": "hotfix" });
   const { stdout, stderr } = await tool(site)("promote", "launch", "--at", Math.floor(site.now() / 1000) + 60);
   assert.match(stdout, /^Scheduled for .*1 changed.*\n.*as late as .*\n.*drafts discard launch/);
-  assert.match(stderr, /Release 1 was made after this draft/);
+  assert.match(stderr, /^warning: .*\/a\.txt/);
   await site.advance(61);
   assert.equal((await site.get("/a.txt")).text, "draft");
 });
@@ -87,7 +88,7 @@ test("put --at changes one file in its own source, with its headers, and its ttl
 });
 
 test("a time is local unless it has an offset, is echoed in both, and is refused before any request", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const relay = await startRelay(t, site);
   const file = join(folder(t, { "a.txt": "a" }), "a.txt");
   const day = utc(Math.floor(Date.now() / 1000) + 3 * 86_400).slice(0, 10);
@@ -113,7 +114,7 @@ test("a time is local unless it has an offset, is echoed in both, and is refused
 });
 
 test("a Worker of format 1 is never sent a schedule or a preview, which it would publish at once", async (t) => {
-  const relay = await startRelay(t, await startWorker(t), asFormat1);
+  const relay = await startRelay(t, await emptySite(), asFormat1);
   const dir = folder(t, { "a.txt": "a" });
   for (const option of [["--at", Math.floor(Date.now() / 1000) + 3600], ["--preview", "pr-1"]]) {
     assert.match(await tool(relay).fails("publish", dir, ...option), /need a newer Worker/);

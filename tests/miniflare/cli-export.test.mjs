@@ -3,6 +3,7 @@ import { existsSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
 import { folder, pages, problem, startRelay, tool } from "./cli.mjs";
+import { emptySite } from "./empty-site.mjs";
 import { encodePath, startWorker } from "./harness.mjs";
 
 const STORED = ["content-type", "cache-control", "content-language", "content-disposition"];
@@ -67,9 +68,9 @@ test("export and import", async (t) => {
     assert.equal((await copy.must("GET", "status")).writes_left, before);
   });
 
-  await t.test("a deployment with anything of its own is left alone", async (t) => {
+  await t.test("a deployment with anything of its own is left alone", async () => {
     for (const [route, body] of [["files/index.html", "mine"], ["versioned/report", "mine"], ["config", { mine: 1 }]]) {
-      const other = await startWorker(t);
+      const other = await emptySite();
       await other.must("PUT", route, body);
       const before = await contents(other);
       assert.match(await tool(other).fails("import", dir), /needs an empty deployment/);
@@ -128,7 +129,7 @@ test("export and import", async (t) => {
 });
 
 test("an export does not ask the Writer for each file", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   await tool(site).ok("publish", folder(t, pages(300)));
   const calls = async () => (await site.must("GET", "usage")).today.durable_objects.requests;
   const [before, target] = [await calls(), folder(t)];
@@ -149,4 +150,68 @@ test("an export holds the versioned values that were written to KV by hand", asy
   }
   assert.match(await tool(site).ok("export", dir), /0 files, 2 versioned values/);
   assert.equal(readFileSync(join(dir, "versioned/report"), "utf8"), "report by hand");
+});
+
+test("an export carries schedules, takedowns and prefixes", async (t) => {
+  const [site, copy] = await Promise.all([startWorker(t), startWorker(t)]);
+  const at = Math.floor(Date.now() / 1000) + 3600;
+  const schedule = async (files, draft, commit) => site.must("POST", `drafts/${await site.draft(files, draft)}/commit`, { at, ...commit });
+  await site.must("PUT", "settings", { routes: [{ path: "/m/*", private: true }] });
+  await site.publish({ "/a.txt": "now", "/same.txt": "same", "/leak.txt": "leak" });
+  await site.publish({ "/blog/a.txt": "post", "/blog/_redirects": "/blog/old /blog/a.txt 301" }, { source: "blog", prefix: "/blog" });
+  await schedule({ "/a.txt": "launch", "/same.txt": "same", "/m/pay.txt": "secret" }, { name: "launch", message: "Go", author: "ann" }, { keep_newer: true, keep_assets: false });
+  await schedule({ "/news.txt": "news" }, { source: "api", merge: true }, { at: at + 60 });
+  await site.must("PUT", "settings", {});
+  await site.must("POST", "takedowns", { path: "/leak.txt", message: "Legal" });
+
+  const dir = folder(t);
+  const { stdout, stderr } = await tool(site)("export", dir);
+  assert.match(stdout, /5 files, 0 versioned values, 2 schedules, 1 takedown, .*\nLeft out: .*named tokens, the audit log/);
+  assert.match(stderr, /schedule launch is exported without 1 file that would lose protection, such as \/m\/pay\.txt/);
+  assert.deepEqual(readdirSync(join(dir, "schedules/1")), ["a.txt"]);
+
+  const schedules = async (site) =>
+    (await site.must("GET", "drafts")).drafts
+      .map(({ name, at, source, merge, keep_newer, keep_assets, message, author }) => ({ name, at, source, merge, keep_newer, keep_assets, message, author }))
+      .sort((a, b) => a.at - b.at);
+  for (const run of ["first", "second"]) {
+    await tool(copy).ok("import", dir);
+    assert.deepEqual(await schedules(copy), await schedules(site), run);
+  }
+  const { files } = await copy.must("GET", "drafts/launch/files");
+  assert.deepEqual([files.map(({ path }) => path), (await copy.api("GET", "files/a.txt?draft=launch")).text], [["/a.txt", "/same.txt"], "launch"]);
+  assert.deepEqual([(await copy.get("/leak.txt")).status, (await copy.get("/blog/old")).status], [410, 301]);
+
+  await t.test("a schedule whose time has passed waits for an editor", async () => {
+    const manifest = join(dir, "manifest.json");
+    writeFileSync(manifest, readFileSync(manifest, "utf8").replace(`"at": ${at + 60}`, '"at": 1000'));
+    const { status, stderr } = await tool(copy)("import", dir);
+    assert.match(stderr, /past its time, so it is now the draft imported-2/);
+    assert.deepEqual([status, (await copy.get("/news.txt")).status], [3, 404]);
+  });
+});
+
+test("--replace shows neither audience the other's files", async (t) => {
+  const site = await emptySite();
+  const only = (team) => site.must("PUT", "settings", { routes: [{ path: "/m/*", require: { team } }] });
+  const dir = folder(t);
+  await only("staff");
+  await site.publish({ "/m/a.txt": "for staff" });
+  await tool(site).ok("export", dir);
+  await emptySite();
+  await only("board");
+  await site.publish({ "/m/a.txt": "for board" });
+
+  const sessions = await Promise.all(["staff", "board"].map((team) => site.must("POST", "sessions", { subject: team, claims: { team } })));
+  const seen = [new Set(), new Set()];
+  const relay = await startRelay(t, site, async (_call, pass) => {
+    const reply = await pass();
+    for (const [n, { token }] of sessions.entries()) {
+      const { status, text } = await site.get("/m/a.txt", { authorization: `Bearer ${token}` });
+      seen[n].add(status === 200 ? text : status);
+    }
+    return reply;
+  });
+  await tool(relay).ok("import", dir, "--replace");
+  assert.deepEqual(seen, [new Set([403, "for staff"]), new Set([403, "for board"])]);
 });

@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
 import { folder, pages, problem, startRelay, tool } from "./cli.mjs";
+import { emptySite } from "./empty-site.mjs";
 import { SECRETS, startOrigin, startWorker } from "./harness.mjs";
 
 const isUpload = (call) => /^PUT drafts\/|\/packs$/.test(call);
@@ -45,7 +46,7 @@ test("a publish survives a lost answer, a gateway's error and `unavailable` on e
 });
 
 test("a delete whose answer was lost is a success, and one of nothing is not", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   await site.must("PUT", "files/a.txt", "a");
   const relay = await startRelay(t, site, (_call, pass) => (relay.calls.length === 1 ? pass().then(() => null) : pass()));
   assert.match(await tool(relay).ok("rm", "/a.txt"), /Deleted \/a\.txt/);
@@ -70,7 +71,7 @@ test("a 202 is a success, and says what is still to come", async (t) => {
 });
 
 test("a file that changes during the publish is named, and nothing goes live", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const dir = folder(t, { "a.html": "first" });
   const relay = await startRelay(t, site, (_call, pass) => (writeFileSync(join(dir, "a.html"), "later"), pass()));
   assert.match(await tool(relay).fails("publish", dir), /Nothing was published.*a\.html/);
@@ -78,7 +79,7 @@ test("a file that changes during the publish is named, and nothing goes live", a
 });
 
 test("a publish beyond today's writes says so first, and can be carried on", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const dir = folder(t, photos(5));
   // Spending a real day's quota on files that cannot be packed would take 250 MB.
   const relay = await startRelay(t, site, async (call, pass) => {
@@ -112,8 +113,8 @@ test("a server that never answers is given up on", async (t) => {
   assert.equal(relay.calls.length, 6);
 });
 
-test("a missing, wrong or too weak token is explained, and no token is ever printed", async (t) => {
-  const site = await startWorker(t);
+test("a missing, wrong or too weak token is explained, and no token is ever printed", async () => {
+  const site = await emptySite();
   assert.match(await tool(site, "").fails("status"), /Set NEWSSTAND_TOKEN/);
   assert.match(await tool(site, `${SECRETS.ADMIN_TOKEN}x`).fails("status"), /token/i);
   assert.match(await tool(site, `${SECRETS.ADMIN_TOKEN}\nx`).fails("status"), /not plain ASCII/);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import test from "node:test";
 import { asFormat1, folder, startRelay, tool } from "./cli.mjs";
-import { startWorker } from "./harness.mjs";
+import { emptySite } from "./empty-site.mjs";
 
 const CONFIG = {
   version: "1.9",
@@ -19,15 +19,15 @@ const CONFIG = {
   beta: false,
 };
 
-async function start(t) {
-  const site = await startWorker(t);
+async function start() {
+  const site = await emptySite();
   await site.must("PUT", "config", CONFIG);
   const newsstand = tool(site);
   return { site, newsstand, valueOf: async (key) => (await newsstand.json("flag", "eval", key)).value };
 }
 
-test("flags are listed and evaluated for a user", async (t) => {
-  const { newsstand } = await start(t);
+test("flags are listed and evaluated for a user", async () => {
+  const { newsstand } = await start();
   const list = await newsstand.ok("flag", "list");
   assert.match(list, /^theme +enabled +yes +- +"#fff"\nlimit +constant +no +- +10\nversion .* "1\.9"\nbeta .* false$/m);
   assert.match(await newsstand.ok("flag", "eval", "theme", "--user", "owl"), /^theme +dark +TARGETING_MATCH +"#000"$/m);
@@ -36,8 +36,8 @@ test("flags are listed and evaluated for a user", async (t) => {
   assert.match(await newsstand.fails("flag", "eval", "nothing"), /no such flag/);
 });
 
-test("set changes one value, and keeps its type and the order of all else", async (t) => {
-  const { site, newsstand } = await start(t);
+test("set changes one value, and keeps its type and the order of all else", async () => {
+  const { site, newsstand } = await start();
   assert.match(await newsstand.ok("flag", "set", "theme", "#000"), /Set theme = "#000"\. Its targeting/);
   await newsstand.ok("flag", "set", "version", "1.10");
   await newsstand.ok("flag", "set", "limit", "-5");
@@ -48,8 +48,8 @@ test("set changes one value, and keeps its type and the order of all else", asyn
   assert.equal(JSON.stringify(await site.must("GET", "config")), JSON.stringify({ version: "1.10", flags: { theme, limit: -5 }, beta: true }));
 });
 
-test("--for ends a flag by itself, a plain set takes the end away, and --disable ends it now", async (t) => {
-  const { site, newsstand, valueOf } = await start(t);
+test("--for ends a flag by itself, a plain set takes the end away, and --disable ends it now", async () => {
+  const { site, newsstand, valueOf } = await start();
   assert.match(await newsstand.ok("flag", "set", "sale", "on", "--for", "1h"), /Created sale = true until \d{4}-/);
   await newsstand.ok("flag", "set", "beta", "on", "--for", "1h");
   const { flags, beta } = await site.must("GET", "config");
@@ -68,7 +68,7 @@ test("--for ends a flag by itself, a plain set takes the end away, and --disable
 
 test("an edit made between the read and the write is kept, with the flag routes or without", async (t) => {
   for (const worker of [(_call, pass) => pass(), asFormat1]) {
-    const { site, valueOf } = await start(t);
+    const { site, valueOf } = await start();
     const relay = await startRelay(t, site, async (call, pass) => {
       if (!call.startsWith("GET")) await site.must("PUT", "config", { ...CONFIG, theirs: 1 });
       const reply = await worker(call, pass);
@@ -81,8 +81,8 @@ test("an edit made between the read and the write is kept, with the flag routes 
   }
 });
 
-test("--everyone ends a split, and rm removes one flag", async (t) => {
-  const { site, newsstand } = await start(t);
+test("--everyone ends a split, and rm removes one flag", async () => {
+  const { site, newsstand } = await start();
   assert.equal(await newsstand.ok("flag", "set", "theme", "light", "--everyone"), 'Set theme = "#fff".\n');
   assert.equal((await newsstand.json("flag", "eval", "theme", "--user", "owl")).value, "#fff");
   for (const key of ["theme", "beta"]) assert.equal(await newsstand.ok("flag", "rm", key), `Removed ${key}.\n`);
@@ -92,23 +92,23 @@ test("--everyone ends a split, and rm removes one flag", async (t) => {
   assert.deepEqual((await newsstand.json("flag", "list")).flags[0], limit);
 });
 
-test("set says so if an inherited expiry keeps the flag off", async (t) => {
-  const { site, newsstand } = await start(t);
+test("set says so if an inherited expiry keeps the flag off", async () => {
+  const { site, newsstand } = await start();
   await site.must("PUT", "config", { ...CONFIG, metadata: { expires: 1 } });
   const { status, stdout } = await newsstand("flag", "set", "theme", "dark");
   assert.equal(status, 3);
   assert.match(stdout, /gives no value: the config's top-level metadata expired/);
 });
 
-test("six editors at once all have their way", async (t) => {
-  const site = await startWorker(t);
+test("six editors at once all have their way", async () => {
+  const site = await emptySite();
   const keys = ["a", "b", "c", "d", "e", "f"];
   await Promise.all(keys.map((key) => tool(site).ok("flag", "set", key, "on")));
   assert.deepEqual(Object.keys((await site.must("GET", "config")).flags).sort(), keys);
 });
 
 test("an earlier config can be listed, read and restored", async (t) => {
-  const { newsstand, valueOf } = await start(t);
+  const { newsstand, valueOf } = await start();
   await newsstand.ok("config", "set", join(folder(t, { "c.toml": "limit = 99\nlaunch = 2030-01-31" }), "c.toml"));
   assert.deepEqual(await newsstand.json("config", "get"), { limit: 99, launch: "2030-01-31" });
   const { revision } = (await newsstand.json("config", "history")).configs[1];
@@ -119,7 +119,7 @@ test("an earlier config can be listed, read and restored", async (t) => {
 });
 
 test("a config comes from flagd's YAML as people save it, and a bad file changes nothing", async (t) => {
-  const { site, newsstand } = await start(t);
+  const { site, newsstand } = await start();
   const yaml = `# Checkout
 flags:
   checkout: &switch

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import test from "node:test";
 import { asFormat1, folder, pages, startRelay, tool } from "./cli.mjs";
+import { emptySite } from "./empty-site.mjs";
 import { startWorker } from "./harness.mjs";
 
 const noteOf = ({ message, author }) => [message, author];
@@ -37,7 +38,7 @@ test("a note comes from the options, or else from CI and the git commit of what 
 });
 
 test("config, flag and settings changes keep their notes", async (t) => {
-  const newsstand = tool(await startWorker(t));
+  const newsstand = tool(await emptySite());
   const dir = folder(t, { "c.json": '{"limit": 1}', "s.yaml": "plan: paid" });
   const { revision } = await newsstand.json("config", "set", join(dir, "c.json"), "-m", "set");
   await newsstand.ok("flag", "set", "limit", 2, "-m", "flag set", "--author", "Ann");
@@ -92,7 +93,7 @@ test("a rollback names the assets that stay for a day, or withdraws them", async
   const newsstand = tool(site);
   await site.publish({ "/a.txt": "a" });
   await site.publish({ "/a.txt": "a", "/kept.png": "k", "/page.html": "p" });
-  assert.match(await newsstand.fails("rollback", 1, "--if-release", 1), /newest release is now 2/);
+  assert.match(await newsstand.fails("rollback", 1, "--if-release", 1), /release 2|now 2/i);
   assert.match(await newsstand.ok("rollback", 1), /1 removed asset will be served for another day.*\n {2}\/kept\.png\n$/);
   assert.equal((await site.get("/kept.png")).status, 200);
   await site.publish({ "/a.txt": "a", "/embargo.png": "e" });

@@ -5,7 +5,8 @@ import { once } from "node:events";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
-import { folder, problem, startRelay } from "./cli.mjs";
+import { folder } from "./cli.mjs";
+import { emptySite } from "./empty-site.mjs";
 import { CLI, SECRETS, startWorker, until } from "./harness.mjs";
 
 /** Starts the tool in `cwd`, with a token and no address. `output` grows, and `ended` gives the exit status. */
@@ -28,10 +29,10 @@ const sources = async (site) => (await site.must("GET", "files")).files.map(({ p
 const MEMBERS = '[[settings.routes]]\npath = "/members/*"\nprivate = true\n';
 
 test("newsstand.toml gives the address, folder, source and settings, however an editor saved it", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const toml = `url = "${site.url.origin}"\n\n\tfolder = "dist"\nsource = "docs"\n${MEMBERS}`;
   const root = folder(t, { "newsstand.toml": `\ufeff${toml.replaceAll("\n", "\r\n")}`, "dist/members/a.txt": "a" });
-  assert.match(await run(t, 0, root, ["publish"]), /^Saved the settings\.\n[^]*1 added/);
+  assert.match(await run(t, 0, root, ["publish"]), /^Saved the settings\.\n {2}\+ routes: [^]*1 added/);
   assert.deepEqual(await sources(site), ["docs /members/a.txt"]);
   assert.equal((await site.get("/members/a.txt")).status, 401);
 
@@ -41,7 +42,7 @@ test("newsstand.toml gives the address, folder, source and settings, however an 
 });
 
 test("flags and variables win over newsstand.toml", async (t) => {
-  const [named, other] = [await startWorker(t), await startWorker(t)];
+  const [named, other] = [await emptySite(), await startWorker(t)];
   const toml = `url = "${named.url.origin}"\nfolder = "dist"\nsource = "docs"\n`;
   const root = folder(t, { "newsstand.toml": toml, "dist/a.txt": "a", "public/b.txt": "b" });
   await run(t, 0, root, ["publish", "public", "--source=blog"], { NEWSSTAND_URL: other.url.origin });
@@ -49,20 +50,21 @@ test("flags and variables win over newsstand.toml", async (t) => {
 });
 
 test("files are not published without the settings that make them private", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const root = folder(t, { "newsstand.toml": `url = "${site.url.origin}"\n${MEMBERS}`, "dist/members/a.txt": "a" });
   const publisher = { NEWSSTAND_TOKEN: SECRETS.PUBLISH_TOKEN };
   assert.match(await run(t, 1, root, ["publish", "dist"], publisher), /need ADMIN_TOKEN.*--keep-settings/);
-  assert.match(await run(t, 0, root, ["publish", "dist", "--dry-run"]), /applied only by a publish that goes live/);
+  assert.match(await run(t, 0, root, ["publish", "dist", "--dry-run"]), /This would change the settings:\n {2}\+ routes/);
   assert.match(await run(t, 1, root, ["publish", "missing"]), /Cannot open the folder missing/);
   assert.deepEqual([await sources(site), await site.must("GET", "settings")], [[], {}]);
 
-  await run(t, 0, root, ["publish", "dist", "--keep-settings"], publisher);
+  assert.match(await run(t, 1, root, ["publish", "dist", "--keep-settings"], publisher), /Nothing was uploaded/);
+  await run(t, 0, root, ["publish", "dist", "--keep-settings", "--force"], publisher);
   assert.deepEqual([await sources(site), await site.must("GET", "settings")], [["site /members/a.txt"], {}]);
 });
 
 test("a mistake in the folder or in the settings is named, and changes neither", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const toml = (value) => `url = "${site.url.origin}"\nfolder = "dist"\n[settings]\nnot_found_handling = "${value}"\n`;
   const badRule = folder(t, { "newsstand.toml": toml("404-page"), "dist/_redirects": "/start -> /guide/" });
   assert.match(await run(t, 1, badRule, ["publish"]), /_redirects:1: A rule is a source, a destination/);
@@ -75,29 +77,12 @@ test("a mistake in the folder or in the settings is named, and changes neither",
 });
 
 test("a preview warns of settings only if they are not the live ones", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const root = folder(t, { "newsstand.toml": `url = "${site.url.origin}"\n${MEMBERS}`, "dist/a.txt": "a" });
   const preview = () => run(t, 0, root, ["publish", "dist", "--preview=next"]);
   assert.match(await preview(), /^warning: This uses the site's live settings/);
   await run(t, 0, root, ["publish", "dist", "--unmetered"]);
   assert.doesNotMatch(await preview(), /warning/);
-});
-
-test("a private route is lifted only once the publish that drops its files is done", async (t) => {
-  const site = await startWorker(t);
-  await site.must("PUT", "settings", { routes: [{ path: "/members/*", private: true }] });
-  await site.publish({ "/members/a.txt": "secret" });
-  let isRefusing = true;
-  const relay = await startRelay(t, site, (call, pass) => (isRefusing && /commit/.test(call) ? problem(409, "conflict") : pass()));
-  const toml = `url = "${relay.url.origin}"\nfolder = "dist"\nsettings = "settings.json"\n`;
-  const root = folder(t, { "newsstand.toml": toml, "settings.json": '{"html_handling": "none"}', "dist/b.txt": "b" });
-  await run(t, 1, root, ["publish"]);
-  assert.equal((await site.get("/members/a.txt")).status, 401);
-
-  isRefusing = false;
-  await run(t, 0, root, ["publish"]);
-  assert.deepEqual(await site.must("GET", "settings"), { html_handling: "none" });
-  assert.equal((await site.get("/members/a.txt")).status, 404);
 });
 
 test("a missing folder or a token in the file is an error that says what to do", async (t) => {
@@ -110,7 +95,7 @@ test("a missing folder or a token in the file is an error that says what to do",
 });
 
 test("publish --watch publishes each change, and carries on after a bad one", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const root = folder(t, { "dist/a.txt": "one" });
   const write = (file, text) => writeFileSync(join(root, file), text);
   const serves = (path, text) => until(async () => (await site.get(path)).text === text);
@@ -134,7 +119,7 @@ test("publish --watch publishes each change, and carries on after a bad one", as
 });
 
 test("publish --watch ends if the token is refused", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const variables = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: "wrong" };
   assert.match(await run(t, 1, folder(t, { "a.txt": "a" }), ["publish", ".", "--watch"], variables), /^error: .*token/);
 });

@@ -3,7 +3,8 @@ import { rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
 import { folder, pages, startRelay, tool } from "./cli.mjs";
-import { SECRETS, encodePath, startWorker } from "./harness.mjs";
+import { emptySite } from "./empty-site.mjs";
+import { SECRETS, encodePath, sha256, startWorker } from "./harness.mjs";
 
 const paths = async (site) => (await site.must("GET", "files")).files.map((file) => file.path).sort();
 
@@ -33,7 +34,7 @@ test("PUBLISH_TOKEN publishes a folder, pays only for what changed, and rolls ba
 });
 
 test("any name and any bytes arrive, and hidden files stay behind", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const kept = { "你好.txt": "hi", "a b+c&d.txt": "", "100%41.txt": "%", "q?#.bin": Buffer.from([0, 255]), ".well-known/x": "x" };
   const hidden = { ".env": "KEY=1", ".git/HEAD": "ref", "docs/.env.local": "KEY=2", ".well-known/.DS_Store": "", "_worker.js": "" };
   const dir = folder(t, { ...kept, ...hidden });
@@ -48,7 +49,7 @@ test("any name and any bytes arrive, and hidden files stay behind", async (t) =>
 });
 
 test(".assetsignore leaves files out or lets them in, and rules saved on Windows still work", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const dir = folder(t, {
     ".assetsignore": "\ufeff*.map\r\n\r\n/drafts/\r\n!.nojekyll\r\n_redirects\r\n",
     _redirects: "\ufeff/old\t/app.js\t301\r\n",
@@ -60,15 +61,15 @@ test(".assetsignore leaves files out or lets them in, and rules saved on Windows
 });
 
 test("sources keep apart, and a prefix alone cannot remove the rest of the site", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const newsstand = tool(site);
   const docs = folder(t, { "index.html": "docs", _headers: "/*\n  X-Docs: yes\n" });
   await newsstand.ok("publish", folder(t, { "index.html": "home" }));
   assert.match(await newsstand.fails("publish", docs, "--prefix", "/docs"), /remove 1 file outside \/docs\/.*--source/);
 
   const { status, stderr } = await newsstand("publish", docs, "--prefix", "docs/", "--source", "docs");
-  assert.equal(status, 0);
-  assert.match(stderr, /\/docs\/_headers will be an ordinary, public file/);
+  assert.deepEqual([status, stderr], [0, ""]);
+  assert.deepEqual([(await site.get("/docs/")).headers["x-docs"], (await site.get("/docs/_headers")).status], ["yes", 404]);
   await newsstand.ok("publish", folder(t, { "extra.html": "" }), "--merge");
   assert.deepEqual(await paths(site), ["/docs/_headers", "/docs/index.html", "/extra.html", "/index.html"]);
   assert.match(await newsstand.fails("publish", docs, "--source", "other"), /\/index\.html.*site/);
@@ -111,8 +112,19 @@ test("every fault of a folder is named before anything is sent", async (t) => {
 });
 
 test("a file of the largest size is published", async (t) => {
-  const site = await startWorker(t);
+  const site = await emptySite();
   const bytes = Buffer.alloc(25 * 2 ** 20, "newsstand");
   await tool(site).ok("publish", folder(t, { "big.bin": bytes }));
   assert.ok((await site.get("/big.bin")).bytes.equals(bytes));
+});
+
+test("a merge moves the last live files out of a pack that is mostly dead", async (t) => {
+  const site = await emptySite();
+  const edition = (name) => Object.fromEntries(Object.keys(pages(20)).map((path) => [path, sha256(name + path).repeat(20)]));
+  const merge = (files) => tool(site).json("publish", folder(t, files), "--merge");
+  await merge({ ...edition("first"), "note.txt": "the last of its pack" });
+  await merge(edition("second"));
+  assert.equal((await merge({ "next.txt": "next" })).uploaded, 2);
+  assert.equal((await site.get("/note.txt")).text, "the last of its pack");
+  assert.equal((await merge({ "next.txt": "later" })).uploaded, 1);
 });

@@ -3,13 +3,13 @@
 
 use super::api::{Api, Body, Headers, Reply, escape};
 use super::history::{self, Edition};
-use super::packer::{Contents, Listed, Parcel, Parcels};
+use super::packer::{Contents, Parcel, Parcels};
 use super::plan::Plan;
 use super::transfer;
-use super::upload::{Entry, Files, Upload};
+use super::upload::{Details, Files, Place, Upload};
 use crate::output::report::count;
 use crate::problem::Problem;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use indicatif::HumanCount;
 use newsstand_http::path::encode;
 use newsstand_model::api::Note;
@@ -17,7 +17,6 @@ use newsstand_model::api::drafts::{Commit, Committed, DraftFile, DraftFiles, Dra
 use newsstand_model::format::keys::Digest;
 use newsstand_model::format::routes::Routes;
 use newsstand_model::limits::{INDEX_BYTES, PACKED_FILE_BYTES, PART_FILES};
-use newsstand_model::units::Seconds;
 use std::iter::Peekable;
 use std::path::Path;
 
@@ -30,7 +29,7 @@ pub struct Draft<'a> {
     /// The routes that the files were written for. The Worker serves none of them with less protection.
     pub routes: Option<&'a Routes>,
     /// Replaces the open draft of this name.
-    pub name: Option<&'a str>,
+    pub name: Option<String>,
     pub note: Note,
     /// If today's writes are too few, uploads what they allow instead of refusing.
     pub upload_what_fits: bool,
@@ -38,19 +37,19 @@ pub struct Draft<'a> {
 
 /// A draft that the Worker has, and what was uploaded for it.
 #[derive(Default)]
-pub struct Staged {
+pub struct Staged<'a> {
     pub id: String,
-    pub plan: Plan,
+    pub plan: Plan<'a>,
     pub uploaded_files: usize,
     pub uploaded_bytes: u64,
     pub upload_writes: usize,
 }
 
 /// The Worker's answers to a draft's list.
-struct Listing {
+struct Listing<'a> {
     /// `None` after a dry run.
     id: Option<String>,
-    plan: Plan,
+    plan: Plan<'a>,
     /// Unchanged files to upload again, so that the packs that they keep alive can go.
     movable: Vec<String>,
     /// The KV writes of the commit alone. A Worker of format 1 does not give them, and takes no packs.
@@ -79,19 +78,19 @@ impl<'a> Draft<'a> {
     }
 
     /// What the draft would change. Its cost is that of uploading each file singly.
-    pub fn compare(&self, api: &Api) -> Result<Plan> {
+    pub fn compare(&self, api: &Api) -> Result<Plan<'a>> {
         Ok(self.list(api, Purpose::DryRun)?.plan)
     }
 
     /// What the draft would change, with its exact cost, which takes building the packs.
-    pub fn forecast(&self, api: &Api) -> Result<Plan> {
+    pub fn forecast(&self, api: &Api) -> Result<Plan<'a>> {
         let mut listing = self.list(api, Purpose::DryRun)?;
-        self.pack(&mut listing, &Files::new())?;
+        self.pack(&mut listing, &Files::default())?;
         Ok(listing.plan)
     }
 
     /// Opens the draft, and uploads what the Worker lacks.
-    pub fn stage(&self, api: &Api) -> Result<Staged> {
+    pub fn stage(&self, api: &Api) -> Result<Staged<'a>> {
         let mut listing = self.list(api, Purpose::Upload)?;
         let downloads = tempfile::tempdir().context("Cannot make a temporary folder")?;
         let unlisted = self.fetch_unlisted(api, &listing.movable, downloads.path())?;
@@ -104,9 +103,9 @@ impl<'a> Draft<'a> {
         let route = route(&id);
         let today: Vec<_> = parcels.list.iter().take(plan.writes_left.unwrap_or(usize::MAX)).collect();
         let send = |parcel: &&Parcel| match parcel.contents {
-            Contents::Single((path, upload)) => api
-                .put(&format!("{route}/files{}", encode(path)), &Headers::new(), Body::File(&upload.file))
-                .with_context(|| upload.file.display().to_string()),
+            Contents::Single(upload) => api
+                .put(&format!("{route}/files{}", encode(&upload.path)), &Headers::new(), Body::File(&upload.file()))
+                .with_context(|| upload.file().display().to_string()),
             Contents::Pack(offset) => api.post_bytes(&format!("{route}/packs"), &parcels.read(offset, parcel.bytes)?),
         };
         transfer::each("Uploading", "requests", &today, |parcel| parcel.bytes, send)
@@ -121,7 +120,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Sends the list, in as many parts as it takes.
-    fn list(&self, api: &Api, purpose: Purpose) -> Result<Listing> {
+    fn list(&self, api: &Api, purpose: Purpose) -> Result<Listing<'a>> {
         let mut rest = self.files.iter().peekable();
         let DraftPart { files, more } = next_part(&mut rest)?;
         let request = NewDraft {
@@ -131,7 +130,7 @@ impl<'a> Draft<'a> {
             merge: Some(self.merge),
             // A dry run of more than one part has to open a draft, which must not replace the one of its name.
             dry_run: Some(purpose == Purpose::DryRun && !more),
-            name: self.name.filter(|_| purpose == Purpose::Upload).map(String::from),
+            name: self.name.clone().filter(|_| purpose == Purpose::Upload),
             message: self.note.message.clone(),
             author: self.note.author.clone(),
             prefix: self.prefix.map(String::from),
@@ -143,7 +142,7 @@ impl<'a> Draft<'a> {
         let mut movable = Vec::new();
         loop {
             movable.append(&mut answer.movable);
-            plan.extend(&mut answer);
+            plan.extend(&mut answer, self.files)?;
             let (Some(id), Some(_)) = (&id, rest.peek()) else { break };
             answer = api.post(&format!("{}/parts", route(id)), &next_part(&mut rest)?)?.parse()?;
         }
@@ -162,7 +161,7 @@ impl<'a> Draft<'a> {
     /// Downloads the movable files that a merge does not list. Moving them only saves room, so one that has gone, or
     /// that the token may not read, is left where it is.
     fn fetch_unlisted(&self, api: &Api, movable: &[String], folder: &Path) -> Result<Files> {
-        let unlisted: Vec<_> = movable.iter().filter(|path| !self.files.contains_key(*path)).enumerate().collect();
+        let unlisted: Vec<_> = movable.iter().filter(|path| !self.files.has(path)).enumerate().collect();
         let fetch = |&(number, path): &(usize, &String)| {
             let bytes = match history::read(api, path, Edition::Live) {
                 Err(error) if matches!(Problem::code_of(&error), Some("not-found" | "forbidden")) => return Ok(None),
@@ -170,8 +169,13 @@ impl<'a> Draft<'a> {
             };
             let file = folder.join(number.to_string());
             std::fs::write(&file, &bytes).context("Cannot write to a temporary file")?;
-            let entry = Entry { sha256: Digest::of(&bytes).to_string(), size: bytes.len() as u64, ..Entry::default() };
-            Ok(Some((path.clone(), Upload { entry, file })))
+            let details = Details::plain(Place::File(file));
+            Ok(Some(Upload {
+                path: path.as_str().into(),
+                sha256: Digest::of(&bytes),
+                size: bytes.len() as u64,
+                details,
+            }))
         };
         Ok(transfer::each("Repacking", "files", &unlisted, |_| PACKED_FILE_BYTES, fetch)?
             .into_iter()
@@ -182,10 +186,9 @@ impl<'a> Draft<'a> {
     /// Builds the uploads, and puts their cost in the plan.
     fn pack<'b>(&'b self, listing: &mut Listing, unlisted: &'b Files) -> Result<Parcels<'b>> {
         let Listing { plan, movable, commit_writes, .. } = listing;
-        let find = |path| self.files.get_key_value(path).ok_or_else(|| anyhow!("{path} is not in the draft."));
-        let mut wanted = plan.missing.iter().map(find).collect::<Result<Vec<Listed>>>()?;
-        wanted.extend(movable.iter().filter_map(|path| self.files.get_key_value(path)).chain(unlisted));
-        wanted.sort_unstable_by_key(|(path, _)| *path);
+        let paths = plan.missing.iter().copied().chain(movable.iter().map(String::as_str));
+        let mut wanted: Vec<_> = paths.filter_map(|path| self.files.get(path)).chain(unlisted.iter()).collect();
+        wanted.sort_unstable_by_key(|upload| &upload.path);
         let Some(commit_writes) = *commit_writes else { return Ok(Parcels::singly(&wanted)) };
         let site_files = if self.merge { usize::MAX } else { self.files.len() };
         let parcels = Parcels::pack(&wanted, site_files)?;
@@ -194,7 +197,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Staged {
+impl Staged<'_> {
     /// False if only what fits today was uploaded.
     pub fn is_complete(&self) -> bool {
         self.plan.shortfall().is_none()
@@ -228,16 +231,15 @@ pub fn commit(api: &Api, id: &str, request: &Commit) -> Result<Reply> {
 }
 
 /// As many files as one request may list.
-fn next_part<'a>(rest: &mut Peekable<impl Iterator<Item = Listed<'a>>>) -> Result<DraftPart> {
+fn next_part<'a>(rest: &mut Peekable<impl Iterator<Item = &'a Upload>>) -> Result<DraftPart> {
     let mut files = DraftFiles::new();
     let mut bytes = 0;
-    while let Some((path, upload)) = rest.next_if(|_| files.len() < PART_FILES && bytes < INDEX_BYTES as usize / 2) {
-        let Entry { sha256, size, headers, expires } = &upload.entry;
+    while let Some(upload) = rest.next_if(|_| files.len() < PART_FILES && bytes < INDEX_BYTES as usize / 2) {
+        let Details { headers, expires, .. } = &*upload.details;
         let headers = (!headers.is_empty()).then(|| headers.clone().into_iter().collect());
-        let sha256 = serde_json::from_value(sha256.as_str().into())?;
-        let file = DraftFile { sha256, size: *size, headers, expires: expires.map(Seconds) };
-        bytes += serde_json::to_vec(&(path, &file))?.len();
-        files.insert(path.clone(), file);
+        let file = DraftFile { sha256: upload.sha256, size: upload.size, headers, expires: *expires };
+        bytes += serde_json::to_vec(&(&upload.path, &file))?.len();
+        files.insert(upload.path.to_string(), file);
     }
     Ok(DraftPart { files, more: rest.peek().is_some() })
 }

@@ -37,22 +37,33 @@ pub fn versioned_route(name: &str) -> String {
 }
 
 pub fn files(api: &Api, prefix: &str) -> Result<Listing> {
-    all_pages(api, &format!("files?prefix={}", escape(prefix)))
+    let mut files = Vec::new();
+    let listing = visit_files(api, prefix, |file| {
+        files.push(file);
+        Ok(())
+    })?;
+    Ok(Listing { files, ..listing })
 }
 
-/// The files of a draft, but for those that are withheld.
-pub fn draft_files(api: &Api, id: &str) -> Result<Vec<ListedFile>> {
-    Ok(all_pages(api, &format!("drafts/{}/files", escape(id)))?.files)
+/// Hands each file to `visit`, in path order. The listing that it gives has none.
+pub fn visit_files(api: &Api, prefix: &str, visit: impl FnMut(ListedFile) -> Result<()>) -> Result<Listing> {
+    all_pages(api, &format!("files?prefix={}", escape(prefix)), visit)
 }
 
-fn all_pages(api: &Api, route: &str) -> Result<Listing> {
+/// The same for the files of a draft, but for those that are withheld.
+pub fn visit_draft_files(api: &Api, id: &str, visit: impl FnMut(ListedFile) -> Result<()>) -> Result<Listing> {
+    all_pages(api, &format!("drafts/{}/files", escape(id)), visit)
+}
+
+fn all_pages(api: &Api, route: &str, mut visit: impl FnMut(ListedFile) -> Result<()>) -> Result<Listing> {
     let FileList { release, files, mut cursor, prefixes } = api.get(route)?.parse()?;
-    let mut listing = Listing { release, files, prefixes, is_mixed: false };
+    files.into_iter().try_for_each(&mut visit)?;
+    let mut listing = Listing { release, files: Vec::new(), prefixes, is_mixed: false };
     let separator = if route.contains('?') { '&' } else { '?' };
     while let Some(after) = cursor {
         let page: FileList = api.get(&format!("{route}{separator}cursor={}", escape(&after)))?.parse()?;
         listing.is_mixed |= page.release != release;
-        listing.files.extend(page.files);
+        page.files.into_iter().try_for_each(&mut visit)?;
         cursor = page.cursor;
     }
     Ok(listing)

@@ -32,9 +32,6 @@ const STORED_BYTES: usize = 256 << 10;
 /// Files that are compressed at a time.
 const BATCH: usize = 64;
 
-/// A file with its path on the site.
-pub type Listed<'a> = (&'a String, &'a Upload);
-
 /// One request, and one KV write.
 pub struct Parcel<'a> {
     pub contents: Contents<'a>,
@@ -44,7 +41,7 @@ pub struct Parcel<'a> {
 }
 
 pub enum Contents<'a> {
-    Single(Listed<'a>),
+    Single(&'a Upload),
     /// A pack as it is uploaded, at this offset in the temporary file.
     Pack(u64),
 }
@@ -70,12 +67,12 @@ struct OpenPack {
 
 impl<'a> Parcels<'a> {
     /// Each file by itself, as a Worker of format 1 takes them.
-    pub fn singly(files: &[Listed<'a>]) -> Self {
+    pub fn singly(files: &[&'a Upload]) -> Self {
         Self { list: files.iter().copied().map(Parcel::single).collect(), spool: None }
     }
 
     /// `files` must be in path order. They are some of a site's `site_files`.
-    pub fn pack(files: &[Listed<'a>], site_files: usize) -> Result<Self> {
+    pub fn pack(files: &[&'a Upload], site_files: usize) -> Result<Self> {
         let limit = if site_files <= SMALL_SITE_FILES { SMALL_SITE_PACK_BYTES } else { PACK_BYTES };
         let mut spool = tempfile::tempfile().context("Cannot make a temporary file for the packs")?;
         let mut list: Vec<Parcel> = Vec::new();
@@ -83,8 +80,9 @@ impl<'a> Parcels<'a> {
         let mut singles = HashMap::new();
         let progress = transfer::progress("Packing", files.len(), "files")?;
         for batch in files.chunks(BATCH) {
-            let members = batch.par_iter().map(|file| member(*file)).collect::<Result<Vec<_>>>()?;
-            for (&(path, upload), member) in batch.iter().zip(members) {
+            let members = batch.par_iter().map(|file| member(file)).collect::<Result<Vec<_>>>()?;
+            for (&upload, member) in batch.iter().zip(members) {
+                let path = &*upload.path;
                 if let Some(member) = member {
                     if !pack.has_room(path, upload, &member, limit) {
                         list.push(std::mem::take(&mut pack).close(&mut spool)?);
@@ -93,11 +91,11 @@ impl<'a> Parcels<'a> {
                     continue;
                 }
                 let rules_path = RulesFile::at(path, folder_of(path)).map(|_| path);
-                let blob = (&upload.entry.sha256, own_headers((path, upload))?.map(|digest| digest.0), rules_path);
+                let blob = (upload.sha256.0, own_headers(upload)?.map(|digest| digest.0), rules_path);
                 let place = *singles.entry(blob).or_insert(list.len());
                 match list.get_mut(place) {
                     Some(twin) => twin.files += 1,
-                    None => list.push(Parcel::single((path, upload))),
+                    None => list.push(Parcel::single(upload)),
                 }
             }
             progress.inc(batch.len() as u64);
@@ -120,14 +118,15 @@ impl<'a> Parcels<'a> {
 }
 
 impl<'a> Parcel<'a> {
-    fn single(file: Listed<'a>) -> Self {
-        Self { contents: Contents::Single(file), files: 1, bytes: file.1.entry.size }
+    fn single(file: &'a Upload) -> Self {
+        Self { contents: Contents::Single(file), files: 1, bytes: file.size }
     }
 }
 
 /// The digest of a file's stored headers, unless they are only those that its path implies.
-fn own_headers((path, upload): Listed) -> Result<Option<HeadersDigest>> {
-    let given = Headers(upload.entry.headers.clone().into_iter().collect());
+fn own_headers(upload: &Upload) -> Result<Option<HeadersDigest>> {
+    let path = &*upload.path;
+    let given = Headers(upload.details.headers.clone().into_iter().collect());
     let own = stored_headers::of_file(path, &given).map_err(|problem| anyhow::anyhow!("{path}: {}", problem.detail))?;
     Ok(own.map(|(_, digest)| digest))
 }
@@ -138,11 +137,13 @@ fn folder_of(path: &str) -> Option<&str> {
 }
 
 /// `None` if the file goes singly.
-fn member(file @ (path, upload): Listed) -> Result<Option<Member>> {
-    if !Pack::may_hold(path, upload.entry.size, own_headers(file)?, folder_of(path)) {
+fn member(upload: &Upload) -> Result<Option<Member>> {
+    let path = &*upload.path;
+    if !Pack::may_hold(path, upload.size, own_headers(upload)?, folder_of(path)) {
         return Ok(None);
     }
-    let plain = fs::read(&upload.file).with_context(|| format!("Cannot read {}", upload.file.display()))?;
+    let file = upload.file();
+    let plain = fs::read(&file).with_context(|| format!("Cannot read {}", file.display()))?;
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(&plain)?;
     let zipped = encoder.finish()?;
@@ -161,13 +162,13 @@ impl OpenPack {
         self.listed.len() < PACK_FILES
             && self.bytes.len() + member.bytes.len() <= limit
             && self.list_bytes + list_bytes(path) < PACK_LIST_BYTES
-            && self.unpacked + upload.entry.size <= UNPACKED_BYTES
+            && self.unpacked + upload.size <= UNPACKED_BYTES
     }
 
     fn add(&mut self, path: &str, upload: &Upload, Member { bytes, gzip }: Member) {
         self.listed.push(PackedFile { path: path.into(), length: bytes.len() as u32, gzip });
         self.list_bytes += list_bytes(path);
-        self.unpacked += upload.entry.size;
+        self.unpacked += upload.size;
         self.bytes.extend(bytes);
     }
 

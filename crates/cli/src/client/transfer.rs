@@ -3,7 +3,7 @@
 use super::api::CONNECTIONS;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::{sync::mpsc, thread};
+use std::{collections::BTreeMap, sync::mpsc, thread};
 
 /// A quarter of an isolate's 128 MB, and room for the largest file.
 const BYTES_IN_FLIGHT: u64 = 32 << 20;
@@ -23,34 +23,57 @@ pub fn each<T: Sync, R: Send>(
     size: impl Fn(&T) -> u64,
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let bar = progress(label, items.len(), units)?;
     let mut results = Vec::with_capacity(items.len());
-    thread::scope(|scope| -> Result<()> {
+    let keep = |result| {
+        results.push(result);
+        Ok(())
+    };
+    stream(&progress(label, items.len(), units)?, items.iter().map(Ok), |item| size(item), |item| work(item), keep)?;
+    Ok(results)
+}
+
+/// As [`each`], for more items than memory should hold: `keep` is handed each result in turn.
+pub fn stream<T: Send, R: Send>(
+    bar: &ProgressBar,
+    mut items: impl Iterator<Item = Result<T>>,
+    size: impl Fn(&T) -> u64,
+    work: impl Fn(T) -> Result<R> + Sync,
+    mut keep: impl FnMut(R) -> Result<()>,
+) -> Result<()> {
+    thread::scope(|scope| {
         let (done, finished) = mpsc::channel();
-        let mut waiting = items.iter().enumerate().peekable();
-        let mut running = 0;
+        let mut next = items.next().transpose()?;
+        // The results that wait for an earlier one.
+        let mut early = BTreeMap::new();
+        let mut begun = 0;
+        let mut kept = 0;
         let mut bytes = 0;
-        while results.len() < items.len() {
-            let has_room = |item| running == 0 || (running < CONNECTIONS && bytes + size(item) <= BYTES_IN_FLIGHT);
-            if let Some((place, item)) = waiting.next_if(|&(_, item)| has_room(item)) {
-                running += 1;
-                bytes += size(item);
+        while next.is_some() || kept < begun {
+            let running = begun - kept - early.len();
+            let has_room = |item: &T| running == 0 || (running < CONNECTIONS && bytes + size(item) <= BYTES_IN_FLIGHT);
+            if let Some(item) = next.take_if(|item| has_room(item)) {
+                let place = begun;
+                let size = size(&item);
+                begun += 1;
+                bytes += size;
                 let done = done.clone();
                 let work = &work;
                 // The send fails only if another item has failed, and that failure is the one reported.
-                scope.spawn(move || done.send((place, item, work(item))).ok());
+                scope.spawn(move || done.send((place, size, work(item))).ok());
+                next = items.next().transpose()?;
             } else {
-                let (place, item, result) = finished.recv()?;
-                running -= 1;
-                bytes -= size(item);
-                results.push((place, result?));
+                let (place, size, result) = finished.recv()?;
+                bytes -= size;
+                early.insert(place, result?);
                 bar.inc(1);
+                while let Some(result) = early.remove(&kept) {
+                    keep(result)?;
+                    kept += 1;
+                }
             }
         }
         Ok(())
-    })?;
-    results.sort_by_key(|&(place, _)| place);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
+    })
 }
 
 #[cfg(test)]

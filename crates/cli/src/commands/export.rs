@@ -1,13 +1,13 @@
 //! `export`: one release's files, each checked against its hash, with the versioned values, settings, config,
-//! schedules and takedowns.
+//! schedules and takedowns. The lists wait in temporary files, so memory does not grow with the site.
 
 use crate::client::api::{Api, escape};
 use crate::client::live::{self, file_route, versioned_route};
 use crate::client::review;
 use crate::client::transfer;
-use crate::client::upload::Entry;
-use crate::local::archive::{Archive, DOCUMENTS, Manifest, Saved, Schedule};
+use crate::local::archive::{Archive, DOCUMENTS, Manifest, Saved, Schedule, SpooledBodies};
 use crate::local::disk;
+use crate::local::spool::Spool;
 use crate::output::report::{Report, count};
 use crate::output::terminal;
 use crate::output::time;
@@ -22,12 +22,8 @@ use newsstand_model::format::settings::Settings;
 use newsstand_model::format::stored_headers::STORED_HEADERS;
 use newsstand_model::limits::FILE_BYTES;
 use newsstand_model::units::{ReleaseId, Seconds};
-use serde::Serialize;
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    fs,
-    path::PathBuf,
-};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 const LEFT_OUT: &str =
     "Left out: the histories, previews, named tokens, the audit log, sessions, the origin cache and the secrets.";
@@ -50,18 +46,13 @@ struct Summary {
     takedowns: usize,
 }
 
-/// The part of the manifest that lists a body.
-enum Group {
-    Source(String),
-    Versioned,
-    /// By its place among the schedules.
-    Schedule(usize),
-}
-
 /// A body to fetch.
+#[derive(Serialize, Deserialize)]
 struct Download {
-    group: Group,
+    /// Its path on the site, or a versioned value's name.
     name: String,
+    /// Where it belongs in the export.
+    place: String,
     route: String,
     sha256: Option<Digest>,
     size: u64,
@@ -72,24 +63,21 @@ impl Export {
     pub fn run(self, api: &Api) -> Result<Report> {
         // Before the live files, so that a schedule that goes live meanwhile fails the export instead of being missed.
         let scheduled = scheduled_drafts(api)?;
-        let listing = live::files(api, "/")?;
+        let mut files = Spool::default();
+        let listing = live::visit_files(api, "/", |file| {
+            file_route(&file.path)?;
+            if time::has_passed(file.expires) { Ok(()) } else { files.push(&file) }
+        })?;
         ensure!(!listing.is_mixed, "A release was published while the files were being listed. Export again.");
-        let files: Vec<_> = listing.files.into_iter().filter(|file| !time::has_passed(file.expires)).collect();
-        let mut downloads = files.iter().map(Download::of_file).collect::<Result<Vec<_>>>()?;
+        let mut values = Vec::new();
         for name in versioned_names(api)? {
-            downloads.extend(live::current(api, &name)?.map(|version| Download::of_value(name, version)));
+            values.extend(live::current(api, &name)?.map(|version| Download::of_value(name, version)));
         }
-        // Most of a schedule's files are the live ones, and share their bodies.
-        let live: HashSet<_> = files.iter().map(identity).collect();
-        let mut shared = Vec::new();
-        for (place, draft) in scheduled.iter().enumerate() {
-            for file in live::draft_files(api, &draft.draft)? {
-                if live.contains(&identity(&file)) {
-                    shared.push((place, file.path));
-                } else {
-                    downloads.push(Download::of_scheduled(place, &draft.draft, &file)?);
-                }
-            }
+        let mut waiting = Vec::new();
+        for draft in &scheduled {
+            let mut files = Spool::default();
+            live::visit_draft_files(api, &draft.draft, |file| files.push(&file))?;
+            waiting.push((draft.draft.clone(), files));
         }
 
         let mut archive = Archive::create(&self.dir)?;
@@ -101,26 +89,66 @@ impl Export {
         manifest.prefixes = listing.prefixes;
         manifest.takedowns = live::takedowns(api)?;
         manifest.schedules = scheduled.into_iter().filter_map(schedule_of).collect();
-        fetch_all(api, downloads, &mut archive, &mut manifest)
-            .with_context(|| format!("The export is incomplete. Remove {} and export again", self.dir.display()))?;
-        for (place, path) in shared {
-            let saved = manifest.sources.values().find_map(|files| files.get(&path)).cloned();
-            manifest.schedules[place].files.extend(saved.map(|saved| (path, saved)));
-        }
         let summary = Summary {
             release: listing.release,
             files: files.len(),
-            versioned: manifest.versioned.len(),
+            versioned: values.len(),
             schedules: manifest.schedules.len(),
             takedowns: manifest.takedowns.len(),
-            renamed: archive.finish(&mut manifest)?,
+            renamed: 0,
         };
+        Lists { files, values, waiting }
+            .save(api, &mut archive, &mut manifest)
+            .with_context(|| format!("The export is incomplete. Remove {} and export again", self.dir.display()))?;
+        let summary = Summary { renamed: archive.finish(&mut manifest)?, ..summary };
         Report::new(&summary, summary.text())
     }
 }
 
-fn identity(file: &ListedFile) -> (String, String, Option<u64>) {
-    (file.path.clone(), format!("{}-{}", file.version, file.sha256), file.expires.map(|expires| expires.0))
+/// All the bodies that the site has.
+struct Lists {
+    files: Spool<ListedFile>,
+    values: Vec<Download>,
+    /// The id and the files of each schedule, in the manifest's order.
+    waiting: Vec<(String, Spool<ListedFile>)>,
+}
+
+impl Lists {
+    /// Saves each body in the archive, and lists it in the manifest.
+    fn save(mut self, api: &Api, archive: &mut Archive, manifest: &mut Manifest<SpooledBodies>) -> Result<()> {
+        let mut live = Spool::default();
+        let total = self.files.len();
+        let downloads = self.files.read()?.map(|file| file.and_then(|file| Ok((Download::of_file(&file)?, file))));
+        fetch_all(api, archive, total, downloads, |file, saved| {
+            manifest.sources.entry(file.source.clone()).or_default().push(&(file.path.clone(), saved.clone()))?;
+            if self.waiting.is_empty() { Ok(()) } else { live.push(&(file, saved)) }
+        })?;
+        fetch_named(api, archive, self.values.len(), self.values.into_iter().map(Ok), &mut manifest.versioned)?;
+
+        for (place, ((draft, mut files), schedule)) in self.waiting.into_iter().zip(&mut manifest.schedules).enumerate()
+        {
+            // Most of a schedule's files are the live ones, and share their bodies. Both lists are in path order.
+            let mut live = live.read()?;
+            let mut twin: Option<(ListedFile, Saved)> = live.next().transpose()?;
+            let mut own = Spool::default();
+            for file in files.read()? {
+                let file = file?;
+                while twin.as_ref().is_some_and(|(twin, _)| twin.path < file.path) {
+                    twin = live.next().transpose()?;
+                }
+                match twin.as_ref().filter(|(twin, _)| is_same(twin, &file)) {
+                    Some((_, saved)) => schedule.files.push(&(file.path, saved.clone()))?,
+                    None => own.push(&Download::of_scheduled(place, &draft, &file)?)?,
+                }
+            }
+            fetch_named(api, archive, own.len(), own.read()?, &mut schedule.files)?;
+        }
+        Ok(())
+    }
+}
+
+fn is_same(a: &ListedFile, b: &ListedFile) -> bool {
+    a.path == b.path && a.version == b.version && a.sha256 == b.sha256 && a.expires == b.expires
 }
 
 /// The scheduled drafts, in the order that they go live.
@@ -148,27 +176,48 @@ fn scheduled_drafts(api: &Api) -> Result<Vec<ListedDraft>> {
     Ok(drafts)
 }
 
-fn schedule_of(draft: ListedDraft) -> Option<Schedule> {
+fn schedule_of(draft: ListedDraft) -> Option<Schedule<SpooledBodies>> {
     let ListedDraft { name, at, source, prefix, merge, keep_newer, keep_assets, message, author, .. } = draft;
     let note = Note { message, author };
-    Some(Schedule { name, at: at?, source, prefix, merge, keep_newer, keep_assets, note, files: BTreeMap::new() })
+    Some(Schedule { name, at: at?, source, prefix, merge, keep_newer, keep_assets, note, files: Spool::default() })
 }
 
-/// Saves each body in the archive, and lists it in the manifest.
-fn fetch_all(api: &Api, downloads: Vec<Download>, archive: &mut Archive, manifest: &mut Manifest) -> Result<()> {
-    let placed = downloads.into_iter().map(|download| Ok((archive.reserve(download.place())?, download)));
-    let placed = placed.collect::<Result<Vec<_>>>()?;
-    let fetch = |(file, it): &(String, Download)| it.fetch(api, archive.locate(file)?).context(it.name.clone());
-    let entries = transfer::each("Downloading", "files", &placed, |(_, download)| download.size, fetch)?;
-    for ((file, Download { group, name, .. }), entry) in placed.into_iter().zip(entries) {
-        let group = match group {
-            Group::Source(source) => manifest.sources.entry(source).or_default(),
-            Group::Versioned => &mut manifest.versioned,
-            Group::Schedule(place) => &mut manifest.schedules[place].files,
-        };
-        group.insert(name, Saved { file, entry });
-    }
-    Ok(())
+/// Saves each body in the archive, and hands it to `keep` with the tag that its download came with.
+fn fetch_all<T: Send>(
+    api: &Api,
+    archive: &mut Archive,
+    total: usize,
+    downloads: impl Iterator<Item = Result<(Download, T)>>,
+    mut keep: impl FnMut(T, Saved) -> Result<()>,
+) -> Result<()> {
+    let placed = downloads.map(|item| {
+        let (download, tag) = item?;
+        let place = archive.reserve(download.place)?;
+        let file = archive.locate(&place)?;
+        Ok((Download { place, ..download }, file, tag))
+    });
+    transfer::stream(
+        &transfer::progress("Downloading", total, "files")?,
+        placed,
+        |(download, ..)| download.size,
+        |(download, file, tag)| Ok((tag, download.fetch(api, file).context(download.name)?)),
+        |(tag, saved)| keep(tag, saved),
+    )
+}
+
+fn fetch_named(
+    api: &Api,
+    archive: &mut Archive,
+    total: usize,
+    downloads: impl Iterator<Item = Result<Download>>,
+    bodies: &mut SpooledBodies,
+) -> Result<()> {
+    let named = downloads.map(|download| {
+        let download = download?;
+        let name = download.name.clone();
+        Ok((download, name))
+    });
+    fetch_all(api, archive, total, named, |name, saved| bodies.push(&(name, saved)))
 }
 
 /// A value written to KV by hand is not listed until the Worker is asked for it, so the routes' names count too.
@@ -180,36 +229,28 @@ fn versioned_names(api: &Api) -> Result<BTreeSet<String>> {
 
 impl Download {
     fn of_file(file: &ListedFile) -> Result<Self> {
-        let ListedFile { path, source, version, sha256, size, expires } = file.clone();
+        let ListedFile { path, version, sha256, size, expires, .. } = file.clone();
         let route = format!("{}?listed={version}-{sha256}", file_route(&path)?);
-        Ok(Self { group: Group::Source(source), route, name: path, sha256: Some(sha256), size, expires })
+        Ok(Self { place: format!("files{path}"), route, name: path, sha256: Some(sha256), size, expires })
     }
 
     fn of_scheduled(place: usize, draft: &str, file: &ListedFile) -> Result<Self> {
         let route = format!("{}?draft={}", file_route(&file.path)?, escape(draft));
-        Ok(Self { group: Group::Schedule(place), route, ..Self::of_file(file)? })
+        Ok(Self { place: format!("schedules/{}{}", place + 1, file.path), route, ..Self::of_file(file)? })
     }
 
     fn of_value(name: String, KeptVersion { version, sha256, size, expires, .. }: KeptVersion) -> Self {
         let route = format!("{}/{version}", versioned_route(&name));
-        Self { group: Group::Versioned, name, route, sha256, size: size.unwrap_or(FILE_BYTES), expires }
+        Self { place: format!("versioned/{name}"), name, route, sha256, size: size.unwrap_or(FILE_BYTES), expires }
     }
 
-    fn place(&self) -> String {
-        match self.group {
-            Group::Source(_) => format!("files{}", self.name),
-            Group::Versioned => format!("versioned/{}", self.name),
-            Group::Schedule(place) => format!("schedules/{}{}", place + 1, self.name),
-        }
-    }
-
-    fn fetch(&self, api: &Api, file: PathBuf) -> Result<Entry> {
+    fn fetch(&self, api: &Api, file: PathBuf) -> Result<Saved> {
         let received = api.download(&self.route, &file)?;
         let (sha256, size) = disk::digest(&file)?;
-        ensure!(self.sha256.is_none_or(|listed| listed.to_string() == sha256), "It changed during the export.");
+        ensure!(self.sha256.is_none_or(|listed| listed == sha256), "It changed during the export.");
         let stored = |name: &str| Some((name.into(), String::from_utf8_lossy(received.get(name)?.as_bytes()).into()));
         let headers = STORED_HEADERS.into_iter().filter_map(stored).collect();
-        Ok(Entry { sha256, size, headers, expires: self.expires.map(|expires| expires.0) })
+        Ok(Saved { file: self.place.clone(), sha256, size, headers, expires: self.expires })
     }
 }
 

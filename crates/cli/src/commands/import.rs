@@ -7,9 +7,9 @@ use crate::client::documents;
 use crate::client::draft::{Draft, Staged};
 use crate::client::live::{self, file_route, versioned_route};
 use crate::client::review;
-use crate::client::upload::{Files, Upload};
+use crate::client::upload::{Details, Files, Place, Upload};
 use crate::json::Object;
-use crate::local::archive::{Archive, DOCUMENTS, Saved, Schedule};
+use crate::local::archive::{Archive, Bodies, DOCUMENTS, Saved, Schedule};
 use crate::local::disk;
 use crate::local::document;
 use crate::output::report::Report;
@@ -23,9 +23,8 @@ use newsstand_model::api::drafts::ListedDraft;
 use newsstand_model::api::takedowns::NewTakedown;
 use newsstand_model::api::versioned::ListedName;
 use newsstand_model::format::takedown::Takedown;
-use newsstand_model::units::Seconds;
 use serde_json::json;
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 const NOT_EMPTY: &str =
     "Nothing was imported: without --replace, import needs an empty deployment, and this one has its own";
@@ -48,7 +47,7 @@ impl Import {
         let manifest = archive.manifest()?;
         let sources = manifest.sources.into_iter().map(|(source, files)| Ok((source, verified(&archive, files)?)));
         let mut sources: BTreeMap<_, _> = sources.collect::<Result<_>>()?;
-        let mut values = verified(&archive, manifest.versioned)?;
+        let values = verified(&archive, manifest.versioned)?;
         let mut schedules = Vec::new();
         for mut schedule in manifest.schedules {
             let files = verified(&archive, std::mem::take(&mut schedule.files))?;
@@ -60,11 +59,12 @@ impl Import {
             api.require_format(3, "This export's prefixes, takedowns and schedules")?;
         }
 
+        let mut absent: Vec<_> = values.iter().collect();
         if self.replace {
             prepare_replacement(api, &archive, &mut sources)?;
         } else {
             check_files(api, &sources)?;
-            values = absent_values(api, values)?;
+            absent = absent_values(api, &values)?;
             for (route, text, etag) in absent_documents(api, &archive)? {
                 documents::store(api, route, &text, etag).with_context(|| format!("{route}.json"))?;
             }
@@ -85,9 +85,11 @@ impl Import {
             }
             staged.commit(api, &Commit::default())?;
         }
-        for (name, Upload { entry, file }) in &values {
-            let query = entry.expires.map(|expires| format!("?expires={expires}")).unwrap_or_default();
-            api.put(&(versioned_route(name) + &query), &entry.headers, Body::File(file)).context(name.clone())?;
+        for value in absent {
+            let Details { headers, expires, .. } = &*value.details;
+            let query = expires.map(|expires| format!("?expires={expires}")).unwrap_or_default();
+            let route = versioned_route(&value.path) + &query;
+            api.put(&route, headers, Body::File(&value.file())).context(value.path.clone())?;
         }
         if self.replace {
             finish_replacement(api, &archive, &values)?;
@@ -109,14 +111,14 @@ impl Import {
     }
 
     /// `drafts` are the site's own. One that an earlier run made for this schedule is taken out of them.
-    fn restore_schedule(
+    fn restore_schedule<'a>(
         &self,
         api: &Api,
         place: usize,
-        schedule: &Schedule,
-        files: &Files,
+        schedule: &'a Schedule<Bodies>,
+        files: &'a Files,
         drafts: &mut Vec<ListedDraft>,
-    ) -> Result<Restored> {
+    ) -> Result<Restored<'a>> {
         let is_this = |draft: &ListedDraft| {
             draft.at == Some(schedule.at)
                 && draft.name == schedule.name
@@ -139,7 +141,7 @@ impl Import {
         let draft = Draft {
             merge: schedule.merge,
             prefix: schedule.prefix.as_deref(),
-            name: name.as_deref(),
+            name: name.clone(),
             note: schedule.note.clone(),
             upload_what_fits: self.upload_what_fits,
             ..Draft::new(files, &schedule.source)
@@ -161,12 +163,12 @@ impl Import {
     }
 }
 
-enum Restored {
+enum Restored<'a> {
     Scheduled,
     /// With what the editor must do.
     NotScheduled(String),
     /// Today's writes were too few.
-    Postponed(Box<Staged>),
+    Postponed(Box<Staged<'a>>),
 }
 
 fn postponed(source: &str, staged: &Staged) -> Result<Report> {
@@ -185,13 +187,14 @@ fn restore_takedowns(api: &Api, takedowns: &[Takedown]) -> Result<()> {
 }
 
 /// The bodies that have not expired, each checked against the manifest.
-fn verified(archive: &Archive, saved: BTreeMap<String, Saved>) -> Result<Files> {
-    let unexpired = saved.into_iter().filter(|(_, saved)| !time::has_passed(saved.entry.expires.map(Seconds)));
-    let verify = |(name, Saved { file, entry }): (String, Saved)| {
+fn verified(archive: &Archive, saved: Bodies) -> Result<Files> {
+    let unexpired = saved.into_iter().filter(|(_, saved)| !time::has_passed(saved.expires));
+    let verify = |(name, Saved { file, sha256, size, headers, expires }): (String, Saved)| {
         let file = archive.locate(&file)?;
-        let (sha256, _) = disk::digest(&file)?;
-        ensure!(sha256 == entry.sha256, "{} has changed since the export. Nothing was imported.", file.display());
-        Ok((name, Upload { entry, file }))
+        let (found, _) = disk::digest(&file)?;
+        ensure!(found == sha256, "{} has changed since the export. Nothing was imported.", file.display());
+        let details = Arc::new(Details { place: Place::File(file), headers, expires });
+        Ok(Upload { path: name.into(), sha256, size, details })
     };
     unexpired.map(verify).collect()
 }
@@ -214,7 +217,7 @@ fn prepare_replacement(api: &Api, archive: &Archive, sources: &mut BTreeMap<Stri
         documents::store(api, "settings", &serde_json::to_string_pretty(&interim)?, None).context("settings.json")?;
     }
     for file in live::files(api, "/")?.files {
-        if sources.iter().any(|(source, files)| *source != file.source && files.contains_key(&file.path)) {
+        if sources.iter().any(|(source, files)| *source != file.source && files.has(&file.path)) {
             api.delete(&file_route(&file.path)?).context(file.path)?;
         }
         sources.entry(file.source).or_default();
@@ -225,7 +228,7 @@ fn prepare_replacement(api: &Api, archive: &Archive, sources: &mut BTreeMap<Stri
 /// Deletes the versioned values that the export lacks, and stores its settings and config as they are.
 fn finish_replacement(api: &Api, archive: &Archive, values: &Files) -> Result<()> {
     for ListedName { name, .. } in live::values(api)?.versioned {
-        if !values.contains_key(&name) {
+        if !values.has(&name) {
             api.delete(&versioned_route(&name)).context(name)?;
         }
     }
@@ -239,19 +242,20 @@ fn finish_replacement(api: &Api, archive: &Archive, values: &Files) -> Result<()
 fn check_files(api: &Api, sources: &BTreeMap<String, Files>) -> Result<()> {
     for file in live::files(api, "/")?.files.iter().filter(|file| !time::has_passed(file.expires)) {
         let ours = sources.get(&file.source).and_then(|files| files.get(&file.path));
-        ensure!(ours.is_some_and(|ours| ours.entry.sha256 == file.sha256.to_string()), "{NOT_EMPTY} {}.", file.path);
+        ensure!(ours.is_some_and(|ours| ours.sha256 == file.sha256), "{NOT_EMPTY} {}.", file.path);
     }
     Ok(())
 }
 
-fn absent_values(api: &Api, mut values: Files) -> Result<Files> {
+fn absent_values<'a>(api: &Api, values: &'a Files) -> Result<Vec<&'a Upload>> {
+    let mut absent: Vec<_> = values.iter().collect();
     for ListedName { name, .. } in live::values(api)?.versioned {
         if let Some(theirs) = live::current(api, &name)? {
-            let ours = values.remove(&name).map(|ours| ours.entry.sha256);
-            ensure!(ours.is_some() && ours == theirs.sha256.map(|sha256| sha256.to_string()), "{NOT_EMPTY} {name}.");
+            ensure!(values.get(&name).is_some_and(|ours| Some(ours.sha256) == theirs.sha256), "{NOT_EMPTY} {name}.");
+            absent.retain(|value| *value.path != name);
         }
     }
-    Ok(values)
+    Ok(absent)
 }
 
 /// Each document that the site still lacks, with the ETag of the empty one that it replaces.

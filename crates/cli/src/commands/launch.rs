@@ -113,7 +113,12 @@ pub fn describe_dropped_assets<'a>(removed: impl IntoIterator<Item = &'a String>
 
 /// The release is live, so a failure to describe it must not be reported as its own.
 pub fn describe_assets_dropped_by(api: &Api, release: ReleaseId) -> Vec<String> {
-    match history::changes(api, release, None) {
+    // The changes come a page at a time, and a large release that removed nothing needs none of them.
+    let changes = history::releases(api).and_then(|list| match history::find(&list, release)?.removed {
+        0 => Ok(Vec::new()),
+        _ => history::changes(api, release, None),
+    });
+    match changes {
         Ok(changes) => {
             describe_dropped_assets(changes.iter().filter(|it| it.change == ChangeKind::Removed).map(|it| &it.path))
         }

@@ -34,8 +34,9 @@ pub struct Publish {
 
 impl Publish {
     pub fn run(self, api: &Api, target: &Target) -> Result<Report> {
+        let read = || Local::read(&self.options, target);
         if !self.options.watch {
-            return self.publish_once(api, target);
+            return read()?.publish(api);
         }
         // Waiting helps only once there is a folder to watch.
         self.options.with_defaults(&target.project()?).folder()?;
@@ -43,19 +44,33 @@ impl Publish {
             let project = target.project().unwrap_or_default();
             Snapshot::take(self.options.with_defaults(&project).dir.as_deref(), &project.files())
         };
-        watch::run(snapshot, || self.publish_once(api, target))
+        watch::run(snapshot, read, |local| local.publish(api))
     }
+}
 
-    fn publish_once(&self, api: &Api, target: &Target) -> Result<Report> {
-        // Every fault on this machine is found before the first request.
+/// What is to be published. Reading it finds every fault on this machine, before the first request.
+struct Local {
+    project: Project,
+    options: Options,
+    wanted: Option<ProjectSettings>,
+    folder: Folder,
+}
+
+impl Local {
+    fn read(typed: &Options, target: &Target) -> Result<Self> {
         let project = target.project()?;
-        let options = self.options.with_defaults(&project);
+        let options = typed.with_defaults(&project);
         ensure!(
             options.commits() || !options.launch.needs_commit(),
             "A preview does not go live, so give the options for going live to `newsstand promote`."
         );
         let wanted = wanted_settings(&project, &options)?;
         let folder = Folder::read(options.folder()?, options.prefix())?;
+        Ok(Self { project, options, wanted, folder })
+    }
+
+    fn publish(self, api: &Api) -> Result<Report> {
+        let Self { project, options, wanted, folder } = self;
         warnings::about_project(&project, &options, wanted.as_ref(), &folder.files);
 
         if !options.is_immediate() && !options.dry_run {
@@ -65,7 +80,7 @@ impl Publish {
         let token_source = api.grant()?.and_then(|grant| grant.source.as_deref());
         let mut draft = Draft {
             merge: options.merge,
-            name: options.preview.as_deref(),
+            name: options.preview.clone(),
             note: options.note.resolve(api, Some(options.folder()?))?,
             upload_what_fits: options.upload_what_fits,
             ..Draft::new(&folder.files, options.source.as_deref().or(token_source).unwrap_or(SITE))
@@ -100,7 +115,7 @@ fn wanted_settings(project: &Project, options: &Options) -> Result<Option<Projec
 }
 
 /// Uploads what is missing, and then previews, schedules or commits the draft.
-fn send(api: &Api, options: &Options, draft: &Draft, mut request: Commit) -> Result<Outcome> {
+fn send<'a>(api: &Api, options: &Options, draft: &Draft<'a>, mut request: Commit) -> Result<Outcome<'a>> {
     if options.dry_run {
         return Ok(Outcome {
             staged: Staged { plan: draft.forecast(api)?, ..Staged::default() },

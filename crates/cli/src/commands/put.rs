@@ -6,7 +6,7 @@ use super::note::NoteOptions;
 use crate::client::api::{Api, Body, Headers, with_note};
 use crate::client::draft::Draft;
 use crate::client::live::{self, file_route, versioned_route};
-use crate::client::upload::{Entry, Files, Upload};
+use crate::client::upload::{Details, Files, Place, Upload};
 use crate::local::disk;
 use crate::output::report::Report;
 use crate::output::terminal;
@@ -18,6 +18,7 @@ use newsstand_model::api::versioned::Uploaded;
 use newsstand_model::limits::FILE_BYTES;
 use newsstand_model::units::Seconds;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// The source that the Worker gives a new file that is put.
 const PUT_SOURCE: &str = "api";
@@ -90,10 +91,10 @@ impl Put {
         let copy = tempfile::NamedTempFile::new().context("Cannot make a temporary file")?;
         std::fs::write(&copy, bytes).context("Cannot write to a temporary file")?;
         let (sha256, size) = disk::digest(copy.path())?;
-        let entry = Entry { sha256, size, headers: self.headers(), expires: expires.map(|expires| expires.0) };
+        let details = Arc::new(Details { place: Place::File(copy.path().into()), headers: self.headers(), expires });
 
         let source = live::source_of(api, &path)?.unwrap_or_else(|| PUT_SOURCE.into());
-        let files = Files::from([(path, Upload { entry, file: copy.path().into() })]);
+        let files = Files::from(vec![Upload { path: path.into(), sha256, size, details }]);
         let note = self.note.resolve(api, Some(&self.file))?;
         let staged = Draft { merge: true, note, ..Draft::new(&files, &source) }.stage(api)?;
         let committed = staged.commit(api, &Commit { at: Some(at), ..Commit::default() })?;

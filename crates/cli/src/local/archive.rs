@@ -2,15 +2,18 @@
 //! a folder that has one is complete.
 
 use super::disk;
-use crate::client::upload::Entry;
+use super::spool::Spool;
+use crate::client::api::Headers;
 use anyhow::{Context, Result, ensure};
 use newsstand_http::path::check_file;
 use newsstand_model::api::Note;
+use newsstand_model::format::keys::Digest;
 use newsstand_model::format::takedown::Takedown;
 use newsstand_model::units::Seconds;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 const MANIFEST: &str = "manifest.json";
@@ -20,26 +23,31 @@ const FORMAT: u32 = 2;
 /// The routes whose JSON is kept as `<route>.json`, in the order that they are restored.
 pub const DOCUMENTS: [&str; 2] = ["settings", "config"];
 
+/// Bodies by path or name, as `import` reads them.
+pub type Bodies = BTreeMap<String, Saved>;
+/// The same, as `export` gathers them.
+pub type SpooledBodies = Spool<(String, Saved)>;
+
 #[derive(Default, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct Manifest<B> {
     format: u32,
     /// By source, then by path.
-    pub sources: BTreeMap<String, BTreeMap<String, Saved>>,
+    pub sources: BTreeMap<String, B>,
     /// By name.
-    pub versioned: BTreeMap<String, Saved>,
+    pub versioned: B,
     /// The prefix of each source that has one.
     #[serde(default)]
     pub prefixes: BTreeMap<String, String>,
     #[serde(default)]
     pub takedowns: Vec<Takedown>,
     /// In the order that they go live.
-    #[serde(default)]
-    pub schedules: Vec<Schedule>,
+    #[serde(default = "Vec::new")]
+    pub schedules: Vec<Schedule<B>>,
 }
 
 /// A release that is waiting for its time.
 #[derive(Serialize, Deserialize)]
-pub struct Schedule {
+pub struct Schedule<B> {
     pub name: Option<String>,
     pub at: Seconds,
     pub source: String,
@@ -50,15 +58,19 @@ pub struct Schedule {
     #[serde(flatten)]
     pub note: Note,
     /// By path.
-    pub files: BTreeMap<String, Saved>,
+    pub files: B,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Saved {
     /// Where the body is, relative to the folder.
     pub file: String,
-    #[serde(flatten)]
-    pub entry: Entry,
+    pub sha256: Digest,
+    pub size: u64,
+    #[serde(default, skip_serializing_if = "Headers::is_empty")]
+    pub headers: Headers,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Seconds>,
 }
 
 pub struct Archive {
@@ -111,17 +123,22 @@ impl Archive {
         self.root.join(format!("{route}.json"))
     }
 
-    pub fn finish(self, manifest: &mut Manifest) -> Result<usize> {
+    pub fn finish(self, manifest: &mut Manifest<SpooledBodies>) -> Result<usize> {
         let is_plain = manifest.prefixes.is_empty() && manifest.takedowns.is_empty() && manifest.schedules.is_empty();
         manifest.format = if is_plain { 1 } else { FORMAT };
-        fs::write(self.root.join(MANIFEST), serde_json::to_string_pretty(manifest)?)?;
+        let unfinished = self.root.join("manifest.unfinished");
+        let mut writer = BufWriter::new(File::create(&unfinished)?);
+        serde_json::to_writer_pretty(&mut writer, manifest)?;
+        writer.flush()?;
+        drop(writer);
+        fs::rename(unfinished, self.root.join(MANIFEST))?;
         Ok(self.renamed)
     }
 
-    pub fn manifest(&self) -> Result<Manifest> {
+    pub fn manifest(&self) -> Result<Manifest<Bodies>> {
         let file = self.root.join(MANIFEST);
         ensure!(file.exists(), "{} has no {MANIFEST}, so it is not a finished export.", self.root.display());
-        let manifest: Manifest = serde_json::from_str(&disk::read_text(&file, u32::MAX.into())?)
+        let manifest: Manifest<Bodies> = serde_json::from_str(&disk::read_text(&file, u32::MAX.into())?)
             .with_context(|| file.display().to_string())?;
         ensure!(
             (1..=FORMAT).contains(&manifest.format),

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
-use sha2::{Digest, Sha256};
+use newsstand_model::format::keys::Digest;
+use sha2::{Digest as _, Sha256};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -36,9 +37,9 @@ pub fn check_size(file: &Path, size: u64, limit: u64) -> Result<()> {
 }
 
 /// A file's SHA-256 and size, in constant memory.
-pub fn digest(file: &Path) -> Result<(String, u64)> {
+pub fn digest(file: &Path) -> Result<(Digest, u64)> {
     let mut hasher = Sha256::new();
     let size = File::open(file).and_then(|mut opened| io::copy(&mut opened, &mut hasher));
     let size = size.with_context(|| format!("Cannot read {}", file.display()))?;
-    Ok((hex::encode(hasher.finalize()), size))
+    Ok((Digest(hasher.finalize().into()), size))
 }

@@ -8,4 +8,6 @@ pub mod git;
 pub mod project;
 pub mod settings;
 pub mod snapshot;
+pub mod spool;
+pub mod walk;
 mod yaml;

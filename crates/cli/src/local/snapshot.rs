@@ -1,35 +1,79 @@
-//! A digest of files' names, sizes and times, by which `publish --watch` notices a change. Polling works on every
-//! filesystem, and survives a build that deletes the folder and makes it again.
+//! Files' names, sizes and times, by which `publish --watch` notices a change. Polling works on every filesystem, and
+//! survives a build that deletes the folder and makes it again.
 
-use super::folder::ignore_rules;
+use super::walk::{Found, walk};
+use newsstand_http::media::is_asset;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use walkdir::{DirEntry, WalkDir};
 
-#[derive(Clone, Copy, PartialEq)]
-pub struct Snapshot(u64);
+#[derive(Clone, Default, PartialEq)]
+pub struct Snapshot {
+    /// The sum of a digest of each file, which does not depend on their order.
+    digest: u64,
+    /// Digests of the assets' names, sorted.
+    assets: Vec<u64>,
+    /// The same for the other files.
+    pages: Vec<u64>,
+}
+
+/// What an earlier snapshot had that a later one lacks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Gone {
+    Nothing,
+    OnlyAssets,
+    Pages,
+}
 
 impl Snapshot {
     /// Covers `files`, and what a publish of `folder` would read. A path that cannot be read counts as absent.
     pub fn take(folder: Option<&Path>, files: &[PathBuf]) -> Self {
-        let mut hasher = DefaultHasher::new();
-        let mut add = |path: &Path| {
-            let metadata = path.metadata().ok().filter(|metadata| !metadata.is_dir());
-            (path, metadata.map(|metadata| (metadata.len(), metadata.modified().ok()))).hash(&mut hasher);
-        };
-        files.iter().for_each(|file| add(file));
+        let mut snapshot = Self::default();
+        files.iter().for_each(|file| snapshot.add_state(file));
         if let Some(folder) = folder {
-            add(&folder.join(".assetsignore"));
-            let rules = ignore_rules(folder).ok();
-            let is_published = |entry: &DirEntry| {
-                let relative = entry.path().strip_prefix(folder).unwrap_or(entry.path());
-                rules.as_ref().is_some_and(|rules| !rules.matched(relative, entry.file_type().is_dir()).is_ignore())
-            };
-            let walk = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
-            for step in walk.filter_entry(is_published) {
-                add(step.as_ref().map_or_else(|error| error.path().unwrap_or(folder), DirEntry::path));
-            }
+            snapshot.add_state(&folder.join(".assetsignore"));
+            let walked = walk(folder, |relative, found| match found {
+                Found::File(entry) => snapshot.add_file(relative, entry.path()),
+                Found::Fault(_) => snapshot.add_state(&folder.join(relative)),
+                Found::Skipped => {}
+            });
+            // The publish says what is wrong, and the end of the fault is a change.
+            snapshot.add(walked.is_ok());
         }
-        Self(hasher.finish())
+        snapshot.assets.sort_unstable();
+        snapshot.pages.sort_unstable();
+        snapshot
     }
+
+    pub fn gone_since(&self, earlier: &Self) -> Gone {
+        let lacks = |own: &[u64], theirs: &[u64]| theirs.iter().any(|name| own.binary_search(name).is_err());
+        if lacks(&self.pages, &earlier.pages) {
+            Gone::Pages
+        } else if lacks(&self.assets, &earlier.assets) {
+            Gone::OnlyAssets
+        } else {
+            Gone::Nothing
+        }
+    }
+
+    fn add_file(&mut self, relative: &Path, file: &Path) {
+        let is_asset = is_asset(&format!("/{}", relative.display()));
+        let names = if is_asset { &mut self.assets } else { &mut self.pages };
+        names.push(digest(relative));
+        self.add_state(file);
+    }
+
+    fn add_state(&mut self, file: &Path) {
+        let metadata = file.metadata().ok().filter(|metadata| !metadata.is_dir());
+        self.add((file, metadata.map(|metadata| (metadata.len(), metadata.modified().ok()))));
+    }
+
+    fn add(&mut self, fact: impl Hash) {
+        self.digest = self.digest.wrapping_add(digest(fact));
+    }
+}
+
+fn digest(fact: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    fact.hash(&mut hasher);
+    hasher.finish()
 }

@@ -5,14 +5,18 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use newsstand_model::api::releases::Counts;
 use serde::Serialize;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Seek, Write};
 use std::process::ExitCode;
+use tempfile::SpooledTempFile;
 
 /// How many entries of a list that could be very long are shown. `--json` has them all.
 const SHOWN: usize = 20;
 
 /// A longer cell pushes its own row out of line, and leaves the others alone.
 const WIDEST: usize = 60;
+
+/// Longer JSON waits in a temporary file.
+const JSON_MEMORY_BYTES: usize = 8 << 20;
 
 /// How a result or an error is printed.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,7 +26,8 @@ pub enum Style {
 }
 
 pub struct Report {
-    json: String,
+    /// One line, which may list a million paths.
+    json: SpooledTempFile,
     text: String,
     /// A file to print in place of the text.
     file: Option<Vec<u8>>,
@@ -31,7 +36,11 @@ pub struct Report {
 
 impl Report {
     pub fn new(json: impl Serialize, text: impl Into<String>) -> Result<Self> {
-        Ok(Self { json: serde_json::to_string(&json)?, text: text.into(), file: None, finished: true })
+        let mut line = BufWriter::new(SpooledTempFile::new(JSON_MEMORY_BYTES));
+        serde_json::to_writer(&mut line, &json)?;
+        writeln!(line)?;
+        line.rewind()?;
+        Ok(Self { json: line.into_inner()?, text: text.into(), file: None, finished: true })
     }
 
     /// A report that prints a file: byte for byte to a pipe, and without control characters to a terminal.
@@ -53,8 +62,8 @@ impl Report {
 
     pub fn print(self, style: Style) -> Result<ExitCode> {
         match self.file {
-            _ if style == Style::Json => print_line(&self.json),
-            Some(bytes) => print(&bytes),
+            _ if style == Style::Json => print(self.json),
+            Some(bytes) => print(bytes.as_slice()),
             None => print_line(&printable(&self.text)),
         }?;
         Ok(ExitCode::from(if self.finished { 0 } else { 3 }))
@@ -76,8 +85,8 @@ fn print_line(line: &str) -> io::Result<()> {
     print(format!("{line}\n").as_bytes())
 }
 
-fn print(bytes: &[u8]) -> io::Result<()> {
-    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+fn print(mut output: impl Read) -> io::Result<()> {
+    match io::copy(&mut output, &mut io::stdout()).and_then(|_| io::stdout().flush()) {
         // The reader, such as `head`, has all that it wants.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,

@@ -14,8 +14,8 @@ use newsstand_model::units::ReleaseId;
 use serde::Serialize;
 
 #[derive(Default)]
-pub struct Outcome {
-    pub staged: Staged,
+pub struct Outcome<'a> {
+    pub staged: Staged<'a>,
     /// The preview's link.
     pub url: Option<String>,
     pub committed: Option<Committed>,
@@ -30,7 +30,7 @@ struct Summary<'a> {
     uploaded: usize,
     writes: usize,
     #[serde(flatten)]
-    plan: &'a Plan,
+    plan: &'a Plan<'a>,
     skipped: &'a [String],
     /// The settings that were changed, or that a dry run would change.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -39,7 +39,7 @@ struct Summary<'a> {
     warnings: &'a [String],
 }
 
-impl Outcome {
+impl Outcome<'_> {
     pub fn report(&self, options: &Options, skipped: &[String]) -> Result<Report> {
         let settings = self.settings.as_ref().filter(|_| options.dry_run || self.committed.is_some());
         if let Some(Change { description, .. }) = settings {
@@ -48,7 +48,8 @@ impl Outcome {
         }
 
         let plan = &self.staged.plan;
-        let marked = [('-', &plan.removed), ('~', &plan.changed), ('+', &plan.added)];
+        let removed = plan.removed.iter().map(String::as_str).collect();
+        let marked = [('-', &removed), ('~', &plan.changed), ('+', &plan.added)];
         let mut lines =
             excerpt(marked.iter().flat_map(|(mark, paths)| paths.iter().map(move |path| format!("{mark} {path}"))));
         lines.extend(excerpt(skipped.iter().map(|name| format!("skipped {name}"))));

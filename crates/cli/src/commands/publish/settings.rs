@@ -127,7 +127,7 @@ fn warn_of_unapplied(api: &Api, options: &Options, wanted: &Object, source: &str
 
 /// Makes sure that the site protects the draft's files as the project does, by adding routes if that is harmless.
 fn protect(api: &Api, options: &Options, wanted: &ProjectSettings, draft: &Draft) -> Result<()> {
-    if !draft.files.keys().any(|path| wanted.makes_private(path)) {
+    if !draft.files.paths().any(|path| wanted.makes_private(path)) {
         return Ok(());
     }
     let unprotected = draft.compare(api)?.unprotected;
@@ -162,7 +162,7 @@ fn add_routes(api: &Api, options: &Options, wanted: &ProjectSettings, draft: &Dr
     let mut needed = Vec::new();
     for rule in access_rules(&wanted.document) {
         let alone = wanted.with_only(&rule)?;
-        if draft.files.keys().any(|path| alone.makes_private(path)) {
+        if draft.files.paths().any(|path| alone.makes_private(path)) {
             needed.push(rule);
         }
     }

@@ -5,9 +5,9 @@ use crate::client::api::Api;
 use crate::client::draft::Draft;
 use crate::client::upload::Files;
 use crate::local::disk;
-use crate::local::folder::RULE_FILES;
 use crate::local::project::{self, Project};
 use crate::local::settings::ProjectSettings;
+use crate::local::walk::RULE_FILES;
 use crate::output::terminal;
 use crate::private_routes::{access_rules, path_of};
 use crate::problem::Problem;
@@ -41,10 +41,11 @@ pub fn about_project(project: &Project, options: &Options, wanted: Option<&Proje
         ));
     }
     let Some(wanted) = wanted else { return };
-    let starting_with = |prefix: &str| files.keys().filter(|path| path.starts_with(prefix)).cloned().collect();
+    let starting_with =
+        |prefix: &str| files.paths().filter(|path| path.starts_with(prefix)).map(String::from).collect();
     let unprefixed = access_rules(&wanted.document).into_iter().filter_map(|rule| {
         let meant = format!("{}{}", options.prefix(), path_of(&rule));
-        let exposed = files.keys().find(|path| glob(&meant, path) && !wanted.makes_private(path))?;
+        let exposed = files.paths().find(|path| glob(&meant, path) && !wanted.makes_private(path))?;
         Some(format!("The private route {} lacks the prefix, so {exposed} is public. Write {meant}.", path_of(&rule)))
     });
     for warning in private_route_warnings(&wanted.settings, &starting_with).into_iter().chain(unprefixed) {
@@ -65,11 +66,11 @@ pub fn about_folder(
     if !options.prefix().is_empty() {
         about_prefixed_rules(options.prefix(), draft)?;
     }
-    let rules = files.get("/_redirects").map(|upload| disk::read_text(&upload.file, RULES_BYTES)).transpose()?;
+    let rules = files.get("/_redirects").map(|upload| disk::read_text(&upload.file(), RULES_BYTES)).transpose()?;
     let redirects = rules.and_then(|text| Redirects::parse(&text).ok()).unwrap_or_default();
     let passed_over: Vec<_> = redirects.passed_over(HtmlHandling::default()).collect();
     let is_named = redirects.destinations().any(|to| to == "/404.html" || to == "/404");
-    let has_page = files.contains_key("/404.html") && !is_named;
+    let has_page = files.has("/404.html") && !is_named;
 
     if has_page || !passed_over.is_empty() {
         let (settings, caveat) = match applied.map_or_else(|| live_settings(api), |it| Ok(Some(it.settings.clone())))? {
@@ -118,7 +119,7 @@ fn about_prefixed_rules(prefix: &str, draft: &Draft) -> Result<()> {
             ));
             continue;
         }
-        let text = disk::read_text(&upload.file, RULES_BYTES)?;
+        let text = disk::read_text(&upload.file(), RULES_BYTES)?;
         let is_outside = |path: &str| match path.split_once(['*', ':']) {
             Some((fixed, _)) => !is_under(fixed, prefix) && !prefix.starts_with(fixed),
             None => !is_under(path, prefix),
@@ -128,7 +129,7 @@ fn about_prefixed_rules(prefix: &str, draft: &Draft) -> Result<()> {
             terminal::warn(&format!(
                 "The rule for {path} in {} matches nothing, because it is outside {prefix}. Write the site's full \
                  paths, such as {prefix}{path}.",
-                upload.file.display()
+                upload.file().display()
             ));
         }
     }

@@ -7,7 +7,19 @@ let token = "";
 
 /** An answer that is not 2xx. The message is the Worker's own. */
 export class Refusal extends Error {
-  status = 0;
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+
+  /** For a change that takes no precondition, where the console has seen that someone else got there first. */
+  static outdated() {
+    return new Refusal(412, "Someone has just changed it. Look at it, and decide again.");
+  }
 }
 
 /** @param {string} text */
@@ -37,7 +49,7 @@ export async function request(method, route, body, read) {
     throw new Error(`${cause} ${method === "GET" ? "Try again." : "Refresh to see whether the change was made."}`);
   }
   const { detail = `The Worker answered ${reply.status}.` } = await reply.json().catch(() => ({}));
-  throw Object.assign(new Refusal(detail), { status: reply.status });
+  throw new Refusal(reply.status, detail);
 }
 
 /** @type {(route: string) => Promise<any>} */
@@ -51,24 +63,35 @@ export const change = (method, route, body) =>
   request(method, route, body, async (reply) => ({ ...(await reply.json()), isPending: reply.status === 202 }));
 
 /**
+ * A route with a query. A parameter with no value is left out.
+ * @param {string} route
+ * @param {Record<string, string | number | null | undefined>} query
+ */
+export function withQuery(route, query) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+  const pairs = given.map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);
+  return pairs.length ? `${route}?${pairs.join("&")}` : route;
+}
+
+/**
  * The items of a paged list. A page is fetched when its first item is needed.
  * @param {string} route
  * @param {string} member The member of the answer that holds the items.
- * @param {Record<string, string>} query
+ * @param {Parameters<typeof withQuery>[1]} query
  * @returns {AsyncGenerator<any>}
  */
 export async function* items(route, member, query = {}) {
-  const parameters = new URLSearchParams(query);
-  for (;;) {
-    const page = await get(`${route}?${parameters}`);
+  /** @type {string | null} */
+  let cursor = null;
+  do {
+    const page = await get(withQuery(route, { ...query, cursor }));
     yield* page[member];
-    if (!page.cursor) return;
-    parameters.set("cursor", page.cursor);
-  }
+    cursor = page.cursor;
+  } while (cursor);
 }
 
 /** @type {(path: string) => string} */
 export const encodePath = (path) => path.split("/").map(encodeURIComponent).join("/");
 
-/** @type {(path: string, release: number) => string} */
-export const fileRoute = (path, release) => `files${encodePath(path)}?release=${release}`;
+/** @type {(path: string, query?: Parameters<typeof withQuery>[1]) => string} */
+export const fileRoute = (path, query = {}) => withQuery(`files${encodePath(path)}`, query);

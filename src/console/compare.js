@@ -1,10 +1,14 @@
-// Shows how two versions of a file or of a versioned value differ.
+// Shows how two versions of a file, a versioned value or the settings differ.
 
 import { request } from "./api.js";
 import { diffLines, hunks } from "./diff.js";
-import { disclosure, h, pagedList, quiet } from "./dom.js";
+import { disclosure, h, quiet } from "./dom.js";
+import { pagedList } from "./lists.js";
+
+/** @import { Child } from "./dom.js" */
 
 const MOST_BYTES = 1e6;
+const NOT_TEXT = "Only UTF-8 text of up to 1 MB can be compared.";
 const TAGS = { "+": "ins", "-": "del", " ": "span", "…": "span" };
 
 /**
@@ -25,18 +29,36 @@ async function readText(reply) {
   }
 }
 
+/** @type {(route?: string | false) => Promise<string | null>} Where there is no route, there was no file. */
+const textAt = async (route) => (route ? request("GET", route, undefined, readText) : "");
+
 /**
- * The difference between the bodies at two routes. Where a route is missing, so was the file.
- * @type {(beforeRoute?: string | false, afterRoute?: string | false) => Promise<import("./dom.js").Child[]>}
+ * The difference between the bodies at two routes.
+ * @type {(beforeRoute?: string | false, afterRoute?: string | false) => Promise<Child[]>}
  */
-export async function comparison(...routes) {
-  const texts = routes.map((route) => (route ? request("GET", route, undefined, readText) : ""));
-  const [before, after] = await Promise.all(texts);
-  if (before === null || after === null) return [quiet("Only UTF-8 text of up to 1 MB can be compared.")];
+export async function comparison(beforeRoute, afterRoute) {
+  const [before, after] = await Promise.all([textAt(beforeRoute), textAt(afterRoute)]);
+  return before === null || after === null ? [quiet(NOT_TEXT)] : textComparison(before, after);
+}
+
+/**
+ * Stands in for a comparison with something that the history has given up, which must not look wholly new.
+ * @type {(route: string | false) => Promise<Child[]>}
+ */
+export async function withoutComparison(route) {
+  const text = await textAt(route);
+  return [quiet("The version before this one is not kept, so there is no diff."), text && h("pre", { tabIndex: 0 }, text)];
+}
+
+/** @type {(before: string, after: string) => Promise<Child[]>} */
+export async function textComparison(before, after) {
   const whole = before && after && disclosure(["The whole text"], () => [h("pre", { tabIndex: 0 }, after)]);
   if (before === after) return [quiet("The text is the same."), whole];
-  const lines = await pagedList(hunks(diffLines(before, after)), 200, ([sign, text]) =>
-    h("li", {}, h(TAGS[sign], {}, `${sign} ${text.replace(/\n$/, "").replace(/\r$/, "␍")}`)),
-  );
+  const shown = hunks(diffLines(before, after));
+  const lines = await pagedList({
+    read: () => shown,
+    count: 200,
+    row: ([sign, text]) => h("li", {}, h(TAGS[sign], {}, `${sign} ${text.replace(/\n$/, "").replace(/\r$/, "␍")}`)),
+  });
   return [h("div.diff", { tabIndex: 0, role: "group", ariaLabel: "Differences" }, lines), whole];
 }

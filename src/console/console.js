@@ -1,70 +1,86 @@
 // The console's entry point: asks for the token, and shows the panel that the address's fragment names.
 
 import { get, setToken } from "./api.js";
+import { audit } from "./audit.js";
 import { $, fill, h, quiet } from "./dom.js";
 import { drafts } from "./drafts.js";
 import { files } from "./files.js";
 import { flags } from "./flags.js";
+import { facts, who } from "./format.js";
 import { purge } from "./purge.js";
+import { refresh, refreshOnReturn, refreshStatus } from "./refresh.js";
 import { releases } from "./releases.js";
-import { showStatus } from "./status.js";
+import { beginSession, isConfined, may, rememberedName } from "./session.js";
+import { settings } from "./settings.js";
+import { takedowns } from "./takedowns.js";
+import { tokens } from "./tokens.js";
 import { usage } from "./usage.js";
 import { values } from "./values.js";
 
-/**
- * Reads what a panel shows, and builds it. `reload` does so again.
- * @typedef {(reload: () => Promise<void>) => Promise<import("./dom.js").Child[]>} Panel
- */
+/** @import { Render } from "./dom.js" */
+/** @import { Status } from "./replies.js" */
 
-/** @type {[name: string, title: string, panel: Panel][]} */
+/** @type {{ name: string, title?: string, render: Render, isAllowed: () => boolean }[]} */
 const PANELS = [
-  ["Releases", "Releases", releases],
-  ["Drafts", "Drafts", drafts],
-  ["Files", "Files", files],
-  ["Values", "Versioned values", values],
-  ["Flags", "Flags", flags],
-  ["Purge", "Purge the origin cache", purge],
-  ["Usage", "Usage today", usage],
+  { name: "Releases", render: releases, isAllowed: () => may("publish") },
+  { name: "Drafts", render: drafts, isAllowed: () => may("publish", "preview") },
+  { name: "Files", render: files, isAllowed: () => may("publish") },
+  { name: "Takedowns", render: takedowns, isAllowed: () => may("publish") },
+  { name: "Values", title: "Versioned values", render: values, isAllowed: () => may("publish") && !isConfined() },
+  { name: "Flags", render: flags, isAllowed: () => may("flags") },
+  { name: "Purge", title: "Purge the origin cache", render: purge, isAllowed: () => may("publish", "purge") },
+  { name: "Usage", title: "Usage today", render: usage, isAllowed: () => may("admin") },
+  { name: "Settings", title: "History of the settings", render: settings, isAllowed: () => may("admin") },
+  { name: "Tokens", render: tokens, isAllowed: () => may("admin") },
+  { name: "Audit", title: "Audit log", render: audit, isAllowed: () => may("admin") },
 ];
 
-const links = PANELS.map(([name]) => h("a", { href: `#${name.toLowerCase()}` }, name));
+/** @type {(panel: { name: string }) => string} */
+const fragmentOf = ({ name }) => `#${name.toLowerCase()}`;
+
+const allowedPanels = () => PANELS.filter((panel) => panel.isAllowed());
 
 function showPanel() {
-  const current = links.find((link) => link.hash === location.hash) ?? links[0];
-  for (const link of links) link.ariaCurrent = link === current ? "page" : null;
-  const [, title, panel] = PANELS[links.indexOf(current)];
+  refreshStatus();
+  const panel = allowedPanels().find((other) => fragmentOf(other) === location.hash) ?? allowedPanels()[0];
+  if (!panel) return $("panel").replaceChildren(quiet("This token may read the status, and use no panel."));
+  for (const link of $("panels").children) link.ariaCurrent = link.hash === fragmentOf(panel) ? "page" : null;
   // Each visit has an element of its own, so a late answer cannot draw over another panel.
   const content = h("div.content", {}, quiet("Loading…"));
-  /** @type {() => Promise<void>} */
-  const load = async () => (content.isConnected ? fill(content, () => panel(load)) : undefined);
-  $("panel").replaceChildren(h("h2", {}, title), content);
-  load();
+  $("panel").replaceChildren(h("h2", {}, panel.title ?? panel.name), content);
+  fill(content, panel.render);
+}
+
+/** @param {Status} status */
+function openConsole({ token }) {
+  const author = $("author").value.trim();
+  beginSession(token, author);
+  $("site").textContent = facts(location.host, who({ author, actor: token.name }), token.source, token.prefix);
+  $("panels").replaceChildren(...allowedPanels().map((panel) => h("a", { href: fragmentOf(panel) }, panel.name)));
+  for (const id of ["unlock", "tools", "panels", "panel", "bar"]) $(id).hidden = id === "unlock";
+  onhashchange = showPanel;
+  refreshOnReturn();
+  showPanel();
+  $("panels").querySelector("[aria-current]")?.focus();
 }
 
 $("site").textContent = location.host;
-$("panels").append(...links);
+$("author").value = rememberedName();
 $("lock").onclick = () => location.reload();
-$("refresh").onclick = () => {
-  showStatus();
-  showPanel();
-};
+$("refresh").onclick = refresh;
 
 $("unlock").onsubmit = async (/** @type {Event} */ event) => {
   event.preventDefault();
   const token = $("token").value.trim();
-  $("token").value = $("refusal").textContent = "";
+  $("token").value = "";
+  $("refusal").textContent = "";
   try {
     setToken(token);
-    showStatus(await get("status"));
+    openConsole(await get("status"));
   } catch (error) {
     setToken("");
     $("refusal").textContent = /** @type {Error} */ (error).message;
-    return;
   }
-  for (const id of ["unlock", "tools", "panels", "panel", "bar"]) $(id).hidden = id === "unlock";
-  onhashchange = showPanel;
-  showPanel();
-  links.find((link) => link.ariaCurrent).focus();
 };
 
 // Going back must not bring an open console out of the browser's page cache.

@@ -24,7 +24,8 @@ const signed = (sign, lines) => lines.map((line) => [sign, line]);
  * @type {(before: string, after: string) => DiffLine[]}
  */
 export function diffLines(before, after) {
-  const [a, b] = [splitLines(before), splitLines(after)];
+  const a = splitLines(before);
+  const b = splitLines(after);
   // A path has used `x` lines of `a` and `y` of `b`. Its last step is one edit, and then `same` equal lines.
   /** @typedef {{ x: number, y: number, same: number, edit?: DiffLine, previous?: Path }} Path */
   /** @type {(x: number, y: number, edit?: DiffLine, previous?: Path) => Path} */
@@ -43,7 +44,8 @@ export function diffLines(before, after) {
       return steps.reverse().flat();
     }
     paths = Array.from({ length: paths.length + 1 }, (_, n) => {
-      const [left, above] = [paths[n - 1], paths[n]];
+      const left = paths[n - 1];
+      const above = paths[n];
       return !left || (above && left.x < above.x)
         ? advance(above.x, above.y + 1, ["+", b[above.y]], above)
         : advance(left.x + 1, left.y, ["-", a[left.x]], left);

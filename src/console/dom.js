@@ -26,14 +26,29 @@ export function h(selector, properties, ...children) {
 export const quiet = (text) => h("p.quiet", {}, text);
 
 /** @type {(error: any) => HTMLElement} */
-const failure = (error) => h("p.failed", { role: "alert" }, error.message);
+export const failure = (error) => h("p.failed", { role: "alert" }, error.message);
+
+/** @type {(element: Element) => void} Gives the keyboard a place to go on from, without adding a Tab stop. */
+export function focusOn(element) {
+  const target = Object.assign(/** @type {HTMLElement} */ (element), { tabIndex: -1 });
+  target.focus({ preventScroll: true });
+}
+
+/**
+ * Replaces an element's children. Keyboard focus that was inside stays on the element.
+ * @type {(element: HTMLElement, children: Child[]) => void}
+ */
+export function setChildren(element, children) {
+  const hadFocus = element.contains(document.activeElement);
+  element.replaceChildren(...present(children));
+  if (hadFocus) focusOn(element);
+}
 
 /** @type {WeakMap<HTMLElement, object>} */
 const newestFill = new WeakMap();
 
 /**
- * Replaces an element's children with what `render` gives, or with why it failed. A slow call cannot overwrite a
- * later one, and keyboard focus that was inside stays on the element.
+ * Gives an element what `render` builds, or why it failed. A slow call cannot overwrite a later one.
  * @type {(element: HTMLElement, render: Render) => Promise<void>}
  */
 export async function fill(element, render) {
@@ -42,57 +57,21 @@ export async function fill(element, render) {
   const children = await Promise.resolve()
     .then(render)
     .catch((error) => [failure(error)]);
-  if (newestFill.get(element) !== call) return;
-  const hadFocus = element.contains(document.activeElement);
-  element.replaceChildren(...present(children));
-  if (hadFocus) Object.assign(element, { tabIndex: -1 }).focus({ preventScroll: true });
+  if (newestFill.get(element) === call) setChildren(element, children);
 }
 
 /**
- * A disclosure that loads its content each time it is opened. `render` is given a function that loads it again.
- * @type {(summary: Child[], render: (reload: () => Promise<void>) => ReturnType<Render>) => HTMLElement}
+ * A disclosure that loads its content each time it is opened.
+ * @type {(summary: Child[], render: Render) => HTMLElement}
  */
 export function disclosure(summary, render) {
   const content = h("div.content");
-  /** @type {() => Promise<void>} */
-  const load = () => fill(content, () => render(load));
   const ontoggle = () => {
     content.replaceChildren(quiet("Loading…"));
-    if (details.open) load();
+    if (details.open) fill(content, render);
   };
   const details = h("details", { ontoggle }, h("summary", {}, ...summary), content);
   return details;
-}
-
-/**
- * A list that shows `count` rows at a time, so that its length costs neither scrolling nor Tab stops.
- * @template T
- * @param {Iterable<T> | AsyncIterable<T>} source
- * @param {number} count
- * @param {(item: T) => HTMLElement} row
- * @param {string} [ifEmpty]
- * @returns {Promise<HTMLElement>}
- */
-export async function pagedList(source, count, row, ifEmpty = "") {
-  const iterator = (async function* () {
-    yield* source;
-  })();
-  let next = await iterator.next();
-  if (next.done) return quiet(ifEmpty);
-  const list = h("ul");
-  const extend = async () => {
-    for (let n = 0; n < count && !next.done; n++, next = await iterator.next()) list.append(row(next.value));
-    more.hidden = next.done;
-  };
-  const onclick = async () => {
-    const shown = list.children.length;
-    more.hidden = true;
-    await extend().catch((error) => more.replaceWith(failure(error)));
-    Object.assign(list.children[shown], { tabIndex: -1 }).focus();
-  };
-  const more = h("button.more", { type: "button", onclick }, "Show more");
-  await extend();
-  return h("div.list", {}, list, more);
 }
 
 /**

@@ -1,88 +1,81 @@
 // The Drafts panel. A draft is named by its id, so one that was replaced since the list was read is not acted on.
 
-import { actionButton, confirmed } from "./actions.js";
+import { actionButton } from "./actions.js";
 import { change, get } from "./api.js";
-import { h, pagedList } from "./dom.js";
-import { date, exactTime, facts, plural } from "./format.js";
+import { ask } from "./dialog.js";
+import { disclosure, h } from "./dom.js";
+import { date, exactTime, facts, plural, who } from "./format.js";
+import { liveList } from "./lists.js";
+import { liveView } from "./live.js";
+import { promote, schedule, titleOf } from "./promotion.js";
+import { reviewDetails, wholeReview } from "./review.js";
+import { may } from "./session.js";
 
-/**
- * Asks for a time in the browser's zone, and echoes it in UTC as it is typed.
- * @type {(title: string, effect: HTMLElement) => Promise<number | false>} Resolves to Unix seconds.
- */
-async function askTime(title, effect) {
-  const echo = h("output.quiet");
-  const read = () => new Date(input.value).getTime() / 1000;
-  const oninput = () => {
-    echo.value = input.value && exactTime(read());
-    input.setCustomValidity(read() * 1000 <= Date.now() ? "Choose a time in the future." : "");
-  };
-  const input = h("input", { type: "datetime-local", step: 1, required: true, autofocus: true, oninput });
-  const label = h("label.field", {}, `Goes live at (${Intl.DateTimeFormat().resolvedOptions().timeZone})`, input);
-  return (await confirmed(`Schedule ${title}?`, "Schedule", effect, label, echo)) && read();
-}
+/** @import { Outcome } from "./actions.js" */
+/** @import { Draft } from "./replies.js" */
 
-/** @type {(answer: any, text: string) => object} The answer, with a warning if some locations will be late. */
-const withLag = (answer, text) =>
-  answer.everywhere_by ? { ...answer, warnings: [`${text} ${exactTime(answer.everywhere_by)}.`] } : answer;
+/** @type {Map<string, string>} The links that were asked for, by draft, since previewing one redraws its row. */
+const previewLinks = new Map();
 
-/** @type {(draft: any, reload: () => unknown) => HTMLElement} */
-function row({ draft, name, source, merge, files, opened, message, author, at }, reload) {
-  const [title, route, link] = [name ?? `draft ${draft.slice(0, 8)}`, `drafts/${draft}`, h("p")];
-  const effect = async () => {
-    /** @type {any[]} */
-    const releases = (await get("releases")).releases;
-    const newer = releases.filter((release) => release.source === source && release.date > opened).length;
-    return h(
-      "p",
-      {},
-      merge
-        ? `It adds or replaces ${plural(files, "file")} in the source “${source}”, and removes none.`
-        : `The source “${source}” will have this draft's ${plural(files, "file")} and no others.`,
-      newer > 0 && h("b", {}, ` That source has had ${plural(newer, "release")} since the draft, which it may undo.`),
-    );
-  };
-
-  const preview = actionButton("Preview", title, async () => {
-    const { url } = await change("POST", `${route}/preview`);
-    const anchor = h("a", { href: url, target: "_blank", rel: "noopener" }, `Open the preview of ${title}`);
-    link.replaceChildren(anchor, h("small", {}, "Anyone who has this link can see the draft."));
-    anchor.focus();
-  });
-  const promote = actionButton("Promote", title, async (report) => {
-    if (!(await confirmed(`Make ${title} live now?`, "Promote", await effect()))) return;
-    const answer = await change("POST", `${route}/commit`);
-    const count = answer.added + answer.changed + answer.removed;
-    report(answer, count ? `Promoted ${title}, as release ${answer.release}.` : `Closed ${title}: it changed no file.`);
-    await reload();
-  });
-  const schedule = actionButton(at ? "Reschedule" : "Schedule", title, async (report) => {
-    const time = await askTime(title, await effect());
-    if (!time) return;
-    const answer = await change("POST", `${route}/commit`, { at: time });
-    report(withLag(answer, "It is scheduled, but some locations may follow as late as"), `Scheduled ${title}.`);
-    await reload();
-  });
-  const discard = actionButton("Discard", title, async (report) => {
-    const loss = `Its preview link stops working${at ? ", and it will not go live" : ""}. This cannot be undone.`;
-    if (!(await confirmed(`Discard ${title}?`, "Discard", h("p", {}, loss)))) return;
+/** @type {(draft: Draft) => Promise<Outcome | null>} */
+function discard(draft) {
+  const route = `drafts/${draft.draft}`;
+  const title = titleOf(draft);
+  const submit = async () => {
     const answer = await change("DELETE", route);
-    report(withLag(answer, "It is discarded, but some locations may show it until"), `Discarded ${title}.`);
-    await reload();
-  });
-
-  const about = h(
-    "div",
-    {},
-    h("b", {}, title),
-    at && h("p.changed", {}, `Goes live at ${exactTime(at)}`),
-    message && h("p.message", {}, message),
-    h("small", {}, facts(source, plural(files, "file"), author, date(opened))),
-  );
-  return h("li.item", {}, h("div.row", {}, about, h("div.buttons", {}, preview, promote, schedule, discard)), link);
+    const lag = answer.everywhere_by && `Some locations may show it until ${exactTime(answer.everywhere_by)}.`;
+    return { answer, text: `Discarded ${title}.`, warnings: [lag] };
+  };
+  const propose = async () => {
+    const { at } = await get(route);
+    const launch = at ? `, and it will not go live at ${exactTime(at)}` : "";
+    return { details: [h("p", {}, `Its preview link stops working${launch}. This cannot be undone.`)], submit };
+  };
+  return ask({ question: `Discard ${title}?`, verb: "Discard", propose });
 }
 
-/** @type {import("./console.js").Panel} */
-export async function drafts(reload) {
-  const none = "There are no drafts. Make one with: newsstand publish dist --preview NAME";
-  return [await pagedList((await get("drafts")).drafts, 10, (draft) => row(draft, reload), none)];
+/** @type {(draft: Draft) => Promise<Outcome>} */
+async function preview(draft) {
+  const answer = await change("POST", `drafts/${draft.draft}/preview`);
+  previewLinks.set(draft.draft, answer.url);
+  return { answer, text: `The preview of ${titleOf(draft)} is ready. Anyone who has its link can see the draft.` };
+}
+
+/** @param {Draft} draft The first page of a review names the newest release, so a refresh reads only that page. */
+async function liveReview({ draft }) {
+  const read = () => get(`drafts/${draft}`);
+  return [await liveView(read, async (first) => reviewDetails(await wholeReview(first)))];
+}
+
+/** @param {Draft & { link?: string }} draft */
+function row(draft) {
+  const { at, link } = draft;
+  const title = titleOf(draft);
+  const newerWork = draft.keep_newer ? "keeping newer work" : "replacing any newer work";
+  const summary = [
+    h("b", {}, title),
+    at !== null && h("p.changed", {}, `Goes live at ${exactTime(at)}, ${newerWork}`),
+    draft.message && h("p.message", {}, draft.message),
+    h("small", {}, facts(draft.source, plural(draft.files, "file"), who(draft), date(draft.opened))),
+  ];
+  const buttons = h(
+    "div.buttons",
+    {},
+    actionButton("Preview", title, () => preview(draft)),
+    may("publish") && actionButton("Promote", title, () => promote(draft)),
+    may("publish") && actionButton(at ? "Reschedule" : "Schedule", title, () => schedule(draft)),
+    actionButton("Discard", title, () => discard(draft)),
+  );
+  const anchor = link && h("a.action", { href: link, target: "_blank", rel: "noopener" }, `Open the preview of ${title}`);
+  return h("li.item.content", {}, disclosure(summary, () => liveReview(draft)), buttons, anchor);
+}
+
+export async function drafts() {
+  const read = async () => {
+    /** @type {Draft[]} */
+    const open = (await get("drafts")).drafts;
+    return open.map((draft) => ({ ...draft, link: previewLinks.get(draft.draft) }));
+  };
+  const ifEmpty = "There are no drafts. Make one with: newsstand publish dist --preview NAME";
+  return [await liveList({ read, count: 10, row, id: ({ name, draft }) => name ?? draft, ifEmpty })];
 }

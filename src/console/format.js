@@ -1,4 +1,6 @@
-// Numbers, sizes and times as text.
+// Numbers, sizes, times and authors as text.
+
+/** @import { Note } from "./replies.js" */
 
 /** @type {(n: number) => string} */
 export const number = (n) => n.toLocaleString("en", { maximumFractionDigits: 1 });
@@ -32,3 +34,18 @@ export function exactTime(seconds) {
  * @type {(...parts: unknown[]) => string}
  */
 export const facts = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** @type {(seconds?: number | null) => boolean} */
+export const hasPassed = (seconds) => typeof seconds === "number" && seconds * 1000 <= Date.now();
+
+/** @type {(seconds?: number | null) => string} Empty for something that does not expire. */
+export const expiry = (seconds) => (seconds ? `${hasPassed(seconds) ? "expired" : "expires"} ${date(seconds)}` : "");
+
+/**
+ * Who made a change: the name that they gave, and the token that the Worker saw.
+ * @param {Note} note
+ */
+export function who({ author, actor }) {
+  if (!actor) return author ?? "";
+  return author ? `${author}, with ${actor}` : actor;
+}

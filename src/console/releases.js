@@ -1,91 +1,103 @@
 // The Releases panel: what each release changed, and restoring one.
 
-import { actionButton, confirmed } from "./actions.js";
+import { actionButton } from "./actions.js";
 import { fileRoute, get, items } from "./api.js";
-import { comparison } from "./compare.js";
-import { disclosure, h, pagedList, quiet } from "./dom.js";
-import { date, facts, number, plural } from "./format.js";
-import { messageField, rollBack } from "./rollback.js";
+import { changeList, countLabels } from "./changes.js";
+import { comparison, withoutComparison } from "./compare.js";
+import { ask, postOrForce } from "./dialog.js";
+import { disclosure, h } from "./dom.js";
+import { messageField, withdrawAssetsField } from "./fields.js";
+import { date, facts, plural, who } from "./format.js";
+import { liveList, pagedList } from "./lists.js";
+import { note } from "./session.js";
 
-const KEPT_ASSETS =
-  "Removed scripts, styles, images and other assets stay public for a day, so that open pages keep working.";
+/** @import { Outcome } from "./actions.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Change, Release } from "./replies.js" */
+/** @typedef {Release & { previous?: number, isNewest: boolean }} Entry Both members are about its own source. */
 
-/**
- * The files that differ between two releases of a source. Each opens to show its diff.
- * @type {(changes: Iterable<any> | AsyncIterable<any>, before: number | undefined, after: number) => Promise<HTMLElement>}
- */
-function changeList(changes, before, after) {
-  /** @param {any} file */
-  const row = ({ path, change }) => {
-    const compare = () =>
-      change !== "added" && !before
-        ? [quiet("The release before this one is no longer kept.")]
-        : comparison(change !== "added" && fileRoute(path, before ?? 0), change !== "removed" && fileRoute(path, after));
-    return h("li", {}, disclosure([h(`span.kind.${change}`, {}, change), " ", h("code", {}, path)], compare));
-  };
-  return pagedList(changes, 20, row, "No file changed.");
+/** @type {(file: Change, before: number | undefined, after: number) => Promise<Child[]>} */
+function compare({ path, change }, before, after) {
+  const afterRoute = change !== "removed" && fileRoute(path, { release: after });
+  if (change === "added") return comparison(false, afterRoute);
+  return before ? comparison(fileRoute(path, { release: before }), afterRoute) : withoutComparison(afterRoute);
 }
 
 /**
- * Asks with the newest history, not with what the panel shows, and is refused if another release arrives meanwhile.
- * @type {(target: any, report: import("./actions.js").Report) => Promise<boolean>} Resolves to whether it restored.
+ * What restoring a release would do to the newest history, which may be ahead of what the panel shows.
+ * @param {Release} target
  */
-async function restore({ release, source }, report) {
+async function readEffects({ release, source }) {
+  /** @type {{ release: number, releases: Release[] }} */
   const { release: newest, releases } = await get("releases");
-  /** @type {any[]} */
-  const undone = releases.filter((/** @type {any} */ other) => other.source === source && other.release > release);
+  const undone = releases.filter((other) => other.source === source && other.release > release);
   const live = undone[0]?.release ?? release;
-  /** @type {any[]} */
+  /** @type {Change[]} */
   const changes = [];
   for await (const change of items(`releases/${release}`, "changes", { base: live })) changes.push(change);
-  if (!changes.length) throw new Error("The live files are the same already, so nothing was changed.");
-
-  const [withdraw, message] = [h("input", { type: "checkbox" }), messageField()];
-  const removes = changes.some(({ change }) => change === "removed");
-  const agreed = await confirmed(
-    `Restore release ${release}?`,
-    "Restore",
-    h("b", {}, `This undoes ${plural(undone.length, "release")} of the source “${source}”:`),
-    await pagedList(undone, 5, (other) =>
-      h("li", {}, facts(`Release ${other.release}`, date(other.date), other.author, other.message)),
-    ),
-    h("b", {}, `It affects ${plural(changes.length, "file")}:`),
-    await changeList(changes, live, release),
-    removes && h("p", {}, KEPT_ASSETS),
-    removes && h("label", {}, withdraw, " Withdraw them at once"),
-    message.label,
-  );
-  const body = { release, if_release: newest, keep_assets: !withdraw.checked, message: message.read() };
-  const answer = agreed && (await rollBack(body));
-  if (answer) report(answer, `Restored release ${release}, as release ${answer.release}.`);
-  return Boolean(answer);
+  if (!changes.length) throw new Error("The live files are the same already, so there is nothing to restore.");
+  return { newest, undone, live, changes };
 }
 
-/** @type {import("./console.js").Panel} */
-export async function releases(reload) {
-  /** @type {any[]} */
-  const history = (await get("releases")).releases;
-  /** @param {any} entry */
-  const row = (entry) => {
-    const { release, source, added, changed, removed } = entry;
-    const ofSource = history.filter((other) => other.source === source);
-    const before = ofSource[ofSource.indexOf(entry) + 1]?.release;
-    const counts = Object.entries({ added, changed, removed }).filter(([, count]) => count);
-    const kind = entry.restored ? `restored from ${entry.restored}` : entry.kind;
-    const summary = [
-      h("b", {}, `Release ${release}`),
-      ...counts.flatMap(([change, count]) => [" ", h(`span.quiet.${change}`, {}, `${number(count)} ${change}`)]),
-      entry.message && h("p.message", {}, entry.message),
-      h("small", {}, facts(kind, source, entry.author, date(entry.date))),
+/** @type {(target: Release) => Promise<Outcome | null>} */
+function restore(target) {
+  const { release, source } = target;
+  const withdraw = withdrawAssetsField();
+  const message = messageField();
+  const propose = async () => {
+    const { newest, undone, live, changes } = await readEffects(target);
+    /** @param {Release} other */
+    const row = (other) => h("li", {}, facts(`Release ${other.release}`, date(other.date), who(other), other.message));
+    const details = [
+      h("h3", {}, `This undoes ${plural(undone.length, "release")} of the source “${source}”`),
+      await pagedList({ read: () => undone, count: 5, row }),
+      h("h3", {}, `It affects ${plural(changes.length, "file")}`),
+      await changeList(
+        () => changes,
+        (file) => compare(file, live, release),
+      ),
+      changes.some(({ change }) => change === "removed") && withdraw.element,
     ];
-    return h(
-      "li.entry",
-      {},
-      disclosure(summary, async () => [await changeList(items(`releases/${release}`, "changes"), before, release)]),
-      ofSource[0] === entry
-        ? h("span.live", {}, "Newest")
-        : actionButton("Restore", `release ${release}`, async (report) => (await restore(entry, report)) && reload()),
-    );
+    const submit = async () => {
+      const body = { release, if_release: newest, keep_assets: !withdraw.input.checked, ...note(message.read()) };
+      const answer = await postOrForce("rollback", body);
+      if (answer?.release === newest) throw new Error("The live files are the same already, so nothing was changed.");
+      return answer && { answer, text: `Restored release ${release}, as release ${answer.release}.` };
+    };
+    return { details, submit };
   };
-  return [await pagedList(history, 10, row, "Nothing has been published yet.")];
+  return ask({ question: `Restore release ${release}?`, verb: "Restore", propose, fields: [message.element] });
+}
+
+/** @returns {Promise<Entry[]>} */
+async function readEntries() {
+  /** @type {Release[]} */
+  const history = (await get("releases")).releases;
+  return history.map((entry) => {
+    const ofSource = history.filter((other) => other.source === entry.source);
+    return { ...entry, previous: ofSource[ofSource.indexOf(entry) + 1]?.release, isNewest: ofSource[0] === entry };
+  });
+}
+
+/** @param {Entry} entry */
+function row(entry) {
+  const { release } = entry;
+  const kind = entry.restored ? `restored from ${entry.restored}` : entry.kind;
+  const summary = [
+    h("b", {}, `Release ${release}`),
+    ...countLabels(entry),
+    entry.message && h("p.message", {}, entry.message),
+    h("small", {}, facts(kind, entry.source, who(entry), date(entry.date))),
+  ];
+  const read = () => items(`releases/${release}`, "changes");
+  const showChanges = async () => [await changeList(read, (file) => compare(file, entry.previous, release))];
+  const action = entry.isNewest
+    ? h("span.state.live", {}, "Newest")
+    : actionButton("Restore", `release ${release}`, () => restore(entry));
+  return h("li.entry", {}, disclosure(summary, showChanges), action);
+}
+
+export async function releases() {
+  const ifEmpty = "Nothing has been published yet.";
+  return [await liveList({ read: readEntries, count: 10, row, id: ({ release }) => release, ifEmpty })];
 }

@@ -1,48 +1,14 @@
-// The Usage panel: what is left of each quota today, and the last 30 days.
+// The Usage panel: what is left of each quota today, today's traffic, and the last 30 days.
 
 import { get } from "./api.js";
+import { chart } from "./chart.js";
 import { h, quiet } from "./dom.js";
 import { date, number, size } from "./format.js";
+import { liveView } from "./live.js";
+
+/** @import { Child } from "./dom.js" */
 
 const CAUSES = ["publishing", "cache", "sessions", "config"];
-
-/**
- * A bar for each day, stacked from `parts`, under a line at `quota` unless that is 0.
- * @type {(title: string, days: any[], keys: string[], parts: (day: any) => Record<string, number>, quota: number) => HTMLElement}
- */
-function chart(title, days, keys, parts, quota) {
-  const peak = Math.max(0, ...days.map((day) => keys.reduce((sum, key) => sum + parts(day)[key], 0)));
-  const share = (/** @type {number} */ count) => `${(100 * count) / Math.max(quota, peak, 1)}%`;
-  const bars = days.map((day) =>
-    h(
-      "div.day",
-      { title: `${day.date}: ${keys.map((key) => `${number(parts(day)[key])} ${key}`).join(", ")}` },
-      ...keys.map((key) => h(`i.${key}`, { style: `height:${share(parts(day)[key])}` })),
-    ),
-  );
-  const line = h(
-    "div.quota.quiet",
-    { style: `bottom:${share(quota || peak)}` },
-    quota ? `quota ${number(quota)}` : `peak ${number(peak)}`,
-  );
-  return h(
-    "figure",
-    {},
-    h(
-      "figcaption",
-      {},
-      h("b", {}, title),
-      ...(keys.length > 1 ? keys.flatMap((key) => [" ", h(`span.key.${key}`, {}, key)]) : []),
-    ),
-    h(
-      "div.plot",
-      { role: "img", ariaLabel: `${title}: at most ${number(peak)} in the last ${days.length} days` },
-      ...bars,
-      line,
-    ),
-    h("div.row.quiet", {}, h("span", {}, days[0].date), h("span", {}, "today")),
-  );
-}
 
 /** @type {(term: string, value: string, remark: string, meter?: HTMLElement) => HTMLElement} */
 const figure = (term, value, remark, meter) =>
@@ -52,10 +18,40 @@ const figure = (term, value, remark, meter) =>
 const remainder = (term, left, limit, remark, format = number) =>
   figure(term, `${format(left)} left`, remark, h("progress", { value: left, max: limit, ariaLabel: `${term} left` }));
 
-/** @type {import("./console.js").Panel} */
-export async function usage() {
-  const [report, { writes_left }] = await Promise.all([get("usage"), get("status")]);
-  const { quota, today, days, runs_out } = report;
+/** @type {(caption: string, heading: string, rows: [name: string, count: number][]) => HTMLElement} */
+function countTable(caption, heading, rows) {
+  if (!rows.length) return h("div", {}, h("b", {}, caption), quiet("None in today's sample."));
+  const head = h("tr", {}, h("th", {}, heading), h("th", {}, "Requests"));
+  const body = rows.map(([name, count]) => h("tr", {}, h("td", {}, h("code", {}, name)), h("td", {}, number(count))));
+  return h("table", {}, h("caption", {}, caption), h("thead", {}, head), h("tbody", {}, ...body));
+}
+
+/** @type {(today: { statuses: Record<string, number>, not_found: { path: string, count: number }[] }) => HTMLElement} */
+function traffic({ statuses, not_found }) {
+  const missing = not_found.map(({ path, count }) => /** @type {[string, number]} */ ([path, count]));
+  const byStatus = countTable("Statuses, estimated", "Status", Object.entries(statuses));
+  return h("div.columns", {}, byStatus, countTable("Not found, estimated", "Path", missing));
+}
+
+/** @type {(report: any) => HTMLElement} */
+function charts({ plan, quota, days }) {
+  /** @type {(counts: (day: any) => Record<string, number>) => import("./chart.js").Chart["days"]} */
+  const daily = (counts) => days.map((/** @type {any} */ day) => ({ date: day.date, counts: counts(day) }));
+  const limit = (/** @type {string} */ name) => (plan === "free" ? quota[name] : 0);
+  const totals = daily((day) => day);
+  const writes = daily((day) => day.writes_by_cause);
+  return h(
+    "div.columns.charts",
+    {},
+    chart({ title: "Requests a day, estimated", days: totals, keys: ["requests"], quota: limit("requests") }),
+    chart({ title: "Reads a day, estimated", days: totals, keys: ["reads"], quota: limit("reads") }),
+    chart({ title: "Writes a day", days: writes, keys: CAUSES, quota: limit("writes") }),
+  );
+}
+
+/** @type {(report: any) => Child[]} */
+function draw(report) {
+  const { quota, today, runs_out, writes_left } = report;
   const isFree = report.plan === "free";
   /** @type {(term: string, used: number, limit: number, end?: number, format?: typeof number) => HTMLElement} */
   const against = (term, used, limit, end, format = number) => {
@@ -63,12 +59,14 @@ export async function usage() {
     const remark = `${format(used)} of ${format(limit)} used${end ? `, gone by ${date(end)}` : ""}`;
     return remainder(term, Math.max(0, limit - used), limit, remark, format);
   };
-  const [objects, objectQuota] = [today.durable_objects, quota.durable_objects];
+  const objects = today.durable_objects;
+  const objectQuota = quota.durable_objects;
   const held = number(Math.max(0, quota.writes - today.writes - writes_left));
   return [
     h(
       "dl",
       {},
+      against("Worker requests, estimated", today.requests, quota.requests, runs_out.requests),
       isFree && remainder("Writes for publishing", writes_left, quota.writes, `${held} more are set aside for other uses`),
       against("All KV writes", today.writes, quota.writes, runs_out.writes),
       against("KV reads, estimated", today.reads, quota.reads, runs_out.reads),
@@ -85,13 +83,17 @@ export async function usage() {
       ),
       figure("A month on the paid plan", `$${report.paid_month_usd.toFixed(2)}`, "for KV, at this pace"),
     ),
-    h(
-      "div.charts",
-      {},
-      chart("Writes a day", days, CAUSES, (day) => day.writes_by_cause, isFree ? quota.writes : 0),
-      chart("Reads a day, estimated", days, ["reads"], (day) => day, isFree ? quota.reads : 0),
-    ),
+    traffic(today),
+    charts(report),
     ...report.advice.map((/** @type {string} */ text) => h("p.advice", {}, text)),
     quiet(report.note),
   ];
+}
+
+export async function usage() {
+  const read = async () => {
+    const [report, { writes_left }] = await Promise.all([get("usage"), get("status")]);
+    return { ...report, writes_left };
+  };
+  return [await liveView(read, draw)];
 }

@@ -1,6 +1,7 @@
-// The console's line diff, against a plain computation of the longest common subsequence.
+// The console's pure functions: its line diff, and how it reads what people type.
 import assert from "node:assert/strict";
 import test from "node:test";
+import { isAddress, pathOf, splitAddresses } from "../../src/console/addresses.js";
 import { diffLines, hunks } from "../../src/console/diff.js";
 
 const without = (lines, sign) => lines.flatMap(([other, text]) => (other === sign ? [] : text)).join("");
@@ -45,4 +46,24 @@ test("texts with over a thousand edits are still given whole", () => {
   const [before, after] = ["a\n".repeat(600), "b\n".repeat(600)];
   const lines = diffLines(before, after);
   assert.deepEqual([without(lines, "+"), without(lines, "-")], [before, after]);
+});
+
+test("an address is read whole, encoded or with no scheme, and a file's name is not a host", () => {
+  const typed = ["https://example.com/a%20b?q=1#top", "example.com/a b", "localhost:8787/a b", "/a%20b", "a b"];
+  assert.deepEqual(new Set(typed.map(pathOf)), new Set(["/a b"]));
+  assert.deepEqual(["https://example.com", "/100%", "app.js"].map(pathOf), ["/", "/100%", "/app.js"]);
+  assert.deepEqual(["app.js", "news/a", "/a", "HTTP://a/b"].map(isAddress), [false, false, true, true]);
+});
+
+test("a list of addresses is split as people type it, and one that could be misread is refused", () => {
+  assert.deepEqual(splitAddresses("/news/a, news/b"), ["/news/a", "/news/b"]);
+  assert.deepEqual(splitAddresses(" /a,/b;\r\n\n/c d\t/e,f\nexample.com/g\n"), [
+    "/a",
+    "/b",
+    "/c d",
+    "/e,f",
+    "https://example.com/g",
+  ]);
+  for (const typed of ["/news/a,news/b", "/news/a news/b"]) assert.throws(() => splitAddresses(typed), /may be two paths/);
+  assert.throws(() => splitAddresses("/a, post-12"), /“post-12” is not a path/);
 });

@@ -7,12 +7,15 @@ use crate::site::plan::{Destination, RoutePlan};
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::index::Index;
 use newsstand_model::format::routes::{self, Demand};
+use newsstand_model::format::takedown::{Names, Takedown};
 use newsstand_model::ports::Incoming;
 use percent_encoding::percent_decode_str;
 
 pub struct Access<'a> {
     demands: Vec<Demand<'a>>,
     pub strict: bool,
+    /// Nobody may see it while this lasts.
+    pub takedown: Option<&'a Takedown>,
 }
 
 /// Who a response is for.
@@ -62,7 +65,17 @@ impl<'a> Access<'a> {
         let strict =
             plan.options.strict || names.iter().any(|name| *name != plan.path && settings.routes.options(name).strict);
         let demands = settings.routes.demands(names, aliases);
-        Ok(Self { demands, strict })
+        let mut takedown = None;
+        if !index.takedowns.is_empty() {
+            // With no file to name it, a page is known by each name that its file could have.
+            let mut others = aliases();
+            if !matches!(plan.destination, Destination::File(_) | Destination::Redirect { .. }) {
+                others.extend(page_names(&plan.path));
+            }
+            let names = Names::new(names.iter().copied().chain(others.iter().map(String::as_str)));
+            takedown = index.takedowns.iter().find(|takedown| takedown.covers(&names));
+        }
+        Ok(Self { demands, strict, takedown })
     }
 
     pub fn is_private(&self) -> bool {
@@ -82,4 +95,9 @@ impl<'a> Access<'a> {
             Audience::Everyone(Public(()))
         }
     }
+}
+
+fn page_names(path: &str) -> [String; 2] {
+    let bare = path.trim_end_matches('/');
+    [format!("{bare}.html"), format!("{bare}/index.html")]
 }

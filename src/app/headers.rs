@@ -6,6 +6,7 @@ use crate::cache::downstream;
 use crate::site::content::Description;
 use newsstand_http::cache_status::Provenance;
 use newsstand_http::conditional::Verdict;
+use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
 use newsstand_http::url::Url;
 use newsstand_model::format::index::Index;
@@ -16,6 +17,8 @@ pub struct Recipe<'a> {
     pub host: &'a str,
     /// The requested path, in normal form.
     pub path: &'a str,
+    /// The `_headers` of a source under a prefix, if the content is that source's.
+    pub source_headers: Option<&'a HeaderRules>,
     pub description: &'a Description<'a>,
     pub provenance: Provenance,
     pub verdict: Verdict,
@@ -27,12 +30,12 @@ impl Recipe<'_> {
     /// All the headers but `Server-Timing`.
     pub fn headers(&self, audience: Audience, overlay: &Overlay) -> Headers {
         let Self { index, status, provenance, .. } = *self;
-        let mut headers = self.own_headers();
+        let mut headers = self.own_headers(audience);
         downstream::set_route_headers(&mut headers, status, provenance, index, self.path);
         fit(&mut headers, self);
         restrict(&mut headers, status, provenance, audience, index);
         headers.append("cache-status", &provenance.to_string());
-        if index.settings.edge.workers_cache && is_for_one_host(self.host, provenance, index) {
+        if index.settings.edge.workers_cache && is_for_one_host(self) {
             headers.set(EDGE_CACHE_CONTROL, "no-store");
         }
         overlay.apply(&mut headers);
@@ -40,7 +43,7 @@ impl Recipe<'_> {
     }
 
     /// The content's own headers: stored ones and `_headers` for what is published, the origin's for the rest.
-    fn own_headers(&self) -> Headers {
+    fn own_headers(&self, audience: Audience) -> Headers {
         let representation = self.description.representation();
         let mut headers = representation.headers.clone();
         match self.provenance {
@@ -51,6 +54,10 @@ impl Recipe<'_> {
                 }
                 headers.set_default("cache-control", REVALIDATE);
                 self.index.headers.apply(self.host, self.path, &mut headers.0);
+                // One team could otherwise open a private file to another site's scripts.
+                if let Some(rules) = self.source_headers.filter(|_| !matches!(audience, Audience::Private)) {
+                    rules.apply(self.host, self.path, &mut headers.0);
+                }
                 keep_coding(&mut headers, &representation.headers);
             }
         }
@@ -70,7 +77,7 @@ fn keep_coding(headers: &mut Headers, own: &Headers) {
 }
 
 /// Whether Workers Cache, whose key has no host, could give this response to visitors of a host that it is wrong for.
-fn is_for_one_host(host: &str, provenance: Provenance, index: &Index) -> bool {
+fn is_for_one_host(&Recipe { host, path, provenance, index, source_headers, .. }: &Recipe) -> bool {
     let hostname = Url { host, ..Url::default() }.hostname();
     let is_main_host = match index.settings.edge.site_url.as_deref().and_then(Url::split) {
         Some(site) => site.hostname().eq_ignore_ascii_case(hostname),
@@ -78,7 +85,10 @@ fn is_for_one_host(host: &str, provenance: Provenance, index: &Index) -> bool {
     };
     let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
     // A stored copy from any host would keep a rule of `_redirects` for another from ever running.
-    index.redirects.has_host() || (!is_main_host && (from_origin || index.headers.has_host()))
+    let redirects_by_host =
+        index.redirects.has_host() || index.source_rules_at(path).any(|rules| rules.redirects.has_host());
+    let has_headers_by_host = index.headers.has_host() || source_headers.is_some_and(HeaderRules::has_host);
+    redirects_by_host || (!is_main_host && (from_origin || has_headers_by_host))
 }
 
 /// The headers that describe the bytes being sent, which may be a part or nothing.

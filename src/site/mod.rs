@@ -6,6 +6,7 @@ mod join;
 pub mod plan;
 mod reads;
 mod resolve;
+mod source_rules;
 pub mod tables;
 pub mod versioned;
 mod visit;

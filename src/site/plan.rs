@@ -4,6 +4,7 @@ use super::resolve::{Answer, Resolution, Router};
 use super::tables::{Certainty, Files, Listed};
 use super::{Reads, Site, Visit, not_arrived};
 use crate::isolate::context::Context;
+use newsstand_http::header_rules::HeaderRules;
 use newsstand_model::error::Result;
 use newsstand_model::format::index::Index;
 use newsstand_model::format::routes::RouteOptions;
@@ -15,6 +16,8 @@ pub struct RoutePlan<'a> {
     pub path: Cow<'a, str>,
     pub options: RouteOptions<'a>,
     pub destination: Destination<'a>,
+    /// The `_headers` of a source under a prefix, if the answer is that source's.
+    pub source_headers: Option<&'a HeaderRules>,
     /// The status to send if nothing is found.
     pub missing_status: u16,
     /// Whether a newer file might have answered instead, because a live segment could not be read.
@@ -58,8 +61,10 @@ fn plan<'a>(index: &'a Index, files: &Files, visit: &Visit<'a, impl Incoming>) -
     // Routing ends at the first file that it finds, so the last one found is nearly always the one that is served.
     let last = RefCell::new(None);
     let exists = &|path: &str| files.find(path).map(|listed| last.replace(Some((path.to_owned(), listed)))).is_some();
-    let router = Router { settings: &index.settings, redirects: &index.redirects, visit, exists };
+    let source_of = &|path: &str| Some(index.layers.get(files.find(path)?.layer?)?.source.as_str());
+    let router = Router { index, settings: &index.settings, visit, exists, source_of };
     let Resolution { path, options, answer } = router.resolve();
+    let source_headers = router.source_headers(&answer);
     let resolve = |path: String, status| {
         let listed =
             last.take().filter(|(found, _)| *found == path).map(|(_, listed)| listed).or_else(|| files.find(&path))?;
@@ -77,5 +82,6 @@ fn plan<'a>(index: &'a Index, files: &Files, visit: &Visit<'a, impl Incoming>) -
         }
     };
     let is_provisional = files.certainty() > Certainty::Live && !matches!(destination, Destination::File(_));
-    (files.certainty() <= tolerated).then_some(RoutePlan { path, options, destination, missing_status, is_provisional })
+    let plan = RoutePlan { path, options, destination, source_headers, missing_status, is_provisional };
+    (files.certainty() <= tolerated).then_some(plan)
 }

@@ -1,11 +1,12 @@
-//! Routing, by name. A path is answered by the first of: a flag's variant, `_redirects`, a `versioned` route, the
-//! release, the origin, not-found handling. Files are seen only through `exists`.
+//! Routing, by name. A path is answered by the first of: a flag's variant, a source's own `_redirects`, the site's, a
+//! `versioned` route, the release, the origin, not-found handling. Files are seen only through `exists`.
 
 use super::Visit;
 use newsstand_http::html::Resolved;
 use newsstand_http::path;
-use newsstand_http::redirects::{Content, Redirect, Redirects};
+use newsstand_http::redirects::{Content, Redirect};
 use newsstand_http::url::with_query;
+use newsstand_model::format::index::Index;
 use newsstand_model::format::keys;
 use newsstand_model::format::routes::RouteOptions;
 use newsstand_model::format::settings::Settings;
@@ -34,10 +35,12 @@ pub enum Answer<'a> {
 }
 
 pub struct Router<'a, 'b, R> {
+    pub index: &'a Index,
     pub settings: &'a Settings,
-    pub redirects: &'b Redirects,
     pub visit: &'b Visit<'a, R>,
     pub exists: &'b dyn Fn(&str) -> bool,
+    /// The source that has a file at exactly this path. A dropped asset has none.
+    pub source_of: &'b dyn Fn(&str) -> Option<&'a str>,
 }
 
 impl<'a, R: Incoming> Router<'a, '_, R> {
@@ -51,7 +54,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
             has_origin: self.settings.origin.is_some(),
             is_published: &|| self.published(path, self.settings.routes.options(path)).is_some(),
         };
-        match self.redirects.find(url, path, &content) {
+        match self.source_redirect(&content).or_else(|| self.index.redirects.find(url, path, &content)) {
             None => self.lookup(path.into()),
             Some(Redirect::To { status, location }) => self.unrewritten(Answer::Redirect { status, location }),
             Some(Redirect::Rewrite { path, by_host: false }) => self.lookup(path.into()),
@@ -132,7 +135,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
     }
 
     /// The file that a visitor to `path` would end up with.
-    fn file(&self, path: &str) -> Option<String> {
+    pub(super) fn file(&self, path: &str) -> Option<String> {
         match self.locate(path)? {
             Resolved::File(file) => Some(file),
             Resolved::Redirect(address) => self.settings.html_handling.file(&address, self.exists),

@@ -5,16 +5,19 @@
 
 mod site;
 
+mod audit;
 mod budget;
 mod documents;
 mod edge;
 mod error_pages;
+mod exposure;
 mod files;
 mod flag_routes;
 mod heads;
 mod history;
 mod hooks;
 mod module_scope;
+mod named_tokens;
 mod oidc_login;
 mod origin_cache;
 mod origin_outage;
@@ -27,8 +30,12 @@ mod proxy;
 mod purge;
 mod releases;
 mod resolve;
+mod review;
 mod secret_tokens;
 mod sessions;
+mod source_rules;
+mod storage;
+mod takedowns;
 mod takeover;
 mod usage;
 mod versioned;

@@ -6,7 +6,7 @@ use super::site::*;
 const TOKENS: [(&str, &str); 3] = [("admin", "ADMIN_TOKEN"), ("publish", "PUBLISH_TOKEN"), ("app", "APP_TOKEN")];
 
 /// A call with an empty document, so if it gets past its token it is mostly a 400 or a 404.
-fn call(site: &Site, method: &'static str, route: &str, token: Option<&str>) -> Reply {
+pub fn call(site: &Site, method: &'static str, route: &str, token: Option<&str>) -> Reply {
     let request = Request::new(method, &format!("/_newsstand{route}"));
     let request = if method == "GET" { request } else { request.body(json!({})) };
     site.send(match token {
@@ -16,7 +16,7 @@ fn call(site: &Site, method: &'static str, route: &str, token: Option<&str>) -> 
 }
 
 /// The method, route and security schemes of each operation that needs a token.
-fn guarded() -> Vec<(&'static str, String, Vec<String>)> {
+pub fn guarded() -> Vec<(&'static str, String, Vec<String>)> {
     let document: Value = serde_json::from_str(include_str!("../../docs/openapi.json")).unwrap();
     let mut operations = Vec::new();
     for (path, methods) in document["paths"].as_object().unwrap() {

@@ -2,14 +2,6 @@
 
 use super::site::*;
 
-fn copy(from: &Site, to: &Site) {
-    to.advance(from.now().saturating_sub(to.now()));
-    for key in from.kv_keys("") {
-        to.kv_put(&key, &*from.kv_entry(&key).unwrap().value.unwrap(), from.kv_metadata(&key));
-    }
-    to.advance(PAST_WINDOW);
-}
-
 fn old_site() -> Site {
     let old = Site::new();
     old.set_settings(json!({ "routes": [{ "path": "/members/*", "private": true }] }));
@@ -23,7 +15,7 @@ fn a_writer_with_no_changes_of_its_own_adopts_a_site_that_arrives_later_and_can_
     let sessions = ["u1", "u2", "u3"].map(|subject| old.must("POST", "sessions", json!({ "subject": subject })));
     let site = Site::new();
     site.read("status");
-    copy(&old, &site);
+    site.copy_kv_of(&old);
     site.must("PUT", "files/b.txt", "b");
     assert_eq!(site.served(&["/a.txt", "/members/s.txt"]), ["a", "401"]);
 
@@ -39,7 +31,7 @@ fn a_writer_with_changes_of_its_own_leaves_anothers_index_alone_until_it_is_told
     let site = Site::new();
     site.must("PUT", "files/own.txt", "own");
     site.advance(PAST_WINDOW);
-    copy(&old_site(), &site);
+    site.copy_kv_of(&old_site());
     let theirs = site.kv_text("index");
 
     site.api("PUT", "files/b.txt", "b").assert_problem(409, "conflict", "repair --adopt");

@@ -140,7 +140,9 @@ fn each_format_opens_with_its_history() {
         load_databases(&world, format);
         load_kv(&world, format).await;
         let by_cause = world.must("GET", "usage", "").await["today"]["writes_by_cause"].clone();
-        assert_eq!((&by_cause["cache"], &by_cause["sessions"], &by_cause["config"]), (&json!(4), &json!(3), &json!(3)));
+        // Format 3's token was one more write.
+        let config_writes = if format < 3 { 3 } else { 4 };
+        assert_eq!([&by_cause["cache"], &by_cause["sessions"], &by_cause["config"]], [4, 3, config_writes]);
         world
             .must("POST", &format!("drafts/{}/commit", read(format, "held.json")["draft"].as_str().unwrap()), "")
             .await;
@@ -183,6 +185,28 @@ fn format_2_keeps_its_messages_previews_and_schedule() {
         assert_eq!(world.text(0, Request::get("/launch.txt")).await, "launched");
         assert_eq!(world.must("GET", "releases", "").await["releases"][0]["source"], "launch");
     });
+}
+
+#[test]
+fn format_3_keeps_its_takedown_token_audit_log_and_a_sources_rules() {
+    for has_databases in [true, false] {
+        World::run(1, async move |world| {
+            if has_databases {
+                load_databases(&world, 3);
+            }
+            load_kv(&world, 3).await;
+            let held = read(3, "held.json");
+            let put = |route| Request::api("PUT", route, "new").bearer(held["token"].as_str().unwrap());
+            assert_eq!(world.send_to(0, put("files/guide/b.txt")).await.status, 200);
+            assert_eq!(world.send_to(0, put("files/index.html")).await.status, 403);
+            for (path, expected) in [("/guide/a.txt", "a"), ("/guide/b.txt", "410"), ("/guide/old", "301")] {
+                assert_eq!(world.text(0, Request::get(path)).await, expected);
+            }
+            let audit = world.must("GET", "audit", "").await;
+            let takedown = audit["events"].as_array().unwrap().iter().find(|event| event["action"] == "takedown");
+            assert_eq!(takedown.unwrap()["message"], "Withdrawn");
+        });
+    }
 }
 
 /// The Writer dies after some number of SQL statements, anywhere from the migration to the first write of format 2.

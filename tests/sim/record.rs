@@ -64,9 +64,10 @@ fn record() {
         world.must_draft(&[("/review.txt", "in review")], json!({ "source": "review", "name": "pr-1" })).await;
         let preview = world.must("POST", "drafts/pr-1/preview", "").await;
 
-        let guide = [("/guide/a.txt", "a"), ("/guide/b.txt", "b"), ("/guide/_redirects", "/guide/old /guide/a.txt 301\n")];
+        let guide = [("/guide/a.txt", "a"), ("/guide/b.txt", "b")];
         let guide = world.must_draft(&guide, json!({ "source": "guide", "prefix": "/guide" })).await;
         world.must("POST", &format!("drafts/{guide}/commit"), "").await;
+        world.must("PUT", "files/guide/_redirects", "/guide/old /guide/a.txt 301\n").await;
         world.must("POST", "takedowns", json!({ "path": "/guide/b.txt", "message": "Withdrawn" })).await;
         let token = world.must("POST", "tokens", json!({ "name": "ci", "can": ["publish"], "source": "guide" })).await;
 

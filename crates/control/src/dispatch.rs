@@ -22,7 +22,7 @@ use newsstand_model::format::keys::HOMEPAGE;
 use newsstand_model::json;
 use newsstand_model::limits::{FILE_BYTES, INDEX_BYTES, PACK_BYTES, PACK_LIST_BYTES, SETTINGS_BYTES};
 use newsstand_model::ports::{Blob, Platform};
-use newsstand_model::wire::{ChangeOptions, WriterCall, call};
+use newsstand_model::wire::{Caller, ChangeOptions, WriterCall, call};
 
 /// The most bytes that may come with a call.
 pub fn attachment_limit(call: &WriterCall) -> u64 {
@@ -38,7 +38,7 @@ pub fn attachment_limit(call: &WriterCall) -> u64 {
 }
 
 /// Takes in what someone else may have written to KV, as far as the call depends on it.
-pub async fn prepare<P: Platform>(writer: &Writer<P>, call: &WriterCall) -> Result<()> {
+pub async fn prepare<P: Platform>(writer: &Writer<P>, call: &WriterCall, caller: Option<&Caller>) -> Result<()> {
     use WriterCall::*;
     match call {
         // A visitor's call must not wait for KV, and an upload changes nothing that is live.
@@ -48,6 +48,10 @@ pub async fn prepare<P: Platform>(writer: &Writer<P>, call: &WriterCall) -> Resu
         | RemoveFlag(_) => {
             adopt::adopt_once(writer).await?;
             config::import(writer).await
+        }
+        // A new Writer knows a named token only from the index.
+        Reconcile(_) | Repair(_) if caller.is_some_and(|caller| caller.hash.is_some()) => {
+            adopt::adopt_once(writer).await
         }
         // Repair looks for itself, since it must work on an index that cannot be adopted.
         Guess(_) | Reconcile(_) | Repair(_) => Ok(()),
@@ -92,6 +96,7 @@ pub async fn dispatch<P: Platform>(writer: &Writer<P>, call: WriterCall, bytes: 
         Promote(c) => answer(&c, promote(writer, &c.draft, json::read(bytes.to_vec())?).await),
         CommitDraft(c) => answer(&c, promote(writer, &c.draft, Commit::default()).await),
         ScheduleDraft(c) => answer(&c, promote(writer, &c.draft, Commit { at: Some(c.at), ..Commit::default() }).await),
+        PreviewWarnings(c) => answer(&c, query(writer, |tx| launches::preview_warnings(tx, &c.draft))),
         PreviewDraft(c) => answer(&c, query(writer, |tx| launches::preview_draft(tx, &c.draft))),
         DiscardDraft(c) => answer(&c, change(writer, |tx| drafting::discard_draft(tx, &c.draft)).await),
         Drafts(c) => answer(&c, query(writer, review::list)),

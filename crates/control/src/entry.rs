@@ -25,8 +25,9 @@ impl<P: Platform> Writer<P> {
             if !matches!(call, WriterCall::Guess(_)) {
                 self.open()?;
             }
-            dispatch::prepare(self, &call).await?;
-            let writer = self.acting_for(wire::caller_of(message)?);
+            let caller = wire::caller_of(message)?;
+            dispatch::prepare(self, &call, caller.as_ref()).await?;
+            let writer = self.acting_for(caller);
             tokens::check_caller(&writer.view())?;
             dispatch::dispatch(&writer, call, bytes).await
         };

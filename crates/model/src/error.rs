@@ -44,6 +44,7 @@ pub enum Code {
     NotFound,
     Method,
     Conflict,
+    Gone,
     Precondition,
     TooLarge,
     // The operator's.
@@ -69,6 +70,7 @@ impl Code {
             Self::NotFound => (404, "Not Found"),
             Self::Method => (405, "Method Not Allowed"),
             Self::Conflict => (409, "Conflict"),
+            Self::Gone => (410, "Gone"),
             Self::Precondition => (412, "Precondition Failed"),
             Self::TooLarge => (413, "Content Too Large"),
             Self::Quota => (429, "Too Many Requests"),

@@ -21,7 +21,8 @@ impl<P: Platform> Api<'_, P> {
         let index = self.app.preview_index(self.cx, &link).await?.ok_or_else(no_preview)?;
         let origin = index.preview.as_ref().and_then(|name| index.settings.preview_origin(name));
         let url = format!("{}{API}/preview/{token}", origin.as_deref().unwrap_or(self.url.origin));
-        Ok(reply(200, &Preview { url, warnings: Vec::new() }))
+        let warnings = self.ask(&call::PreviewWarnings { draft: draft.into() }).await?;
+        Ok(reply(200, &Preview { url, warnings }))
     }
 
     pub(super) async fn enter_preview(&self, token: &str) -> Result<Response<P>> {

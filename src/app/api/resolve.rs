@@ -34,6 +34,8 @@ impl<P: Platform> Api<'_, P> {
         if path::api_route(url.path).is_some() {
             return Err(Problem::invalid("That address is the API's. Give one of the site's."));
         }
+        let grant = self.caller.as_ref().map(|caller| &caller.grant);
+        grant.map_or(Ok(()), |grant| grant.check_path(&path))?;
         let mut visit = Visit::new::<P>(self.request, url, &path, cx.began);
 
         let mut flag_note = "";
@@ -51,11 +53,24 @@ impl<P: Platform> Api<'_, P> {
         let plan = self.final_plan(&index, &visit, &mut reads).await?;
         let access = Access::to(&index, &visit, &plan).map_err(|problem| Problem::invalid(problem.detail))?;
 
+        if let (Some(grant), Destination::File(ResolvedFile { path, listed, .. })) = (grant, &plan.destination) {
+            let layer = listed.layer.and_then(|position| index.layers.get(position));
+            if !grant.has_path(path) || layer.is_some_and(|layer| !grant.has_source(&layer.source)) {
+                return Err(Code::Forbidden.because("That address serves a file that is not this token's."));
+            }
+        }
+
         let mut resolved = describe(&index, &visit, &plan);
         if let Destination::Redirect { status: 307, .. } = plan.destination {
             let html = index.settings.html_handling;
             let find = |files: &Files| html.file(&plan.path, &|path| files.find(path).is_some());
             resolved.file = app.site.with_files(cx, &index, &mut reads.segments, find).await;
+        }
+        if let Some(takedown) = access.takedown {
+            resolved.kind = ResolvedKind::TakenDown;
+            resolved.status = Some(410);
+            resolved.location = None;
+            resolved.why = format!("It is gone until the takedown of {} is ended.", takedown.path);
         }
         resolved.why += flag_note;
         if access.is_private() {

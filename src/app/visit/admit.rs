@@ -52,7 +52,10 @@ impl<P: Platform> Search<'_, P> {
                 return Err(Code::Forbidden.because("This page needs claims that your session does not have."));
             }
         }
-        // This comes after access, because its delay would tell that a private file is missing.
+        // These come after access, because they would tell whether a private file exists.
+        if access.takedown.is_some() {
+            return Err(Code::Gone.because("This page has been taken down."));
+        }
         if matches!(destination, Destination::NotFound(_)) && self.may_be_new_asset() {
             self.check_for_new_asset().await;
             return Ok(Admission::RouteAgain);

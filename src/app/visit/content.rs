@@ -18,6 +18,7 @@ use crate::site::versioned::{self, OnDispute};
 use kv_patterns::versioned::pointer_key;
 use newsstand_http::cache_status::Provenance;
 use newsstand_http::coding::accepts_gzip;
+use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::headers::Headers;
 use newsstand_http::url::Url;
 use newsstand_http::{media, path};
@@ -65,7 +66,7 @@ impl<P: Platform> Search<'_, P> {
         let Self { app, cx, visit, .. } = *self;
         // A preview adds to a page's own bytes, and must never show another version in its place.
         let is_live = matches!(self.view, View::Live);
-        let gzip = &|| is_live && may_send_gzip(visit, &self.index);
+        let gzip = &|| is_live && may_send_gzip(visit, &self.index, &route.plan);
         let header = &|name| visit.request.header(name);
         // A flag may change the status, and then the whole file is sent.
         let is_ranged = is_live && route.choice.is_none() && visit.request.method() == "GET";
@@ -117,16 +118,19 @@ impl<P: Platform> Search<'_, P> {
 
 /// Whether a file that is stored as gzip may be sent so. A range is of the file's own bytes. A file that the site's rules
 /// give a `Content-Encoding` is encoded already, and must not be encoded twice.
-fn may_send_gzip(visit: &Visit<impl Incoming>, index: &Index) -> bool {
+fn may_send_gzip(visit: &Visit<impl Incoming>, index: &Index, plan: &RoutePlan) -> bool {
     const CODING: &str = "content-encoding";
-    let is_encoded = || {
+    let is_encoded_by = |rules: &HeaderRules| {
         let mut headers = Headers::default();
-        index.headers.apply(visit.url.host, visit.path, &mut headers.0);
+        rules.apply(visit.url.host, visit.path, &mut headers.0);
         headers.has(CODING)
     };
     visit.request.header("accept-encoding").is_some_and(|field| accepts_gzip(&field))
         && visit.request.header("range").is_none()
-        && !(index.headers.sets(CODING) && is_encoded())
+        && ![&index.headers]
+            .into_iter()
+            .chain(plan.source_headers)
+            .any(|rules| rules.sets(CODING) && is_encoded_by(rules))
 }
 
 /// Whether the origin had what was asked for, rather than an error, a redirect or a catch-all page.

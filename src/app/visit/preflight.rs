@@ -7,6 +7,7 @@ use crate::cache::downstream::set_route_headers;
 use crate::site::Visit;
 use crate::site::plan::Destination;
 use newsstand_http::cache_status::Provenance;
+use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::headers::Headers;
 use newsstand_model::error::Result;
 use newsstand_model::format::index::Index;
@@ -17,23 +18,29 @@ impl<P: Platform> Search<'_, P> {
     /// The answer to a preflight, unless it is for one of the origin's public paths, which the origin answers itself.
     pub async fn preflight(&mut self) -> Result<Option<Response<P>>> {
         let Self { app, cx, visit, ref index, .. } = *self;
-        if visit.request.method() != "OPTIONS" {
+        if visit.request.method() != "OPTIONS" || visit.request.header("access-control-request-method").is_none() {
             return Ok(None);
         }
-        let Some(response) = answer(index, visit) else { return Ok(None) };
         let plan = Box::pin(app.site.plan(cx, index, &Visit { is_read: true, ..*visit }, &mut self.reads)).await?;
-        let is_origins =
-            matches!(plan.destination, Destination::Origin(_)) && !Access::to(index, visit, &plan)?.is_private();
-        Ok(if is_origins { None } else { Some(response) })
+        let is_public = !Access::to(index, visit, &plan)?.is_private();
+        if is_public && matches!(plan.destination, Destination::Origin(_)) {
+            return Ok(None);
+        }
+        Ok(answer(index, visit, plan.source_headers.filter(|_| is_public)))
     }
 }
 
-/// The answer to a preflight, if this is one and the path has `Access-Control-Allow-Origin`. It depends on the path
-/// alone, so it does not tell whether a private file exists.
-fn answer<P: Platform>(index: &Index, visit: &Visit<P::Request>) -> Option<Response<P>> {
-    visit.request.header("access-control-request-method")?;
+/// The answer, if the path has `Access-Control-Allow-Origin`. For a private file it depends on the path alone, so it
+/// does not tell whether the file exists.
+fn answer<P: Platform>(
+    index: &Index,
+    visit: &Visit<P::Request>,
+    source_headers: Option<&HeaderRules>,
+) -> Option<Response<P>> {
     let mut headers = Headers::default();
-    index.headers.apply(visit.url.host, visit.path, &mut headers.0);
+    for rules in [&index.headers].into_iter().chain(source_headers) {
+        rules.apply(visit.url.host, visit.path, &mut headers.0);
+    }
     set_route_headers(&mut headers, 204, Provenance::Made, index, visit.path);
     headers.0.retain(|(name, _)| name.starts_with("access-control-") || name == "vary");
     headers.get("access-control-allow-origin")?;

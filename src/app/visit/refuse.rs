@@ -1,6 +1,7 @@
 //! The response to a visit that failed or was refused. A browser gets the site's own `/<status>.html`, or else a short
 //! page, and a program gets the problem's JSON.
 
+use super::respond::Routed;
 use crate::app::App;
 use crate::app::access::Access;
 use crate::app::error_page::{is_browser, problem_page};
@@ -33,7 +34,7 @@ impl<P: Platform> App<P> {
         };
         let mut response = if is_browser(visit.request) {
             // A 503 means that storage is failing, so reading another page would only add to the wait.
-            if matches!(status, 401 | 403 | 405 | 502 | 504) {
+            if matches!(status, 401 | 403 | 405 | 410 | 502 | 504) {
                 let overlay = Overlay {
                     status: Some(status),
                     headers: headers.clone(),
@@ -70,13 +71,15 @@ impl<P: Platform> App<P> {
             Visit { url: Url { path, ..visit.url }, path, variant: Some(&variant), skips_versioned: true, ..*visit };
         let mut reads = Reads::default();
         let plan = self.site.plan(cx, &index, &visit, &mut reads).await.ok()?;
-        let access = Access::to(&index, &visit, &plan).ok().filter(|access| !access.is_private())?;
+        let access = Access::to(&index, &visit, &plan).ok();
+        let access = access.filter(|access| !access.is_private() && access.takedown.is_none())?;
         let Destination::File(file) = &plan.destination else { return None };
         let mut content =
             self.site.file(cx, &index, file, Accepts { fallback: true, ..Accepts::EXACT }, &mut reads).await.ok()?;
         if let Some(bar) = bar {
             content = bar.label(cx, content).await.ok()?;
         }
-        Some(self.present(cx, &visit, &index, access.audience(), &overlay, content))
+        let routed = Routed { index: &index, plan: &plan, audience: access.audience() };
+        Some(self.present(cx, &visit, routed, &overlay, content))
     }
 }

@@ -9,6 +9,7 @@ use crate::app::overlay::{Overlay, Sharing};
 use crate::app::response::{Reply, Response, allowed};
 use crate::isolate::context::Context;
 use crate::site::content::Content;
+use crate::site::plan::RoutePlan;
 use crate::site::{Visit, not_arrived};
 use newsstand_http::cache_status::Provenance;
 use newsstand_http::conditional::{self, Validators, Verdict};
@@ -16,6 +17,13 @@ use newsstand_model::error::{Code, Result};
 use newsstand_model::format::index::Index;
 use newsstand_model::ports::{Blob, Body, Stream};
 use newsstand_model::ports::{Incoming, Platform};
+
+/// What routing and access have decided.
+pub struct Routed<'a> {
+    pub index: &'a Index,
+    pub plan: &'a RoutePlan<'a>,
+    pub audience: Audience,
+}
 
 impl<P: Platform> Search<'_, P> {
     pub async fn respond(
@@ -45,7 +53,7 @@ impl<P: Platform> Search<'_, P> {
         if let Some(bar) = self.view.mark(visit, &index.settings, content.status(), &mut overlay) {
             content = Box::pin(bar.label(cx, content)).await?;
         }
-        Ok(app.present(cx, visit, index, audience, &overlay, content))
+        Ok(app.present(cx, visit, Routed { index, plan: &route.plan, audience }, &overlay, content))
     }
 
     /// Sends a response that has none of the site's content.
@@ -59,8 +67,7 @@ impl<P: Platform> App<P> {
         &self,
         cx: &Context<P>,
         visit: &Visit<P::Request>,
-        index: &Index,
-        audience: Audience,
+        Routed { index, plan, audience }: Routed,
         overlay: &Overlay,
         content: Content<P>,
     ) -> Reply<P> {
@@ -81,6 +88,7 @@ impl<P: Platform> App<P> {
             index,
             host: visit.url.host,
             path: visit.path,
+            source_headers: plan.source_headers,
             description: &description,
             provenance,
             verdict,

@@ -1,6 +1,6 @@
 //! Calls to the API.
 
-use super::{Known, Payload, Reply, Request, Site, Value, json, merged};
+use super::{Known, Payload, Reply, Request, SITE, Site, Value, json, merged};
 use newsstand_http::path;
 use newsstand_model::format::keys::Digest;
 
@@ -66,6 +66,19 @@ impl Site {
             self.must("PUT", &format!("drafts/{draft}/files{}", path::encode(path.as_ref())), body);
         }
         draft.into()
+    }
+
+    /// Follows a draft's preview link, and gives the `Cookie` that it sets.
+    #[track_caller]
+    pub fn preview_cookie(&self, draft: &str) -> String {
+        let preview = self.must("POST", &format!("drafts/{draft}/preview"), "");
+        self.get(preview["url"].text().strip_prefix(SITE).unwrap()).cookie()
+    }
+
+    /// Makes a named token with these members of `POST tokens`, and gives its text.
+    #[track_caller]
+    pub fn token(&self, grant: Value) -> String {
+        self.must("POST", "tokens", grant)["token"].text().into()
     }
 
     pub fn commit(&self, draft: &str, body: impl Payload) -> Reply {

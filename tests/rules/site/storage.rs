@@ -1,6 +1,6 @@
 //! KV and the Cache API, as a test sees and disturbs them.
 
-use super::{Millis, Payload, Site, Value};
+use super::{Millis, PAST_WINDOW, Payload, Site, Value};
 use crate::kv::HOME;
 use kv_patterns::testing::Write;
 
@@ -57,6 +57,28 @@ impl Site {
     /// Writes a key from outside, as wrangler would. Null is no metadata.
     pub fn kv_put(&self, key: &str, value: impl Payload, metadata: Value) {
         self.kv_write(key, Some(value.bytes()), metadata);
+    }
+
+    /// Writes all of another site's keys here, and lets them arrive.
+    pub fn copy_kv_of(&self, other: &Self) {
+        self.advance(other.now().saturating_sub(self.now()));
+        for key in other.kv_keys("") {
+            self.kv_put(&key, &*other.kv_entry(&key).unwrap().value.unwrap(), other.kv_metadata(&key));
+        }
+        self.advance(PAST_WINDOW);
+    }
+
+    /// A new deployment that has this site's KV and none of its Durable Objects' storage.
+    pub fn adopted(&self) -> Self {
+        self.advance(PAST_WINDOW);
+        let heir = Self::new();
+        heir.copy_kv_of(self);
+        heir
+    }
+
+    /// The size of all the values in KV.
+    pub fn kv_bytes(&self) -> usize {
+        self.world.kv.borrow().live(self.now()).map(|(_, write)| write.value.as_ref().unwrap().len()).sum()
     }
 
     pub fn kv_delete(&self, key: &str) {

@@ -99,14 +99,18 @@ fn mark(tx: &Tx, in_kv: &InKv) -> Result<()> {
     }
     let shortage = make_room(tx, &found.values().map(|(body, need)| (*need, stored_size(body))).collect::<Vec<_>>())?;
     let min_age = if shortage.is_some() { GRACE } else { MIN_AGE };
+    let mut has_young_garbage = false;
     for (body, need) in found.values().filter(|(body, _)| body.state != BodyState::Doomed) {
         if *need > shortage.unwrap_or(Need::None) {
             continue;
         } else if body.touched + min_age <= tx.now {
             doom(tx, body)?;
-        } else if shortage.is_some() {
-            sweeps::no_later_than(tx, tx.now + GRACE)?;
+        } else {
+            has_young_garbage = true;
         }
+    }
+    if has_young_garbage {
+        sweeps::no_later_than(tx, tx.now + min_age)?;
     }
     if outbox::next_due(tx)?.is_none() {
         logins::tidy_sessions(tx, tx.now.saturating_sub(GRACE))?;

@@ -10,7 +10,6 @@ use newsstand_model::format::index::is_expiry;
 use newsstand_model::format::keys::Digest;
 use newsstand_model::format::stored_headers;
 use newsstand_model::limits::{FILE_BYTES, PART_FILES};
-use newsstand_model::ports::Blob;
 use newsstand_model::units::{Millis, Seconds, Version};
 
 /// What an editor gives of a file.

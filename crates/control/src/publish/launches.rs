@@ -70,6 +70,16 @@ pub fn preview_draft(tx: &Tx, id_or_name: &str) -> Result<String> {
     Ok(draft.link)
 }
 
+/// A sentence for each kind of file that the draft has and its preview does not show.
+pub fn preview_warnings(tx: &Tx, id_or_name: &str) -> Result<Vec<String>> {
+    let (id, draft) = confinement::draft(tx, id_or_name)?;
+    let mut warnings = Vec::from_iter(waiting::withheld_warning(&id, &draft));
+    if let Some(served) = drafts::served(tx, &id)? {
+        warnings.extend(takedown::warnings(tx, &served.table)?);
+    }
+    Ok(warnings)
+}
+
 pub fn schedule_draft(tx: &Tx, id_or_name: &str, at: Seconds, request: &Commit) -> Result<Reply<Committed>> {
     if at.has_come(tx.now) || at.millis() > tx.now + 366 * DAY {
         return Err(Problem::invalid("at must be a Unix time in seconds, in the future and at most a year ahead."));

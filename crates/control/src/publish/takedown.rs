@@ -14,7 +14,7 @@ use newsstand_model::api::takedowns::TakedownList;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::routes::{check_path, file_aliases};
 use newsstand_model::format::table::Table;
-use newsstand_model::format::takedown::Takedown;
+use newsstand_model::format::takedown::{Names, Takedown};
 
 /// Every request is checked against them all.
 const MOST_TAKEDOWNS: usize = 200;
@@ -61,7 +61,10 @@ pub fn add(tx: &Tx, path: &str, note: &Note) -> Result<Reply<Saved>> {
     if tx.grant().is_some_and(|grant| grant.is_confined() && grant.prefix.is_none())
         && (path.contains('*') || !covers_a_file)
     {
-        return Err(Code::Forbidden.because("A token that is confined to a source, and to no prefix, can take down only that source's live files, one at a time."));
+        return Err(Code::Forbidden.because(
+            "A token that is confined to a source, and to no prefix, can take down only that source's live files, \
+             one at a time.",
+        ));
     }
     let mut all = takedowns::all(tx)?;
     if all.iter().all(|takedown| takedown.path != path) {
@@ -118,7 +121,7 @@ fn covered(tx: &Tx, takedown: &Takedown, table: &Table) -> Result<Sample> {
     let mut covered = Sample::default();
     for path in candidates.iter().filter(|path| path.starts_with(stem.trim_end_matches('/'))) {
         let aliases = file_aliases(path, html_handling);
-        if takedown.covers(aliases.iter().chain([path]).map(String::as_str))
+        if takedown.covers(&Names::new(aliases.iter().chain([path]).map(String::as_str)))
             && table.get(path, tx)?.is_some_and(|file| file.is_served(tx.now))
         {
             covered.add(path);

@@ -121,16 +121,25 @@ fn undo_warning(tx: &Tx, listed: &ScheduledRelease, old: &Table, new: &Table) ->
 pub fn withheld_warnings(tx: &Tx) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for (id, draft) in drafts::all(tx)? {
-        if !draft.withheld.is_empty() && confinement::has_draft(tx, &draft) && drafts::is_open(tx, &id, &draft)? {
-            warnings.push(format!(
-                "The draft {} has files that were private, and that the site's routes do not protect as well now. Its \
-                 preview and its schedule withhold them: {}.",
-                draft.label(&id),
-                draft.withheld
-            ));
+        if let Some(warning) = withheld_warning(&id, &draft)
+            && confinement::has_draft(tx, &draft)
+            && drafts::is_open(tx, &id, &draft)?
+        {
+            warnings.push(warning);
         }
     }
     Ok(warnings)
+}
+
+pub fn withheld_warning(id: &str, draft: &Draft) -> Option<String> {
+    (!draft.withheld.is_empty()).then(|| {
+        format!(
+            "The draft {} has files that were private, and that the site's routes do not protect as well now. Its \
+             preview and its schedule withhold them: {}.",
+            draft.label(id),
+            draft.withheld
+        )
+    })
 }
 
 /// A sentence for each schedule of a source that will undo work that is newer than its base, whether that work is live

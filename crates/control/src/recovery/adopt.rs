@@ -14,7 +14,6 @@ use crate::sync::kv;
 use crate::sync::ownership::{self, Takeover};
 use crate::writer::Writer;
 use futures::future::join_all;
-use kv_patterns::module_cache::Record;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::index::Index;
 use newsstand_model::format::keys::{Digest, ObjectKind};

@@ -6,7 +6,6 @@ use crate::store::values::Json;
 use kv_patterns::versioned::Previous;
 use newsstand_model::error::Result;
 use newsstand_model::json;
-use newsstand_model::ports::Stream;
 use newsstand_model::units::{Seconds, Version};
 use serde::{Deserialize, Serialize};
 

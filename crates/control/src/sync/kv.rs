@@ -5,7 +5,6 @@ use crate::store::claims::Claim;
 use crate::store::counts;
 use crate::writer::Writer;
 use kv_patterns::metadata::Fields;
-use kv_patterns::module_cache::Record;
 use newsstand_model::error::Fault;
 use newsstand_model::error::Result;
 use newsstand_model::format::{check_metadata, keys};

@@ -2,7 +2,7 @@
 //! everything that must agree is in here: the tables, the settings, the rules and the purges.
 
 use super::guard::Guard;
-use super::rules::SourceRules;
+use super::rules::{SourceRules, is_under};
 use super::table::{Segment, SegmentRef, Table};
 use super::takedown::Takedown;
 use super::token::Token;
@@ -158,6 +158,16 @@ impl Index {
             }
         }
         next
+    }
+
+    /// The rules of the sources that have the longest prefix that this path is under.
+    pub fn source_rules_at<'a>(&'a self, path: &str) -> impl Iterator<Item = &'a SourceRules> {
+        let is_nested = move |rules: &SourceRules| {
+            let live = self.layers.iter().filter(|layer| layer.assets_until.is_none());
+            let mut prefixes = live.filter_map(|layer| layer.table.prefix.as_deref());
+            prefixes.any(|prefix| prefix.len() > rules.prefix.len() && is_under(path, prefix))
+        };
+        self.source_rules.iter().filter(move |rules| is_under(path, &rules.prefix) && !is_nested(rules))
     }
 
     pub fn has_files(&self) -> bool {

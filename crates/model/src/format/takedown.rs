@@ -5,6 +5,7 @@ use super::routes::fold;
 use crate::units::Seconds;
 use newsstand_http::pattern::glob;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -22,10 +23,19 @@ pub struct Takedown {
     pub source: Option<String>,
 }
 
+/// The names of some content, both as they are and as the most lenient server would read them.
+pub struct Names(Vec<(String, String)>);
+
+impl Names {
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let distinct: BTreeSet<_> = names.into_iter().collect();
+        Self(distinct.into_iter().map(|name| (name.into(), fold(name))).collect())
+    }
+}
+
 impl Takedown {
-    /// Whether it covers content that has these names, however a lenient server might spell them.
-    pub fn covers<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> bool {
+    pub fn covers(&self, names: &Names) -> bool {
         let pattern = fold(&self.path);
-        names.any(|name| glob(&self.path, name) || glob(&pattern, &fold(name)))
+        names.0.iter().any(|(name, folded)| glob(&self.path, name) || glob(&pattern, folded))
     }
 }

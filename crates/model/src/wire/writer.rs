@@ -132,6 +132,7 @@ calls! {
     FindDraftFile { draft: String, path: String } -> File;
     /// Gives the id of the draft's preview link.
     PreviewDraft { draft: String } -> String;
+    PreviewWarnings { draft: String } -> Vec<String>;
     DiscardDraft { draft: String } -> Discarded;
     Drafts {} -> DraftList;
 

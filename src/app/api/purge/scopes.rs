@@ -87,8 +87,10 @@ fn rewrites(index: &Index, url: Url, path: &str) -> Vec<String> {
         targets.extend(variants.values().filter_map(|variant| variant.rewrite.clone()));
     }
     let content = Content { html: index.settings.html_handling, has_origin: true, is_published: &|| false };
-    if let Some(Redirect::Rewrite { path, .. }) = index.redirects.find(url, path, &content) {
-        targets.push(path);
+    for redirects in index.source_rules_at(path).map(|rules| &rules.redirects).chain([&index.redirects]) {
+        if let Some(Redirect::Rewrite { path, .. }) = redirects.find(url, path, &content) {
+            targets.push(path);
+        }
     }
     targets
 }

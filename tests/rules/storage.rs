@@ -1,0 +1,59 @@
+//! The Writer keeps KV under `budget.storage`, and clean-up frees room even when KV is full.
+
+use super::site::*;
+
+const FILE_BYTES: usize = 100_000;
+const BUDGET: usize = 550_000;
+
+fn edition(n: u8) -> [(&'static str, Vec<u8>); 1] {
+    [("/big.bin", vec![n; FILE_BYTES])]
+}
+
+fn budgeted() -> Site {
+    let site = Site::new();
+    site.set_settings(json!({ "budget": { "storage": BUDGET } }));
+    site
+}
+
+#[test]
+fn the_oldest_history_is_given_up_but_never_the_previous_release() {
+    let site = budgeted();
+    let mut releases = Vec::new();
+    for n in 0..12 {
+        releases.push(site.publish(&edition(n))["release"].clone());
+        assert!(site.kv_bytes() < BUDGET, "{} bytes after publish {n}", site.kv_bytes());
+        site.advance(2 * HOUR);
+    }
+    assert_contains(&site.read("status")["warnings"].to_string(), "Older releases were given up");
+    assert_eq!(site.api("POST", "rollback", json!({ "release": releases[4] })).status, 404);
+    site.must("POST", "rollback", json!({ "release": releases[10] }));
+    assert_eq!(site.get("/big.bin").bytes, [10; FILE_BYTES]);
+}
+
+#[test]
+fn a_publish_that_cannot_fit_is_refused_before_it_uploads() {
+    let site = budgeted();
+    let files = manifest(&[("/huge.bin", vec![0; BUDGET + 1])]);
+    site.api("POST", "drafts", json!({ "files": files })).assert_problem(429, "quota", "budget.storage");
+    site.api("PUT", "files/huge.bin", vec![0; BUDGET + 1]).assert_problem(429, "quota", "budget.storage");
+    assert!(site.kv_bytes() < 1_000);
+}
+
+#[test]
+fn clean_up_frees_a_full_namespace_although_a_write_is_waiting_for_room() {
+    let site = Site::new();
+    site.must("PUT", "files/x.txt", "withdrawn");
+    for n in 0..20 {
+        site.publish(&edition(n));
+    }
+    let deletes = site.kv_calls("delete");
+    let world = std::rc::Rc::downgrade(&site.world);
+    site.fail_kv(move |call| {
+        let calls = world.upgrade().unwrap().kv_calls.borrow().clone();
+        call.starts_with("put") && calls.iter().filter(|call| call.starts_with("delete")).count() == deletes
+    });
+    assert_eq!(site.api("DELETE", "files/x.txt", "").status, 202);
+    assert_ne!(site.api("POST", "repair", json!({ "apply": true })).status, 200);
+    site.advance(4 * HOUR);
+    assert_eq!(site.isolate_at(1).served(&["/x.txt"]), ["404"]);
+}

@@ -7,7 +7,8 @@ use crate::site::content::Description;
 use newsstand_http::cache_status::Provenance;
 use newsstand_http::conditional::Verdict;
 use newsstand_http::header_rules::HeaderRules;
-use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers, REVALIDATE, format_date};
+use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers, IMMUTABLE, REVALIDATE, format_date};
+use newsstand_http::media;
 use newsstand_http::url::Url;
 use newsstand_model::format::index::Index;
 
@@ -52,7 +53,7 @@ impl Recipe<'_> {
                 if let Provenance::Published { since: Some(since), .. } = self.provenance {
                     headers.set("last-modified", format_date(since));
                 }
-                headers.set_default("cache-control", REVALIDATE);
+                headers.set_default("cache-control", if self.is_immutable() { IMMUTABLE } else { REVALIDATE });
                 self.index.headers.apply(self.host, self.path, &mut headers.0);
                 // One team could otherwise open a private file to another site's scripts.
                 if let Some(rules) = self.source_headers.filter(|_| !matches!(audience, Audience::Private)) {
@@ -63,6 +64,16 @@ impl Recipe<'_> {
         }
         headers.remove(&["surrogate-control"]);
         headers
+    }
+
+    /// Whether `immutable_assets` applies. The hash must be in the requested address, since a rewrite can be changed.
+    fn is_immutable(&self) -> bool {
+        let Description::File(sent) = self.description else { return false };
+        self.index.settings.immutable_assets
+            && matches!(self.status, 200 | 304)
+            && sent.path == self.path
+            && sent.file.expires.is_none()
+            && media::is_hashed_asset(self.path)
     }
 }
 

@@ -54,6 +54,7 @@ impl<P: Platform> Response<P> {
         if !matches!(self.status, 204 | 302 | 401 | 403) {
             self.headers.set("server-timing", cx.server_timing());
         }
+        cx.count_response(self.status, None);
         Reply { head: P::prepare(self.status, &self.headers), body: allowed(self.body, self.status, request) }
     }
 }

@@ -2,17 +2,22 @@
 
 use super::sampler::{Sampler, Unreported};
 use kv_patterns::{Event, KvRead, Runtime, module_cache::Authority};
+use newsstand_http::path;
 use newsstand_model::error::Fault;
 use newsstand_model::format::check_metadata;
 use newsstand_model::limits::{DOCUMENT_BYTES, KV_TIMEOUT};
 use newsstand_model::ports::{Background, Blob, Clock, Platform, Stored, Stream, within};
 use newsstand_model::transit::Transit;
 use newsstand_model::units::{Millis, Revision};
+use newsstand_model::usage;
 use newsstand_model::wire::{self, LedgerClient, call};
 use std::{cell::Cell, rc::Rc};
 
 /// The budget for each kind of sender's request bodies. It holds four of the largest.
 const REQUEST_BODIES_BYTES: u64 = 4 * DOCUMENT_BYTES;
+
+/// The usage report keeps this much of a path.
+const COUNTED_PATH_BYTES: usize = 200;
 
 /// What all the requests of an isolate share, whatever they are for.
 pub struct Isolate {
@@ -99,7 +104,7 @@ impl<P: Platform> Context<P> {
 
     async fn read_untimed(&self, key: &str, cache_ttl_s: u32) -> Result<Option<Stored<P::Stream>>, Fault> {
         self.trace.reads.update(|reads| reads + 1);
-        self.count(|| newsstand_model::usage::READS.into());
+        self.count(|| usage::READS.into());
         let stored = self.platform.kv_get(key, cache_ttl_s).await?;
         stored.iter().try_for_each(|stored| check_metadata(stored.metadata.as_deref()))?;
         Ok(stored)
@@ -109,6 +114,17 @@ impl<P: Platform> Context<P> {
     pub fn count(&self, name: impl FnOnce() -> String) {
         if let Some(weight) = self.isolate.sampler.draw(&self.platform) {
             self.report(name(), weight);
+        }
+    }
+
+    /// Counts the request's response. `page` is its path in normal form, unless it is the API's, which may hold a secret.
+    pub fn count_response(&self, status: u16, page: Option<&str>) {
+        let Some(weight) = self.isolate.sampler.draw(&self.platform) else { return };
+        self.report(format!("{}{status}", usage::STATUS), weight);
+        if let Some(page) = page.filter(|_| status == 404) {
+            let mut page = path::encode(page);
+            page.truncate(COUNTED_PATH_BYTES);
+            self.report([usage::NOT_FOUND, &page].concat(), weight);
         }
     }
 

@@ -2,11 +2,9 @@
 
 use newsstand_model::ports::Host;
 use newsstand_model::units::Millis;
+use newsstand_model::usage::SAMPLE_WEIGHT;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-
-/// An event is chosen with a chance of one in this many, and counts as that many.
-const WEIGHT: u64 = 32;
 
 /// The least time between an isolate's reports of one count. A report costs as much CPU time as a dozen warm requests.
 const INTERVAL: Millis = 1_000;
@@ -28,7 +26,7 @@ impl Sampler {
         state ^= state >> 7;
         state ^= state << 17;
         self.0.set(state);
-        (state >> 32).is_multiple_of(WEIGHT).then_some(WEIGHT)
+        (state >> 32).is_multiple_of(SAMPLE_WEIGHT).then_some(SAMPLE_WEIGHT)
     }
 }
 

@@ -16,6 +16,7 @@ mod flag_routes;
 mod heads;
 mod history;
 mod hooks;
+mod immutable_assets;
 mod module_scope;
 mod named_tokens;
 mod oidc_login;

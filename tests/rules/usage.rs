@@ -118,3 +118,36 @@ fn the_ledgers_requests_and_rows_are_counted_with_the_writers() {
         assert!(after[name].number() >= before[name].number() + 40, "{name}: {before} then {after}");
     }
 }
+
+#[test]
+fn requests_are_counted_by_status_and_missing_paths_are_named_without_their_query() {
+    let site = Site::new();
+    site.set_settings(json!({ "routes": [{ "path": "/members/*", "private": true }] }));
+    site.publish(&[("/a.txt", "a")]);
+    for _ in 0..700 {
+        site.served(&["/a.txt", "/ty%20p%C3%B3?token=hush", "/members/", "/_newsstand/hush"]);
+    }
+    let usage = site.read("usage");
+    let today = &usage["today"];
+    let [served, refused, missing] = ["200", "401", "404"].map(|status| today["statuses"][status].number());
+    assert!((300..1200).contains(&served) && (300..1200).contains(&refused), "{today}");
+    assert!((800..2100).contains(&missing), "{today}");
+    assert_eq!(
+        (today["requests"].number(), usage["quota"]["requests"].number()),
+        (served + refused + missing, 100_000)
+    );
+    assert_eq!(today["not_found"].each("path"), json!(["/ty%20p%C3%B3"]));
+    assert_lacks(&usage.to_string(), "hush");
+}
+
+#[test]
+fn a_scanner_does_not_hide_a_link_that_breaks_later_and_a_past_day_keeps_its_top_paths() {
+    let site = Site::new();
+    let visit = |paths: Vec<String>| site.send_together(paths.iter().map(|path| Request::get(path)));
+    visit((0..9000).map(|n| format!("/scan/{n}")).collect());
+    visit(vec!["/broken".into(); 500]);
+    let today = site.read("usage")["today"].take();
+    assert_eq!((today["not_found"][0]["path"].text(), today["not_found"].items().len()), ("/broken", 20));
+    site.advance(DAY);
+    assert_eq!(site.read("usage")["days"][28]["not_found"], today["not_found"]);
+}

@@ -6,6 +6,9 @@ use std::time::{Duration, UNIX_EPOCH};
 /// Lets a browser keep a copy, but has it ask before each use.
 pub const REVALIDATE: &str = "public, max-age=0, must-revalidate";
 
+/// Lets a browser keep a copy for a year without asking.
+pub const IMMUTABLE: &str = "public, max-age=31536000, immutable";
+
 /// The `Cache-Control` that only Cloudflare's caches in front of the Worker obey.
 pub const EDGE_CACHE_CONTROL: &str = "cloudflare-cdn-cache-control";
 

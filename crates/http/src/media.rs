@@ -1,5 +1,7 @@
 //! What a file's name says about it: its media type, and whether pages depend on it.
 
+mod hashed;
+
 pub const HTML: &str = "text/html; charset=utf-8";
 
 /// Extensions and their types, searched before [`KNOWN`]. They are the commonest, and those that it lacks or gives
@@ -28,9 +30,6 @@ const KNOWN: &str = include_str!("media_types.txt");
 const ASSETS: &str = "css js mjs cjs json map webmanifest jsonld geojson wasm \
                       svg png apng jpg jpeg gif webp avif jxl bmp tif tiff ico woff woff2 ttf otf eot";
 
-/// The folders in which Vite, Next.js and Astro put the files that they rename by content.
-const BUNDLER_FOLDERS: [&str; 3] = ["/assets/", "/_next/static/", "/_astro/"];
-
 /// A file's name before its last dot, and its extension.
 fn split_name(path: &str) -> (&str, &str) {
     let name = path.rsplit('/').next().unwrap_or_default();
@@ -51,20 +50,14 @@ pub fn content_type(path: &str) -> &'static str {
 /// with a hash in its name under a bundler's folder.
 pub fn is_asset(path: &str) -> bool {
     let (stem, extension) = split_name(path);
-    lists(ASSETS, extension) || (BUNDLER_FOLDERS.iter().any(|folder| path.contains(folder)) && has_hash(stem))
+    lists(ASSETS, extension) || hashed::may_be_hashed(path, stem)
 }
 
-/// Whether a name holds a content hash. It errs toward yes, which only keeps a dropped file for a day.
-fn has_hash(stem: &str) -> bool {
-    let is_hash = |text: &str| {
-        let is_word = text.bytes().skip(1).all(|byte| matches!(byte, b'a'..=b'z' | b'-' | b'_'));
-        let is_date = text.starts_with("20") && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-'));
-        let is_base64 = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
-        text.len() >= 8 && is_base64 && !is_word && !is_date
-    };
-    // Rollup's hash is the last eight characters, and may itself hold a - or a _.
-    let last = stem.split_at_checked(stem.len().saturating_sub(8)).filter(|(name, _)| name.ends_with(['-', '.']));
-    last.is_some_and(|(_, last)| is_hash(last)) || stem.split(['-', '.', '_']).any(is_hash)
+/// Whether a bundler has named this file after its content, so that other bytes would get another name. A page never
+/// counts, since people keep its address.
+pub fn is_hashed_asset(path: &str) -> bool {
+    let (stem, extension) = split_name(path);
+    !lists("html htm", extension) && hashed::is_hashed(path, stem)
 }
 
 #[cfg(test)]
@@ -87,6 +80,50 @@ mod tests {
     }
 
     #[test]
+    fn a_bundlers_name_is_told_from_one_that_a_person_chose() {
+        for path in [
+            "/assets/app-Bx3kQ9fz.js",
+            "/assets/site-9f2c41d7.css",
+            "/docs/assets/index-B-x_Qz9k.js",
+            "/assets/chunks/framework.CkQxWmZp.js",
+            "/assets/index.md.BvLx_9aQ.lean.js",
+            "/assets/js/runtime~main.4f3a2b1c.js",
+            "/assets/application-0a1b2c3d4e5f6a7b8c9d0a1b2c3d4e5f6a7b8c9d0a1b2c3d4e5f6a7b8c9d0a1b.css",
+            "/static/js/787.0a1b2c3d.chunk.js",
+            "/_next/static/chunks/main-app-0a1b2c3d4e5f6a7b.js",
+            "/_astro/hero.DiwrgTda_Z1a2b3c.webp",
+            "/_nuxt/CkQxWmZp.js",
+            "/_app/immutable/entry/start.CkQxWmZp.js",
+        ] {
+            assert!(is_hashed_asset(path) && is_asset(path), "{path}");
+        }
+        for path in [
+            "/app-Bx3kQ9fz.js",
+            "/assets/page-Bx3kQ9fz.html",
+            "/assets/logo-dark.svg",
+            "/assets/bootstrap5.css",
+            "/assets/OpenSans.woff2",
+            "/assets/Roboto-SemiBold.woff2",
+            "/assets/Inter-Bold-700.woff2",
+            "/assets/hero-1920x1080.jpg",
+            "/assets/hero-1024x768.jpg",
+            "/assets/icon-128x128w.png",
+            "/assets/logo-white-2x.png",
+            "/assets/team-Photo001.jpg",
+            "/assets/trip-IMG_0042.jpg",
+            "/assets/trip-DSC00042.jpg",
+            "/assets/terms-EN-final.pdf",
+            "/assets/photo-12345678.jpg",
+            "/assets/scan-20261231a.pdf",
+            "/assets/jquery-3.7.1.min.js",
+            "/assets/Bx3kQ9fz/",
+            "/_nuxt/builds/latest.json",
+        ] {
+            assert!(!is_hashed_asset(path), "{path}");
+        }
+    }
+
+    #[test]
     fn a_hashed_file_under_a_bundlers_folder_is_an_asset() {
         for path in [
             "/any/app.js",
@@ -95,6 +132,7 @@ mod tests {
             "/_astro/clip.CkQxWmZp.webm",
             "/_next/static/media/clip.4f3a2b1c.webm",
             "/assets/0a1b2c3d4e5f6a7b8c9d.bin",
+            "/static/media/table.0a1b2c3d.csv",
         ] {
             assert!(is_asset(path), "{path}");
         }
@@ -105,6 +143,7 @@ mod tests {
             "/assets/report-20261231.pdf",
             "/assets/report-2026-12-31.pdf",
             "/assets/D3sEvZxg/",
+            "/static/Minutes2026.pdf",
         ] {
             assert!(!is_asset(path), "{path}");
         }

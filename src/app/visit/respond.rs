@@ -107,6 +107,7 @@ impl<P: Platform> App<P> {
             }
             P::prepare(status, &headers)
         });
+        cx.count_response(status, Some(visit.path));
         Reply { head, body: allowed(body, status, visit.request) }
     }
 }

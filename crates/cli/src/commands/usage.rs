@@ -26,8 +26,9 @@ pub fn run(api: &Api) -> Result<Report> {
     let mut lines = vec![
         table(["DAY (UTC)", "READS (ESTIMATE)", "WRITES", "DELETES", "LISTS", "WRITES BY CAUSE"], rows),
         String::new(),
-        format!("Plan: {plan}. Storage: {held}, of the free plan's {room}."),
     ];
+    lines.extend(describe_traffic(&usage));
+    lines.push(format!("Plan: {plan}. Storage: {held}, of the free plan's {room}."));
     lines.extend(describe_objects(&usage));
     lines.extend(describe_origin_cache(&today.origin_cache));
     lines.extend(
@@ -41,6 +42,7 @@ pub fn run(api: &Api) -> Result<Report> {
         ));
     }
     for (kind, time) in [
+        ("Worker requests", runs_out.requests),
         ("reads", runs_out.reads),
         ("writes", runs_out.writes),
         ("Durable Object requests", runs_out.object_requests),
@@ -70,6 +72,26 @@ fn row(label: &str, counts: [u64; 4], causes: String) -> [String; 6] {
 fn listed(counts: &BTreeMap<String, u64>) -> String {
     let counted = counts.iter().filter(|(_, count)| **count > 0);
     counted.map(|(name, count)| format!("{name} {}", HumanCount(*count))).collect::<Vec<_>>().join(", ")
+}
+
+/// The requests of each day that had any, and today's missing paths. An earlier release of the Worker counts neither.
+fn describe_traffic(Usage { today, days, quota, .. }: &Usage) -> Vec<String> {
+    if quota.requests == 0 {
+        return Vec::new();
+    }
+    let row = |label: &str, day: &Day| {
+        let statuses = day.statuses.iter().map(|(status, count)| format!("{status}: {}", HumanCount(*count)));
+        [label.into(), HumanCount(day.requests).to_string(), statuses.collect::<Vec<_>>().join(", ")]
+    };
+    let earlier = days.iter().filter(|day| day.date != today.date && day.requests > 0);
+    let free = ["free quota".into(), HumanCount(quota.requests).to_string(), String::new()];
+    let rows = earlier.map(|day| row(&day.date, day)).chain([row("today", today), free]);
+    let mut lines = vec![table(["DAY (UTC)", "REQUESTS (ESTIMATE)", "BY STATUS"], rows), String::new()];
+    if !today.not_found.is_empty() {
+        let rows = today.not_found.iter().map(|missing| [missing.path.clone(), HumanCount(missing.count).to_string()]);
+        lines.extend([table(["NOT FOUND TODAY", "REQUESTS (ESTIMATE)"], rows), String::new()]);
+    }
+    lines
 }
 
 /// An earlier release of the Worker does not count these.

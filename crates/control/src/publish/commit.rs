@@ -28,6 +28,7 @@ pub fn commit(tx: &Tx, new: &NewRelease) -> Result<Made> {
     let effects = effects::of(tx, new)?;
     let counts = effects.counts;
     let mut warnings = takedown::warnings(tx, new.table)?;
+    warnings.extend_from_slice(&effects.warnings);
     if counts.total() == 0 {
         return Ok(Made { release: releases::newest(tx)?, counts, warnings });
     }

@@ -2,6 +2,7 @@
 
 use crate::confinement;
 use crate::publish::exposure::{self, Gate};
+use crate::publish::immutable::Overwrites;
 use crate::publish::{changes, paths};
 use crate::sample::Sample;
 use crate::store::sources::{self, LiveSource};
@@ -53,6 +54,7 @@ pub struct Effects {
     pub dropped: Table,
     /// The packs of which the source may now use less.
     pub thinned: BTreeSet<Pack>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> NewRelease<'a> {
@@ -102,7 +104,9 @@ pub fn of(tx: &Tx, new: &NewRelease) -> Result<Effects> {
         highest_replaced: Version(0),
         dropped: Table::default(),
         thinned: BTreeSet::new(),
+        warnings: Vec::new(),
     };
+    let mut overwrites = Overwrites::new(tx)?;
     for difference in diff(&new.source.table, new.table, "", tx) {
         let difference = difference?;
         let Difference { path, before, after } = &difference;
@@ -119,6 +123,7 @@ pub fn of(tx: &Tx, new: &NewRelease) -> Result<Effects> {
         effects.thinned.extend(before.iter().chain(&restored).filter_map(File::pack));
         let Some(change) = change else { continue };
         effects.list(path, change);
+        overwrites.note(&difference)?;
         match (change, before) {
             (ChangeKind::Added, _) => dropped.set(path.clone(), None)?,
             // A page that is open somewhere, or is still served where KV lags, may yet ask for its assets.
@@ -136,6 +141,7 @@ pub fn of(tx: &Tx, new: &NewRelease) -> Result<Effects> {
     if let Some(checks) = checks {
         checks.finish(effects.files)?;
     }
+    effects.warnings.extend(overwrites.warning());
     Ok(Effects { dropped: dropped.finish()?, ..effects })
 }
 

@@ -2,7 +2,7 @@
 //! of time, so every isolate switches to it by its own clock, and the Writer only records the release afterwards.
 
 use crate::confinement;
-use crate::publish::effects::{self, NewRelease};
+use crate::publish::effects::{self, Effects, NewRelease};
 use crate::publish::exposure::Gate;
 use crate::publish::promotion::{self, Promotion};
 use crate::publish::{commit, rebase, takedown, waiting};
@@ -27,12 +27,12 @@ use newsstand_model::usage::PUBLISHING;
 
 const MOST_SCHEDULED: usize = 20;
 
-/// Checks a staged table as its release would be checked, and gives that release's counts.
-fn check(tx: &Tx, draft: &Draft, source: &LiveSource, staged: Staged, gate: Option<&Gate>) -> Result<Counts> {
+/// Checks a staged table as its release would be checked, and gives what that release would do.
+fn check(tx: &Tx, draft: &Draft, source: &LiveSource, staged: Staged, gate: Option<&Gate>) -> Result<Effects> {
     tx.dry_run(|tx| {
         let table = rebase::applied(tx, &source.table, staged, None)?;
         let new = NewRelease { gate, ..NewRelease::new(source, &table, ReleaseKind::Publish, &draft.note) };
-        Ok(effects::of(tx, &new)?.counts)
+        effects::of(tx, &new)
     })
 }
 
@@ -94,7 +94,9 @@ pub fn schedule_draft(tx: &Tx, id_or_name: &str, at: Seconds, request: &Commit) 
     let is_affordable = budget::afford(tx, writes, Urgency::Ordinary);
     let mut warnings = takedown::warnings(tx, &chosen.table)?;
     let gate = rebase::gate(tx, &source, &draft, &staged, Protection::of(&*tx.settings()?));
-    let Counts { added, changed, removed } = check(tx, &draft, &source, chosen, Some(&gate))?;
+    let effects = check(tx, &draft, &source, chosen, Some(&gate))?;
+    let Counts { added, changed, removed } = effects.counts;
+    warnings.extend(effects.warnings);
 
     let was_at = schedule::time_of(tx, &id)?;
     let before = json::write(&drafts::scheduled_tables(tx)?);

@@ -10,6 +10,7 @@ pub mod effects;
 pub mod exposure;
 pub mod files;
 pub mod history;
+pub mod immutable;
 pub mod launches;
 pub mod packing;
 pub mod paths;

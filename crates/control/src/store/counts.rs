@@ -37,6 +37,23 @@ pub fn forget_past_family(tx: &Tx, prefix: &str) -> Result<()> {
     tx.db.run("DELETE FROM counts WHERE day < ? AND name GLOB ? || '*'", args![tx.now / DAY, prefix])
 }
 
+/// Keeps only the `most` largest of each earlier day's counts whose names begin with `prefix`.
+pub fn trim_past_family(tx: &Tx, prefix: &str, most: usize) -> Result<()> {
+    let sql = "SELECT day, name FROM counts WHERE day < ? AND name GLOB ? || '*' ORDER BY day, count DESC, name";
+    let rows: Vec<(u64, String)> = tx.db.all(sql, args![tx.now / DAY, prefix])?;
+    for (day, name) in rows.chunk_by(|a, b| a.0 == b.0).flat_map(|of_day| of_day.iter().skip(most)) {
+        tx.db.run("DELETE FROM counts WHERE day = ? AND name = ?", args![*day, name])?;
+    }
+    Ok(())
+}
+
+/// Forgets today's counts of up to `rare` whose names begin with `prefix`, and says how many there were.
+pub fn forget_rare_today(tx: &Tx, prefix: &str, rare: u64) -> Result<i64> {
+    let sql = "DELETE FROM counts WHERE day = ? AND name GLOB ? || '*' AND count <= ? RETURNING name";
+    let names: Vec<String> = tx.db.all(sql, args![tx.now / DAY, prefix, rare])?;
+    Ok(names.len() as i64)
+}
+
 /// Counts a request or an alarm, with the rows that it used. An object that is evicted loses the last few that
 /// only read, so these counts are a little low.
 pub fn count_request(tx: &Tx) -> Result<()> {

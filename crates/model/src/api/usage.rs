@@ -26,7 +26,7 @@ pub struct Usage {
     pub runs_out: RunsOut,
     /// What a month of this use of KV would add to the paid plan's subscription.
     pub paid_month_usd: f64,
-    /// Changes that would save writes or win hits, and quotas of the Durable Objects that are running out.
+    /// Changes that would save writes or win hits, and what to do about a quota that is running out.
     pub advice: Vec<String>,
     /// A fixed reminder of what the figures cover.
     pub note: String,
@@ -36,6 +36,9 @@ pub struct Usage {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Quota {
+    /// Requests to the Worker.
+    #[serde(default)]
+    pub requests: u64,
     pub reads: u64,
     pub writes: u64,
     pub deletes: u64,
@@ -51,6 +54,15 @@ pub struct Quota {
 pub struct Day {
     /// As in 2026-12-25.
     pub date: String,
+    /// Requests to the Worker, the API's included. They are estimated from a sample, as `statuses` and `not_found` are.
+    #[serde(default)]
+    pub requests: u64,
+    /// The requests, by the status code of their responses.
+    #[serde(default)]
+    pub statuses: BTreeMap<String, u64>,
+    /// The 20 paths that were most often answered with a 404, the commonest first.
+    #[serde(default)]
+    pub not_found: Vec<MissingPath>,
     pub reads: u64,
     pub writes: u64,
     pub deletes: u64,
@@ -65,6 +77,15 @@ pub struct Day {
     /// For each flag that a route uses, an estimate of each variant's visits.
     #[serde(default)]
     pub variants: BTreeMap<String, BTreeMap<String, u64>>,
+}
+
+/// A path that visitors asked for in vain.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct MissingPath {
+    /// Percent-encoded, with no query, and cut to 200 bytes.
+    pub path: String,
+    pub count: u64,
 }
 
 /// What became of the requests for the origin, estimated from a sample.
@@ -98,6 +119,7 @@ pub struct ObjectUsage {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct RunsOut {
+    pub requests: Option<u64>,
     pub reads: Option<u64>,
     pub writes: Option<u64>,
     pub object_requests: Option<u64>,

@@ -58,6 +58,14 @@ pub(super) fn advice(
         ));
     }
 
+    if runs_out.requests.is_some() {
+        advice.push(
+            "At today's pace the Worker will spend the free plan's requests, and Cloudflare then stops running it until \
+             00:00 UTC. Let browsers keep assets, with immutable_assets or _headers, or move to the paid plan."
+                .into(),
+        );
+    }
+
     let objects = [
         (runs_out.object_requests, "requests"),
         (runs_out.rows_read, "rows read"),

@@ -38,6 +38,16 @@ pub const COOKIE: &str = "cookie ";
 pub const PARAMETER: &str = "parameter ";
 /// Then a flag, a space and a variant.
 pub const VARIANT: &str = "variant ";
+/// Then the status of responses.
+pub const STATUS: &str = "status ";
+/// Then a percent-encoded path that was answered with a 404.
+pub const NOT_FOUND: &str = "not-found ";
+
+/// How many of a day's paths that were not found are reported.
+pub const MOST_NOT_FOUND: usize = 20;
+
+/// An event is sampled with a chance of one in this many, and counts as that many.
+pub const SAMPLE_WEIGHT: u64 = 32;
 
 /// A day since the epoch, a name, and its count.
 pub type DailyCount = (u64, String, u64);

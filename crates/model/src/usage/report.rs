@@ -1,17 +1,22 @@
 //! Works out the figures and forecasts of the usage report from the daily counts.
 
 use super::advice::advice;
-use super::{BYPASS, Counts, DELETES, DayCounts, HITS, LISTS, MISSES, READS, STALE, VARIANT, WRITES};
-use crate::api::usage::{Day, ObjectUsage, OriginCacheUsage, Quota, RunsOut, Usage};
+use super::{
+    BYPASS, Counts, DELETES, DayCounts, HITS, LISTS, MISSES, MOST_NOT_FOUND, NOT_FOUND, READS, STALE, STATUS, VARIANT,
+    WRITES,
+};
+use crate::api::usage::{Day, MissingPath, ObjectUsage, OriginCacheUsage, Quota, RunsOut, Usage};
 use crate::format::settings::Plan;
 use crate::limits::{DAY, FREE_WRITES, HOUR};
 use crate::units::Millis;
 use crate::usage::{DAYS, REQUESTS, ROWS_READ, ROWS_WRITTEN};
 use newsstand_http::headers::format_date;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 const GIGABYTE: u64 = 1_000_000_000;
 const FREE: Quota = Quota {
+    requests: 100_000,
     reads: 100_000,
     writes: FREE_WRITES,
     deletes: FREE_WRITES,
@@ -30,6 +35,7 @@ pub fn report(writer: &Counts, ledger: &Counts, now: Millis) -> Usage {
     let forecast = |used, quota| runs_out(used, quota, now).filter(|_| writer.plan == Plan::Free);
     let (objects, free_objects) = (&today.durable_objects, FREE.durable_objects);
     let runs_out = RunsOut {
+        requests: forecast(today.requests, FREE.requests),
         reads: forecast(today.reads, FREE.reads),
         writes: forecast(today.writes, FREE.writes),
         object_requests: forecast(objects.requests, free_objects.requests),
@@ -59,8 +65,8 @@ pub fn report(writer: &Counts, ledger: &Counts, now: Millis) -> Usage {
         free_reads_per_write: FREE.reads / FREE.writes,
         paid_month_usd: (cost * 100.0).round() / 100.0,
         advice: advice(&today, &counts_of(this_day), &runs_out, writer, ledger),
-        note: "The quotas are the account's, and these counts are this Worker's share alone. Reads are estimated \
-               from a sample. The cost is KV's, on top of the paid plan's subscription."
+        note: "The quotas are the account's, and these counts are this Worker's share alone. Requests and reads \
+               are estimated from a sample. The cost is KV's, on top of the paid plan's subscription."
             .into(),
         runs_out,
         today,
@@ -77,8 +83,14 @@ fn describe(day: u64, counts: &DayCounts) -> Day {
         let (flag, variant) = name.split_once(' ').unwrap_or((name, ""));
         variants.entry(flag.into()).or_default().insert(variant.into(), visits);
     }
+    let mut not_found: Vec<_> = counts.family(NOT_FOUND).collect();
+    not_found.sort_by_key(|&(path, count)| (Reverse(count), path));
+    not_found.truncate(MOST_NOT_FOUND);
     Day {
         date: iso_date(day),
+        requests: counts.family(STATUS).map(|(_, count)| count).sum(),
+        statuses: counts.family(STATUS).map(|(status, count)| (status.into(), count)).collect(),
+        not_found: not_found.into_iter().map(|(path, count)| MissingPath { path: path.into(), count }).collect(),
         reads: counts.get(READS),
         writes: writes_by_cause.values().sum(),
         deletes: counts.get(DELETES),
@@ -140,6 +152,21 @@ mod tests {
         assert_eq!(usage.runs_out, RunsOut { writes: Some((MORNING + 6 * HOUR) / 1000), ..RunsOut::default() });
         let advice = usage.advice.concat();
         assert!(advice.contains("Logins") && advice.contains("/now was written 30 times"), "{advice}");
+    }
+
+    #[test]
+    fn requests_are_the_sum_of_the_statuses_and_are_forecast_on_the_free_plan() {
+        let ledger =
+            today(&[("status 200", 48_000), ("status 404", 2_000), ("not-found /a", 32), ("not-found /b", 96)]);
+        let usage = report(&today(&[]), &ledger, MORNING);
+        assert_eq!(
+            (usage.today.requests, json!(usage.today.statuses)),
+            (50_000, json!({ "200": 48_000, "404": 2_000 }))
+        );
+        assert_eq!(json!(usage.today.not_found), json!([{ "path": "/b", "count": 96 }, { "path": "/a", "count": 32 }]));
+        assert_eq!(usage.runs_out, RunsOut { requests: Some((MORNING + 6 * HOUR) / 1000), ..RunsOut::default() });
+        assert!(matches!(&*usage.advice, [only] if only.contains("immutable_assets")), "{:?}", usage.advice);
+        assert_eq!(report(&Counts { plan: Plan::Paid, ..today(&[]) }, &ledger, MORNING).runs_out, RunsOut::default());
     }
 
     #[test]

@@ -51,6 +51,9 @@ pub struct Settings {
     pub html_handling: HtmlHandling,
     /// What answers a path that nothing else does.
     pub not_found_handling: NotFoundHandling,
+    /// Lets browsers keep a public file for a year if it has a hash in its name and is under a bundler's folder, unless a
+    /// rule sets its `Cache-Control`.
+    pub immutable_assets: bool,
     /// Where a browser with no session is sent: a URL, or a path of this site.
     #[cfg_attr(feature = "schema", schemars(pattern(LOCATION)))]
     pub login_page: Option<String>,
@@ -133,6 +136,7 @@ impl Default for Settings {
             bypass_cookies: None,
             html_handling: HtmlHandling::default(),
             not_found_handling: NotFoundHandling::default(),
+            immutable_assets: false,
             login_page: None,
             login: None,
             preview_url: None,

@@ -57,8 +57,8 @@ impl OriginPolicy {
             (directives.public || is_cacheable_by_default(status)).then_some((unchanged_for / 10).min(DAY / 1000))
         };
         let explicit = directives.s_maxage.or(directives.max_age).or_else(|| expires().filter(|_| targeted.is_none()));
-        // An invalid `Age` is ignored (§5.1), unless a number can be read from it: that errs toward revalidating.
-        let age = headers.get("age").and_then(|age| age.split(|c: char| !c.is_ascii_digit()).find_map(digits));
+        // The first member counts, without any parameters. One that is no whole number is ignored (§5.1).
+        let age = headers.list("age").next().and_then(|age| digits(age.split(';').next()?));
         let age = age.unwrap_or(0).min(1 << 32);
         let apparent = (received / 1000).saturating_sub(date) * 1000;
         let initial_age = apparent.max(age * 1000 + received.saturating_sub(began));
@@ -203,8 +203,15 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn an_age_with_no_number_is_ignored() {
+    fn an_age_that_is_no_whole_number_is_ignored() {
         let age = |age| OriginPolicy::of(200, &headers(&format!("age: {age}")), 0, 0).initial_age / 1000;
-        assert_eq!(["abc", "", "60", "60.5", "60;a=1", "5, 60", "-1"].map(age), [0, 0, 60, 60, 60, 5, 1]);
+        assert_eq!(["abc", "", "60", "60.5", "60;a=1", "5, 60", "-1"].map(age), [0, 0, 60, 0, 60, 5, 0]);
+    }
+
+    #[test]
+    fn an_invalid_expires_has_passed() {
+        let lifetime = |date| OriginPolicy::of(200, &headers(&format!("expires: {date}")), 0, 0).lifetime;
+        let dates = ["Thu, 01 Jan 1970 01:00:00 gmt", "Thu 01 Jan 1970 01:00:00 GMT", "Thu, 01 Jan 1970 1:00:00 GMT"];
+        assert_eq!(dates.map(lifetime), [Some(3_600_000), Some(0), Some(0)]);
     }
 }

@@ -69,30 +69,15 @@ impl Headers {
     }
 }
 
-/// Reads a date in any of HTTP's three formats (RFC 9110 §5.6.7), as Unix seconds. Case, spacing and the name of
-/// the day are not checked, but a zone other than GMT makes it invalid (RFC 9111 §4.2).
+/// Reads a date in any of HTTP's three formats (RFC 9110 §5.6.7), as Unix seconds. Case is ignored (RFC 9111 §4.2).
 pub fn parse_date(text: &str) -> Option<u64> {
-    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-    let text = text.to_ascii_lowercase();
-    let parts: Vec<_> = text.split([' ', '\t', ',', '-', ':']).filter(|part| !part.is_empty()).take(9).collect();
-    let ([_, day, month, year, hour, minute, second, "gmt"] | [_, month, day, hour, minute, second, year]) = *parts
-    else {
-        return None;
+    let mut is_in_word = false;
+    let capitalise = |c: char| {
+        let was_in_word = std::mem::replace(&mut is_in_word, c.is_ascii_alphabetic());
+        if was_in_word { c.to_ascii_lowercase() } else { c.to_ascii_uppercase() }
     };
-    let month = MONTHS.iter().position(|name| *name == month)? as u64;
-    let below = |text: &str, limit| text.parse::<u64>().ok().filter(|number| *number < limit);
-    let year = match (year.len(), below(year, 10_000)?) {
-        (2, year @ 70..) => 1900 + year,
-        (2, year) => 2000 + year,
-        (_, year) => year,
-    };
-    // Years are counted from March here, so that a leap day is the last day of its year.
-    let (year, month) = if month < 2 { (year.checked_sub(1)?, month + 10) } else { (year, month - 2) };
-    let days =
-        365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + below(day, 32)?.checked_sub(1)?;
-    let seconds = ((days * 24 + below(hour, 24)?) * 60 + below(minute, 60)?) * 60 + below(second, 61)?;
-    // 1 January 1970 is day 719,468.
-    Some(seconds.saturating_sub(719_468 * 86_400))
+    let usual_case = text.chars().map(capitalise).collect::<String>().replace("Gmt", "GMT");
+    Some(httpdate::parse_http_date(&usual_case).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs())
 }
 
 pub fn format_date(seconds: u64) -> String {
@@ -125,17 +110,25 @@ mod tests {
     }
 
     #[test]
-    fn dates_are_read_leniently_but_only_in_gmt() {
-        for text in [
-            "Sunday, 06-Nov-94 08:49:37 GMT",
-            "Sun Nov  6 08:49:37 1994",
-            "SUN, 06 NOV 1994 08:49:37 gMT",
-            "Mon 6  Nov 1994 8:49:37 GMT",
-            "Sun, 06-Nov-1994 08:49:37 GMT",
-        ] {
+    fn a_date_has_one_of_the_three_formats_in_any_case() {
+        for text in ["Sunday, 06-Nov-94 08:49:37 GMT", "Sun Nov  6 08:49:37 1994", "SUN, 06 NOV 1994 08:49:37 gMT"] {
             assert_eq!(parse_date(text), Some(784_111_777), "{text}");
         }
-        for text in ["0", "-1", "", "Sun, 06 Nov 1994 08:49:37 AEST", "Sun, 06 Nov 1994 24:49:37 GMT", "\"a-b\""] {
+        for text in [
+            "0",
+            "-1",
+            "",
+            "\"a-b\"",
+            "Sun 06 Nov 1994 08:49:37 GMT",
+            "Sun, 06 Nov 1994 8:49:37 GMT",
+            "Sun, 06  Nov 1994 08:49:37 GMT",
+            "Sun, 06-Nov-1994 08:49:37 GMT",
+            "Sun, 06 Nov 1994 08:49:37 AEST",
+            "Sun, 06 Nov 1994 24:49:37 GMT",
+            "Sun, 06 Nov 1994 08:49:é GMT",
+            "Sun, 00 Nov 1994 08:49:37 GMT",
+            "Mon, 01 Jan 0001 00:00:00 GMT",
+        ] {
             assert_eq!(parse_date(text), None, "{text}");
         }
     }

@@ -3,12 +3,14 @@
 //! its length is wrong. None enters wasm memory here.
 
 use super::context::{Context, Step};
+use super::read_ahead::ReadAhead;
 use super::representation::Representation;
 use kv_patterns::{ByteLru, SingleFlight};
 use newsstand_http::cache_status::Tier;
 use newsstand_model::error::Fault;
 use newsstand_model::format::envelope::Envelope;
 use newsstand_model::format::keys::{Digest, ObjectKind};
+pub use newsstand_model::limits::SMALL_BYTES;
 use newsstand_model::limits::{KV_TIMEOUT, MINUTE};
 use newsstand_model::ports::{Blob, Body, ByteRange, Platform, Stored, Stream, within};
 use newsstand_model::sealed;
@@ -18,11 +20,9 @@ use newsstand_model::wire::{self, call};
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-/// The largest body that is kept in memory.
-pub const SMALL_BYTES: u64 = 1 << 20;
 const CAPACITY: u64 = 16 << 20;
-const LOCATION_LIFE_S: u32 = 7 * 86_400;
-const LOCATION_TIMEOUT: Millis = 2_000;
+pub(super) const LOCATION_LIFE_S: u32 = 7 * 86_400;
+pub(super) const LOCATION_TIMEOUT: Millis = 2_000;
 
 /// An immutable key, and what is known of its value beforehand.
 #[derive(Clone)]
@@ -73,6 +73,7 @@ type Held<P> = (Rc<Described>, <P as newsstand_model::ports::Bytes>::Blob);
 pub struct Bodies<P: Platform> {
     small: RefCell<ByteLru<Held<P>>>,
     reads: SingleFlight,
+    pub ahead: ReadAhead,
     /// When each large body was last sent to the location's cache. That cache may be absent, so it is not tried often.
     shared_at: RefCell<ByteLru<Millis>>,
 }
@@ -82,6 +83,7 @@ impl<P: Platform> Default for Bodies<P> {
         Self {
             small: ByteLru::new(CAPACITY).into(),
             reads: SingleFlight::default(),
+            ahead: ReadAhead::default(),
             shared_at: ByteLru::new(1 << 20).into(),
         }
     }
@@ -129,6 +131,7 @@ impl<P: Platform> Bodies<P> {
     }
 
     async fn load(self: Rc<Self>, cx: Context<P>, wanted: Wanted) -> Option<Loaded<P>> {
+        self.ahead.wait_for(&cx, &wanted.key).await;
         for tier in [Tier::Location, Tier::Kv, Tier::Writer] {
             let loading = async {
                 let stored = match tier {

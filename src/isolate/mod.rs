@@ -3,5 +3,6 @@
 
 pub mod bodies;
 pub mod context;
+mod read_ahead;
 pub mod representation;
 mod sampler;

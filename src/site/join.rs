@@ -1,7 +1,7 @@
 //! The parallel join, for the index. An isolate that must wait for the index meanwhile reads whatever the last one would
 //! have led to, and nearly always has the right body when the new one arrives. See `ModuleCache::join` in `kv_patterns`.
 
-use super::plan::{Destination, RoutePlan};
+use super::plan::{Destination, ResolvedFile, RoutePlan};
 use super::reads::Guess;
 use super::{Reads, Site, Visit, file};
 use crate::isolate::context::{Context, Step};
@@ -52,5 +52,18 @@ impl<P: Platform> Site<P> {
         };
         let (index, guess) = self.index.join(cx, ahead).await?;
         Ok((index, Reads { guess: Guess(guess), ..Reads::default() }))
+    }
+
+    /// When a browser opens a page, starts to read the assets that most pages of its source load. They are then in the
+    /// location's cache by the time that the browser has the page and asks for them.
+    pub fn join_shared_assets(&self, cx: &Context<P>, index: &Index, page: &ResolvedFile, request: &P::Request) {
+        let Some(layer) = page.listed.layer.and_then(|position| index.layers.get(position)) else { return };
+        if layer.read_ahead.is_empty() || request.header("sec-fetch-dest").as_deref() != Some("document") {
+            return;
+        }
+        let own = page.listed.file.key(&page.path);
+        for key in layer.read_ahead.iter().filter(|key| **key != own && self.bodies.held(key).is_none()) {
+            self.bodies.ahead.start(cx, key);
+        }
     }
 }

@@ -29,6 +29,7 @@ mod previews;
 mod private;
 mod proxy;
 mod purge;
+mod read_ahead;
 mod releases;
 mod resolve;
 mod review;

@@ -79,8 +79,10 @@ impl SingleFlight {
         Some(Marker { flights: self.clone(), key: key.into(), deadline: now + timeout })
     }
 
+    /// Waits until the work that is under way for `key`, if there is any, has ended or timed out.
+    ///
     /// Each poll costs CPU time, so a long wait polls seldom, at the price of an eighth more latency.
-    async fn follow(&self, clock: &impl Clock, key: &str) {
+    pub async fn follow(&self, clock: &impl Clock, key: &str) {
         let deadline = || self.0.borrow().get(key).copied();
         let followed = deadline();
         let mut waited = 0;

@@ -18,6 +18,10 @@ pub const FILE_BYTES: u64 = 25 << 20;
 pub const FILES: u64 = 1_000_000;
 /// The files in one request that opens or adds to a draft.
 pub const PART_FILES: usize = 25_000;
+/// The shared assets that a draft may name.
+pub const SHARED_ASSETS: usize = 16;
+/// The largest body that an isolate keeps in memory. A larger one is streamed.
+pub const SMALL_BYTES: u64 = 1 << 20;
 /// A pack's files as they are stored, together.
 pub const PACK_BYTES: u64 = 1 << 20;
 /// The list at the front of an uploaded pack.

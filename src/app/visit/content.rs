@@ -72,6 +72,7 @@ impl<P: Platform> Search<'_, P> {
         let is_ranged = is_live && route.choice.is_none() && visit.request.method() == "GET";
         let range = is_ranged.then_some(header as &dyn Fn(_) -> _);
         let fallback = self.index.preview.is_none() && freshness != Freshness::Strict;
+        app.site.join_shared_assets(cx, &self.index, file, visit.request);
         app.site.file(cx, &self.index, file, Accepts { gzip, range, fallback }, &mut self.reads).await
     }
 

@@ -5,6 +5,7 @@ use super::api::{Api, Body, Headers, Reply, escape};
 use super::history::{self, Edition};
 use super::packer::{Contents, Parcel, Parcels};
 use super::plan::Plan;
+use super::shared_assets;
 use super::transfer;
 use super::upload::{Details, Files, Place, Upload};
 use crate::output::report::count;
@@ -135,6 +136,8 @@ impl<'a> Draft<'a> {
             author: self.note.author.clone(),
             prefix: self.prefix.map(String::from),
             routes: self.routes.cloned(),
+            // An older Worker would refuse the member.
+            shared_assets: if self.merge || api.format()? < 3 { Vec::new() } else { shared_assets::find(self.files) },
         };
         let mut answer: DraftPlan = api.post("drafts", &request)?.parse()?;
         let mut id = answer.draft.clone();

@@ -9,6 +9,7 @@ pub mod live;
 mod packer;
 pub mod plan;
 pub mod review;
+mod shared_assets;
 pub mod site;
 pub mod transfer;
 pub mod upload;

@@ -14,6 +14,7 @@ use crate::sync::budget::{self, Urgency};
 use crate::sync::{ownership, room, writes};
 use crate::writer::Writer;
 use newsstand_http::headers::format_date;
+use newsstand_http::path;
 use newsstand_model::api::Note;
 use newsstand_model::api::drafts::{Discarded, DraftPart, DraftPlan, NewDraft};
 use newsstand_model::api::releases::ReleaseKind;
@@ -25,7 +26,7 @@ use newsstand_model::format::keys::{self, Digest};
 use newsstand_model::format::rules::{is_under, parse_prefix};
 use newsstand_model::format::token::Permission;
 use newsstand_model::json;
-use newsstand_model::limits::FILES;
+use newsstand_model::limits::{FILES, SHARED_ASSETS};
 use newsstand_model::ports::{Blob, Platform};
 use std::cell::Cell;
 
@@ -70,7 +71,7 @@ fn making_room<P: Platform>(
 /// The draft that a request describes. The token's own source and prefix are the defaults.
 fn described(
     tx: &Tx,
-    NewDraft { source, merge, name, message, author, prefix, routes, .. }: NewDraft,
+    NewDraft { source, merge, name, message, author, prefix, routes, shared_assets, .. }: NewDraft,
 ) -> Result<Draft> {
     let source = source.or_else(|| tx.grant()?.source.clone()).unwrap_or_else(|| SITE.into());
     [&source].into_iter().chain(&name).try_for_each(|name| keys::check_name(name)).map_err(Problem::invalid)?;
@@ -82,6 +83,10 @@ fn described(
     if let Some(prefix) = &prefix {
         confinement::check_path(tx, prefix)?;
     }
+    if shared_assets.len() > SHARED_ASSETS {
+        return Err(Problem::invalid(format!("shared_assets may name up to {SHARED_ASSETS} files.")));
+    }
+    shared_assets.iter().try_for_each(|path| path::check_file(path)).map_err(Problem::invalid)?;
     let note = Note::new(message, author).map_err(Problem::invalid)?;
     let mut draft = Draft {
         source,
@@ -89,6 +94,7 @@ fn described(
         name,
         note,
         prefix,
+        shared_assets,
         opened: tx.now,
         base: live.state.release,
         opener: tx.actor(),

@@ -302,7 +302,11 @@ impl<'a> Comparison<'a> {
             Some(first) => {
                 Err(Code::Conflict.because(format!("Upload the missing files first: {missing}, such as {first:?}.")))
             }
-            None => Ok(Table { prefix: draft.prefix.clone(), ..builder.into_inner().finish()? }),
+            None => Ok(Table {
+                prefix: draft.prefix.clone(),
+                shared_assets: draft.shared_assets.clone(),
+                ..builder.into_inner().finish()?
+            }),
         }
     }
 }

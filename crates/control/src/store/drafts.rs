@@ -37,6 +37,7 @@ pub struct Draft {
     pub link: String,
     pub is_previewed: bool,
     pub prefix: Option<String>,
+    pub shared_assets: Vec<String>,
     /// Its source's live release when it, or the first draft of its name, was opened.
     pub base: ReleaseId,
     /// The protections that its files have been staged under, beside the current one.

@@ -8,18 +8,21 @@ use crate::store::{
 use crate::sync::rules::InForce;
 use newsstand_model::error::Result;
 use newsstand_model::format::FORMAT;
+use newsstand_model::format::file::Location;
 use newsstand_model::format::guard::Protection;
 use newsstand_model::format::index::{Fallback, Index, Layer, Scheduled, VersionedName};
 use newsstand_model::format::settings::Settings;
-use newsstand_model::format::table::{Segment, Table, diff};
+use newsstand_model::format::table::{Segment, Table, covering, diff};
 use newsstand_model::json;
-use newsstand_model::limits::{HOUR, INDEX_BYTES};
+use newsstand_model::limits::{HOUR, INDEX_BYTES, SMALL_BYTES};
 use newsstand_model::units::Millis;
 
 /// What the index may spend on tables. The rest is for the settings, the rules and the purge marks.
 pub const TABLES_BYTES: u64 = INDEX_BYTES / 2;
 /// How long the index goes on listing earlier versions. KV needs a minute, and this is for a bad day.
 pub const FALLBACK_LIFE: Millis = HOUR;
+/// A request may wait for six connections at a time, and the page's own body needs one.
+const READ_AHEAD_KEYS: usize = 5;
 
 pub fn render(tx: &Tx) -> Result<Index> {
     let audit = audit::newest(tx)?.map(|page| json::write(&page));
@@ -99,7 +102,30 @@ fn layer_of(tx: &Tx, LiveSource { name, state, table }: LiveSource, room: &mut u
             fallbacks.insert(0, fallback);
         }
     }
-    Ok(Layer { source: name, table, modified: state.modified, fallbacks, assets_until: None })
+    let read_ahead = keys_of_shared_assets(tx, &table)?;
+    Ok(Layer { source: name, table, modified: state.modified, fallbacks, read_ahead, assets_until: None })
+}
+
+/// The segments that list a table's shared assets, and the small bodies that hold them.
+fn keys_of_shared_assets(tx: &Tx, table: &Table) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    for path in &table.shared_assets {
+        let Some(file) = table.get(path, tx)?.filter(|file| file.is_served(tx.now)) else { continue };
+        let is_inline = table.inline.get(path)?.is_some();
+        let segment = covering(&table.segments, path).filter(|_| !is_inline).map(|segment| segment.key.clone());
+        let body = match file.location {
+            Location::Packed { .. } => Some(file.key(path)),
+            Location::Blob { .. } if file.size <= SMALL_BYTES => Some(file.key(path)),
+            _ => None,
+        };
+        for key in segment.into_iter().chain(body) {
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+    }
+    keys.truncate(READ_AHEAD_KEYS);
+    Ok(keys)
 }
 
 fn fallback_of(tx: &Tx, old: Table, live: &Table) -> Result<Fallback> {

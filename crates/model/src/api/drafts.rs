@@ -49,6 +49,11 @@ pub struct NewDraft {
     /// The routes that the files were written for. None is served with less protection than the private ones give it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub routes: Option<Routes>,
+    /// The paths of up to 16 scripts and styles that most pages load, most needed first. A location reads them ahead
+    /// with a browser's first page. A merge keeps its source's instead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(length(max = crate::limits::SHARED_ASSETS)))]
+    pub shared_assets: Vec<String>,
 }
 
 /// More of a draft's files. Every path comes after those of the parts before it, in byte order.

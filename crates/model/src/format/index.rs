@@ -13,7 +13,8 @@ use crate::units::{Millis, ReleaseId, Revision, Seconds};
 use kv_patterns::module_cache::Record;
 use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::redirects::Redirects;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
 /// The source of a draft that names none.
@@ -27,7 +28,7 @@ pub struct Index {
     pub revision: Revision,
     #[serde(default)]
     pub release: ReleaseId,
-    #[serde(default)]
+    #[serde(default, serialize_with = "without_unset_fields")]
     pub settings: Settings,
     #[serde(default)]
     pub redirects: Redirects,
@@ -88,6 +89,9 @@ pub struct Layer {
     /// Earlier tables, newest first, to serve from where a segment or a body has not arrived.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallbacks: Vec<Fallback>,
+    /// The keys that the table's shared assets need. An isolate reads them ahead when a browser asks for a page.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub read_ahead: Vec<String>,
     /// A scheduled release has replaced this table, and only its assets are served, until this time.
     #[serde(skip)]
     pub assets_until: Option<Seconds>,
@@ -190,8 +194,18 @@ impl Scheduled {
             layer.assets_until = Some(Seconds::of(self.at.millis() + assets_life));
         }
         let (source, table) = (self.source.clone(), self.table.clone());
-        layers.insert(0, Layer { source, table, modified: self.at, fallbacks, assets_until: None });
+        layers.insert(0, Layer { source, table, modified: self.at, fallbacks, ..Layer::default() });
     }
+}
+
+/// A route sets few of its fields, and each new isolate would have to parse a null for all the others.
+fn without_unset_fields<S: Serializer>(settings: &Settings, out: S) -> Result<S::Ok, S::Error> {
+    let mut settings = serde_json::to_value(settings).map_err(serde::ser::Error::custom)?;
+    let routes = settings.get_mut("routes").and_then(Value::as_array_mut).into_iter().flatten();
+    for route in routes.filter_map(Value::as_object_mut) {
+        route.retain(|_, value| !value.is_null());
+    }
+    settings.serialize(out)
 }
 
 /// Whether a time is ahead by less than a century. A ttl, or a time in milliseconds, is not.

@@ -42,6 +42,7 @@ pub struct TableBuilder<'a> {
     /// How many bytes more than usual may stay inline.
     allowance: usize,
     prefix: Option<String>,
+    shared_assets: Vec<String>,
 }
 
 impl<'a> TableBuilder<'a> {
@@ -54,6 +55,7 @@ impl<'a> TableBuilder<'a> {
             inline_bytes: 0,
             allowance: 0,
             prefix: table.prefix.clone(),
+            shared_assets: table.shared_assets.clone(),
         };
         for record in table.inline.records("") {
             let (path, file) = record?;
@@ -89,7 +91,7 @@ impl<'a> TableBuilder<'a> {
         let files: u64 = self.segments.iter().map(|segment| segment.files).sum();
         if !self.segments.is_empty() && files <= limit as u64 / 512 {
             let table = self.table();
-            self = Self { allowance: self.allowance, prefix: self.prefix, ..Self::new(self.store, &Table::default())? };
+            self = Self { segments: Vec::new(), inline: BTreeMap::new(), inline_bytes: 0, ..self };
             for file in table.files("", self.store) {
                 let (path, file) = file?;
                 self.insert(path, Some(file));
@@ -102,7 +104,12 @@ impl<'a> TableBuilder<'a> {
     fn table(&self) -> Table {
         let records: Vec<Record> = self.inline.iter().map(|(path, file)| (path.clone(), *file)).collect();
         let inline = if records.is_empty() { Segment::default() } else { Segment::encode(&records) };
-        Table { segments: self.segments.clone(), inline, prefix: self.prefix.clone() }
+        Table {
+            segments: self.segments.clone(),
+            inline,
+            prefix: self.prefix.clone(),
+            shared_assets: self.shared_assets.clone(),
+        }
     }
 
     fn insert(&mut self, path: String, file: Option<File>) {

@@ -29,6 +29,9 @@ pub struct Table {
     /// The folder whose `_redirects` and `_headers` are this source's own rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
+    /// The paths of the scripts and styles that most of its pages load. They only say what to read ahead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared_assets: Vec<String>,
 }
 
 /// A segment's key, and what can be known without reading it.
@@ -56,11 +59,15 @@ pub fn lookup(inline: &Segment, beneath: &[SegmentRef], path: &str, segments: &d
     if let Some(record) = inline.get(path)? {
         return Ok(record);
     }
-    let covering = beneath.get(beneath.partition_point(|segment| *segment.last < *path));
-    match covering.filter(|segment| *segment.first <= *path) {
+    match covering(beneath, path) {
         Some(segment) => Ok(segments.load(segment)?.get(path)?.flatten()),
         None => Ok(None),
     }
+}
+
+/// The segment whose range of paths includes this one.
+pub fn covering<'a>(segments: &'a [SegmentRef], path: &str) -> Option<&'a SegmentRef> {
+    segments.get(segments.partition_point(|segment| *segment.last < *path)).filter(|segment| *segment.first <= *path)
 }
 
 impl Table {

@@ -3,9 +3,11 @@
 //! workers-rs's `ByteStream` copies every chunk into wasm, so the loops over chunks are in `streams.js`.
 
 use super::fault::{OrFault, settled};
+use futures::StreamExt;
 use newsstand_model::error::Fault;
 use newsstand_model::ports;
 use newsstand_model::units::Millis;
+use std::pin::pin;
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{Array, Promise, Uint8Array};
 
@@ -21,6 +23,13 @@ extern "C" {
     fn gunzip(bytes: &Uint8Array, size: f64) -> Promise;
     fn tee(stream: JsValue, lead: f64) -> Array;
     fn discard(stream: &JsValue);
+
+    type Hasher;
+    fn hasher() -> Hasher;
+    #[wasm_bindgen(method)]
+    fn update(this: &Hasher, bytes: &Uint8Array) -> Promise;
+    #[wasm_bindgen(method)]
+    fn finish(this: &Hasher) -> Promise;
 }
 
 // workers-rs can hash only a stream, which costs several promises more.
@@ -59,9 +68,22 @@ impl ports::Blob for Blob {
     }
 
     async fn sha256(&self) -> Result<[u8; 32], Fault> {
-        let digest: JsValue = settled(digest("SHA-256", &self.0)).await?;
-        Uint8Array::new(&digest).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
+        digest_bytes(digest("SHA-256", &self.0)).await
     }
+
+    async fn sha256_of_all(parts: impl futures::Stream<Item = Result<Self, Fault>>) -> Result<[u8; 32], Fault> {
+        let hasher = hasher();
+        let mut parts = pin!(parts);
+        while let Some(part) = parts.next().await {
+            settled::<JsValue>(hasher.update(&part?.0)).await?;
+        }
+        digest_bytes(hasher.finish()).await
+    }
+}
+
+async fn digest_bytes(digest: Promise) -> Result<[u8; 32], Fault> {
+    let digest: JsValue = settled(digest).await?;
+    Uint8Array::new(&digest).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
 }
 
 pub struct Stream {

@@ -4,6 +4,7 @@
 //! workers-rs's `web_sys` types. Where a binding goes around the crate, its comment says why.
 
 mod bytes;
+mod concatenation;
 mod fault;
 mod http;
 mod kv;

@@ -140,22 +140,62 @@ async function split(stream, length) {
  */
 function cut(stream, start, length) {
   const { readable, writable } = fixedLength(length);
+  copyRange(stream, writable, start, length)
+    .then(() => writable.close())
+    .catch((error) => writable.abort(error))
+    .catch(ignore);
+  return readable;
+}
+
+/**
+ * Writes `length` bytes from `start`, or as many as there are, and cancels the rest.
+ * @param {Bytes} stream
+ * @param {WritableStream<Uint8Array>} writable
+ * @param {number} start
+ * @param {number} length
+ */
+async function copyRange(stream, writable, start, length) {
   const reader = readerOf(stream);
   const writer = writable.getWriter();
-  const copy = async () => {
+  try {
     for (let offset = 0; offset < start + length; ) {
       const { value } = await reader.read();
       if (!value) break;
       if (offset + value.length > start) await writer.write(value.subarray(Math.max(start - offset, 0), start + length - offset));
       offset += value.length;
     }
-    await writer.close();
+  } finally {
+    writer.releaseLock();
+    reader.cancel().catch(ignore);
+  }
+}
+
+/**
+ * A stream of exactly `size` bytes, to which others are appended one after another. The runtime pipes a whole one by
+ * itself, which takes almost none of the request's CPU time.
+ * @param {number} size
+ */
+function joiner(size) {
+  const { readable, writable } = fixedLength(size);
+  return {
+    readable,
+    append: async (/** @type {Bytes} */ stream) => stream.pipeTo(writable, { preventClose: true }),
+    /** @type {(stream: Bytes, start: number, length: number) => Promise<void>} */
+    appendRange: (stream, start, length) => copyRange(stream, writable, start, length),
+    close: () => void writable.close().catch(ignore),
+    abort: (/** @type {string} */ cause) => void writable.abort(new Error(cause)).catch(ignore),
   };
-  copy()
-    .catch((error) => writer.abort(error))
-    .finally(() => reader.cancel())
-    .catch(ignore);
-  return readable;
+}
+
+/** A SHA-256 of buffers that are given one after another. */
+function hasher() {
+  /** @type {WritableStream<Uint8Array> & { digest: Promise<ArrayBuffer> }} */
+  const stream = new (Reflect.get(crypto, "DigestStream"))("SHA-256");
+  const writer = stream.getWriter();
+  return {
+    update: (/** @type {Uint8Array} */ bytes) => writer.write(bytes),
+    finish: () => writer.close().then(() => stream.digest),
+  };
 }
 
 /** @param {Bytes} stream */
@@ -255,4 +295,4 @@ function discard(stream) {
 }
 
 // One namespace, because wasm-bindgen repeats a module's key for each function imported bare, and esbuild warns.
-export const streams = { concat, gather, split, cut, collect, exactly, gunzip, tee, discard };
+export const streams = { concat, gather, split, cut, joiner, hasher, collect, exactly, gunzip, tee, discard };

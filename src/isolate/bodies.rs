@@ -134,15 +134,7 @@ impl<P: Platform> Bodies<P> {
         self.ahead.wait_for(&cx, &wanted.key).await;
         for tier in [Tier::Location, Tier::Kv, Tier::Writer] {
             let loading = async {
-                let stored = match tier {
-                    Tier::Location => read_location(&cx, &wanted, None).await,
-                    Tier::Kv => cx.read(&wanted.key, wanted.cache_ttl_s).await?,
-                    _ => {
-                        cx.note(Step::Writer);
-                        wire::read_through_writer(&cx.platform, &call::Body { key: wanted.key.clone() }).await?
-                    }
-                };
-                let Some(stored) = stored else { return Ok(None) };
+                let Some(stored) = read_tier(&cx, &wanted, tier).await? else { return Ok(None) };
                 within(&cx.platform, 2 * KV_TIMEOUT, self.open(&cx, &wanted, stored, tier)).await.map(Some)
             };
             match loading.await {
@@ -235,7 +227,23 @@ impl<P: Platform> Bodies<P> {
     }
 }
 
-async fn read_location<P: Platform>(
+/// A value from one tier other than memory, up to its metadata.
+pub(super) async fn read_tier<P: Platform>(
+    cx: &Context<P>,
+    wanted: &Wanted,
+    tier: Tier,
+) -> Result<Option<Stored<P::Stream>>, Fault> {
+    match tier {
+        Tier::Location => Ok(read_location(cx, wanted, None).await),
+        Tier::Kv => cx.read(&wanted.key, wanted.cache_ttl_s).await,
+        _ => {
+            cx.note(Step::Writer);
+            wire::read_through_writer(&cx.platform, &call::Body { key: wanted.key.clone() }).await
+        }
+    }
+}
+
+pub(super) async fn read_location<P: Platform>(
     cx: &Context<P>,
     wanted: &Wanted,
     range: Option<ByteRange>,
@@ -249,7 +257,8 @@ async fn read_location<P: Platform>(
 
 /// Whether the bytes have the hash that their table or their key gives, or else the one in their metadata.
 async fn has_hash(wanted: &Wanted, declared: Option<Digest>, blob: &impl Blob) -> Result<bool, Fault> {
-    Ok(match (wanted.sha256, ObjectKind::of(&wanted.key), declared) {
+    let named_kind = ObjectKind::of(&wanted.key).filter(|kind| *kind != ObjectKind::Manifest);
+    Ok(match (wanted.sha256, named_kind, declared) {
         (None, Some(kind), _) => kind.names(&wanted.key, &Digest(blob.sha256().await?)),
         (Some(expected), ..) | (None, None, Some(expected)) => expected == Digest(blob.sha256().await?),
         (None, None, None) => true,

@@ -2,6 +2,7 @@
 //! stream belongs to the request that made it, and no borrow is held across an await.
 
 pub mod bodies;
+pub mod chunks;
 pub mod context;
 mod read_ahead;
 pub mod representation;

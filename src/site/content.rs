@@ -3,6 +3,7 @@
 use crate::isolate::bodies::Described;
 use crate::isolate::representation::{Found, Representation};
 use newsstand_http::cache_status::Provenance;
+use newsstand_http::conditional::Verdict;
 use newsstand_http::headers::Headers;
 use newsstand_http::media;
 use newsstand_model::format::envelope;
@@ -25,11 +26,14 @@ pub enum Description<'a> {
 }
 
 /// One version of a file, in the encoding in which it is sent.
+#[derive(Clone)]
 pub struct SentFile<'a> {
     pub path: &'a str,
     pub file: File,
     /// Its length as gzip, if it is sent so.
     pub gzip_length: Option<u32>,
+    /// Given if the request's conditions and range have been answered, so that the body is just what is to be sent.
+    pub verdict: Option<Verdict>,
     pub(super) stored: Rc<Described>,
 }
 
@@ -51,6 +55,14 @@ impl Description<'_> {
         match self {
             Self::File(file) => Some(file.etag().into()),
             Self::Built(built) => built.headers.get("etag").map(Cow::from),
+        }
+    }
+
+    /// The verdict that the body was read for, if it was read for one.
+    pub fn verdict(&self) -> Option<Verdict> {
+        match self {
+            Self::File(file) => file.verdict,
+            Self::Built(_) => None,
         }
     }
 

@@ -3,6 +3,7 @@
 //! A packed file that is stored as gzip goes out as it is stored to a client that takes gzip, under a weak `ETag`. Any
 //! other client, and any request for a range, gets the file's own bytes.
 
+use super::chunked::Selection;
 use super::content::{Content, Description, SentFile};
 use super::plan::ResolvedFile;
 use super::{Reads, Site, not_arrived};
@@ -26,21 +27,24 @@ pub struct Accepts<'a> {
     pub gzip: &'a dyn Fn() -> bool,
     /// The request's headers, if it may be answered with a part.
     pub range: Option<&'a dyn Fn(&'static str) -> Option<String>>,
+    /// What is to be sent of a version. It is asked only of a file that is stored in chunks.
+    pub select: &'a dyn Fn(&SentFile) -> Selection,
     /// Whether an earlier version is better than none. On a strict route it is not.
     pub fallback: bool,
 }
 
 impl Accepts<'_> {
     /// The whole of exactly the file that is asked for, as its own bytes.
-    pub const EXACT: Self = Self { gzip: &|| false, range: None, fallback: false };
+    pub const EXACT: Self = Self { gzip: &|| false, range: None, select: &|_| Selection::WHOLE, fallback: false };
 }
 
 pub(super) fn wanted(key: String, file: &File, now: Millis) -> Wanted {
     let (size, sha256) = match file.location {
-        Location::Packed { pack, .. } => (pack.size.into(), None),
-        _ => (file.size, Some(file.sha256)),
+        Location::Packed { pack, .. } => (Some(pack.size.into()), None),
+        Location::Chunked { .. } => (None, None),
+        _ => (Some(file.size), Some(file.sha256)),
     };
-    Wanted { key, size: Some(size), sha256, cache_ttl_s: immutable_cache_ttl_s(Some(file.written()), now) }
+    Wanted { key, size, sha256, cache_ttl_s: immutable_cache_ttl_s(Some(file.written()), now) }
 }
 
 impl<P: Platform> Site<P> {
@@ -114,7 +118,11 @@ impl<P: Platform> Site<P> {
             Some(loaded) => loaded,
             None => Box::pin(self.bodies.find(cx, &wanted(key, file, cx.began))).await?,
         };
-        let mut sent = SentFile { path, file: *file, gzip_length: None, stored: described };
+        let mut sent = SentFile { path, file: *file, gzip_length: None, verdict: None, stored: described };
+        if let Location::Chunked { .. } = file.location {
+            let selection = (accepts.select)(&sent);
+            return Box::pin(self.chunked(cx, sent, body, tier, selection)).await;
+        }
         let Location::Packed { offset, length, gzip, .. } = file.location else { return Some((sent, body, tier)) };
         let Body::Whole(pack) = body else { return None };
         let mut bytes = pack.slice(offset.into(), length.into());
@@ -150,12 +158,12 @@ impl<P: Platform> Site<P> {
         let validators =
             Validators { etag: Some(&etag), modified: since, size: Some(file.size), ..Validators::default() };
         let Verdict::Part { start, length } = conditional::evaluate(header, validators) else { return None };
-        if matches!(file.location, Location::Packed { .. }) {
+        if matches!(file.location, Location::Packed { .. } | Location::Chunked { .. }) {
             return None;
         }
         let wanted = wanted(file.key(path), file, cx.began);
         let Loaded { described, body, tier } = self.bodies.find_range(cx, &wanted, ByteRange { start, length }).await?;
-        let whole = SentFile { path, file: *file, gzip_length: None, stored: described };
+        let whole = SentFile { path, file: *file, gzip_length: None, verdict: None, stored: described };
         let part = format!("bytes {start}-{}/{}", start + length - 1, file.size);
         let representation = Representation::new(206, whole.headers().with("content-range", part), Some(length));
         Some(Found { representation, body, provenance: Provenance::Published { status: 206, since, tier } })

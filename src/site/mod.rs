@@ -1,5 +1,6 @@
 //! What has been published: the files of each source, and versioned values.
 
+pub mod chunked;
 pub mod content;
 pub mod file;
 mod join;
@@ -15,6 +16,7 @@ pub use reads::Reads;
 pub use visit::Visit;
 
 use crate::isolate::bodies::Bodies;
+use crate::isolate::chunks::Chunks;
 use kv_patterns::{ByteLru, index_key::IndexKey, module_cache::Key, versioned::Versioned};
 use newsstand_model::error::{Code, Problem};
 use newsstand_model::format::index::Index;
@@ -28,6 +30,7 @@ pub struct Site<P: Platform> {
     pub index: IndexKey<Index>,
     pub versioned: Versioned,
     pub bodies: Rc<Bodies<P>>,
+    chunks: Rc<Chunks>,
     segments: RefCell<ByteLru<Segment>>,
 }
 
@@ -37,6 +40,7 @@ impl<P: Platform> Default for Site<P> {
             index: IndexKey::new(Key::fixed(keys::INDEX)),
             versioned: Versioned::default(),
             bodies: Rc::default(),
+            chunks: Rc::default(),
             segments: ByteLru::new(4 << 20).into(),
         }
     }

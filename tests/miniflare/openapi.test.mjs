@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import test from "node:test";
 import { gzipSync } from "node:zlib";
 import { Response } from "miniflare";
-import { ROOT, SECRETS, manifest } from "./harness.mjs";
+import { ROOT, SECRETS, manifest, sha256 } from "./harness.mjs";
 import { openapi, operations, resolve, validator } from "./openapi.mjs";
 import { startRig } from "./rig.mjs";
 
@@ -112,6 +112,14 @@ test("every operation takes and gives what the document says", async (t) => {
   await call("getFile", { path: "b.txt", expect: 404 });
   assert.equal((await call("getFile", { path: "b.txt", release: release + 1 })).text, "b");
   assert.equal((await call("getFileHistory", { path: "b.txt" })).history.length, 2);
+
+  const chunked = { ...manifest({ "/e.bin": "e" })["/e.bin"], chunks: { size: 1, sha256: [sha256("e")] } };
+  const inChunks = await call("openDraft", { body: { files: { "/e.bin": chunked } } });
+  assert.deepEqual(inChunks.missing_chunks, { "/e.bin": [0] });
+  await call("assembleFile", { draft: inChunks.draft, path: "e.bin", expect: 409 });
+  await call("uploadChunk", { draft: inChunks.draft, chunk: 0, path: "e.bin", body: "e" });
+  await call("assembleFile", { draft: inChunks.draft, path: "e.bin" });
+  await call("discardDraft", { draft: inChunks.draft });
 
   const part = (files, more) => ({ files: manifest(files), more });
   await call("openDraft", { body: { ...part({ "/docs/c.txt": "c" }, true), source: "docs", name: "next", ...NOTE } });

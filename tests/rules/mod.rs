@@ -7,6 +7,8 @@ mod site;
 
 mod audit;
 mod budget;
+mod chunked_files;
+mod chunked_storage;
 mod documents;
 mod edge;
 mod error_pages;

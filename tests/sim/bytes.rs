@@ -2,9 +2,10 @@
 
 use crate::node::Node;
 use crate::world::World;
+use futures::stream::{LocalBoxStream, StreamExt, TryStreamExt};
 use newsstand_model::error::Fault;
 use newsstand_model::format::keys::Digest;
-use newsstand_model::ports::{self, Body};
+use newsstand_model::ports::{self, Body, ByteRange, Part};
 use newsstand_model::units::Millis;
 use std::{io::Read, rc::Rc};
 
@@ -77,6 +78,22 @@ impl ports::Blob for Bytes {
 
     async fn sha256(&self) -> Result<[u8; 32], Fault> {
         Ok(Digest::of(&self.0).0)
+    }
+
+    async fn sha256_of_all(parts: impl futures::Stream<Item = Result<Self, Fault>>) -> Result<[u8; 32], Fault> {
+        Self::concat(&parts.try_collect::<Vec<_>>().await?).sha256().await
+    }
+}
+
+/// A simulated stream has all its bytes from the start, so every part is read now. One that fails is cut short.
+impl ports::Concatenation for Node {
+    async fn concatenate(&self, _: u64, mut parts: LocalBoxStream<'static, Result<Part<Stream>, Fault>>) -> Stream {
+        let mut joined = Vec::new();
+        while let Some(Ok(Part { stream, range })) = parts.next().await {
+            let ByteRange { start, length } = range.unwrap_or(ByteRange { start: 0, length: u64::MAX });
+            joined.extend(stream.bytes.0.iter().skip(start as usize).take(length as usize));
+        }
+        Bytes(joined.into()).stream()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use crate::access::{audit_log, logins, tokens};
 use crate::publish::{
-    config, drafting, files, history, launches, packing, promotion, purges, reconfigure, review, rollback, takedown,
-    versioned,
+    chunking, config, drafting, files, history, launches, packing, promotion, purges, reconfigure, review, rollback,
+    takedown, versioned,
 };
 use crate::recovery::{adopt, repair};
 use crate::reply::{Encoded, Reply, answer};
@@ -28,7 +28,7 @@ use newsstand_model::wire::{Caller, ChangeOptions, WriterCall, call};
 pub fn attachment_limit(call: &WriterCall) -> u64 {
     use WriterCall::*;
     match call {
-        PutFile(_) | PutVersioned(_) | FillDraft(_) => FILE_BYTES,
+        PutFile(_) | PutVersioned(_) | FillDraft(_) | PutChunk(_) => FILE_BYTES,
         OpenDraft(_) | ExtendDraft(_) | Purge(_) | Restore(_) | Promote(_) => INDEX_BYTES,
         PutPack(_) => PACK_LIST_BYTES + PACK_BYTES,
         PutSettings(_) | CompareSettings(_) => SETTINGS_BYTES,
@@ -43,7 +43,7 @@ pub async fn prepare<P: Platform>(writer: &Writer<P>, call: &WriterCall, caller:
     match call {
         // A visitor's call must not wait for KV, and an upload changes nothing that is live.
         Record(_) | Body(_) | Redeem(_) | Login(_) | Logout(_) | FillDraft(_) | PutPack(_) | FindFile(_)
-        | FindDraftFile(_) => adopt::adopt_once(writer).await,
+        | FindDraftFile(_) | PutChunk(_) | AssembleFile(_) => adopt::adopt_once(writer).await,
         GetConfig(_) | PutConfig(_) | Configs(_) | RestoreConfig(_) | RollBackConfig(_) | Flags(_) | EditFlag(_)
         | RemoveFlag(_) => {
             adopt::adopt_once(writer).await?;
@@ -93,6 +93,8 @@ pub async fn dispatch<P: Platform>(writer: &Writer<P>, call: WriterCall, bytes: 
         ExtendDraft(c) => answer(&c, drafting::extend_draft(writer, &c.draft, bytes.to_vec())),
         FillDraft(c) => answer(&c, drafting::fill_draft(writer, &c.draft, &c.path, bytes).await),
         PutPack(c) => answer(&c, packing::put_pack(writer, &c.draft, bytes).await),
+        PutChunk(c) => answer(&c, chunking::put_chunk(writer, &c.draft, &c.path, c.number, bytes).await.map(Reply::ok)),
+        AssembleFile(c) => answer(&c, chunking::assemble(writer, &c.draft, &c.path).await.map(Reply::ok)),
         Promote(c) => answer(&c, promote(writer, &c.draft, json::read(bytes.to_vec())?).await),
         CommitDraft(c) => answer(&c, promote(writer, &c.draft, Commit::default()).await),
         ScheduleDraft(c) => answer(&c, promote(writer, &c.draft, Commit { at: Some(c.at), ..Commit::default() }).await),

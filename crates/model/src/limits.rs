@@ -13,7 +13,12 @@ pub const FREE_WRITES: u64 = 1_000;
 /// The last writes of a free day, held for a rollback, a takedown, a purge, settings and config.
 pub const RESERVED_WRITES: u64 = 20;
 
+/// One value in KV, and so a file that is uploaded whole.
 pub const FILE_BYTES: u64 = 25 << 20;
+/// A file that is uploaded in chunks.
+pub const CHUNKED_FILE_BYTES: u64 = 1 << 30;
+/// The chunks of one file. A request may read each of them twice, and has 1,000 KV operations.
+pub const FILE_CHUNKS: usize = 256;
 /// The files of the whole site.
 pub const FILES: u64 = 1_000_000;
 /// The files in one request that opens or adds to a draft.

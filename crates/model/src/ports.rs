@@ -4,6 +4,7 @@
 
 use crate::error::Fault;
 use crate::units::Millis;
+use futures::stream::LocalBoxStream;
 use newsstand_http::headers::Headers;
 use serde_json::Value;
 
@@ -17,6 +18,8 @@ pub trait Blob: Clone + 'static {
     fn slice(&self, start: u64, length: u64) -> Self;
     fn concat(parts: &[Self]) -> Self;
     async fn sha256(&self) -> Result<[u8; 32], Fault>;
+    /// The SHA-256 of buffers end to end. It holds one of them at a time.
+    async fn sha256_of_all(parts: impl futures::Stream<Item = Result<Self, Fault>>) -> Result<[u8; 32], Fault>;
     /// Decompresses gzip. It fails, without inflating the rest, if the result is not exactly `size` bytes.
     async fn gunzip(&self, size: u64) -> Result<Self, Fault>;
 }
@@ -112,6 +115,22 @@ pub struct ByteRange {
     pub length: u64,
 }
 
+/// A stream as it was read from storage, or only a range of it.
+pub struct Part<S> {
+    pub stream: S,
+    pub range: Option<ByteRange>,
+}
+
+pub trait Concatenation: Bytes {
+    /// The parts end to end, as one stream with its length declared. It fails if a part does, or if they do not have
+    /// `size` bytes together. No more parts are asked for once it is cancelled.
+    async fn concatenate(
+        &self,
+        size: u64,
+        parts: LocalBoxStream<'static, Result<Part<Self::Stream>, Fault>>,
+    ) -> Self::Stream;
+}
+
 /// The Cache API, which the isolates of one location share. No visitor can ask for a name in it. It may be absent,
 /// fail, or evict anything at any time, so a failure is a miss.
 pub trait LocationCache: Bytes {
@@ -153,7 +172,9 @@ pub trait Host {
 }
 
 /// Every port, as one request or one Durable Object sees them.
-pub trait Platform: Clock + Background + Namespace + LocationCache + Network + Host + Clone + 'static {
+pub trait Platform:
+    Clock + Background + Namespace + LocationCache + Concatenation + Network + Host + Clone + 'static
+{
     type Request: Incoming<Stream = Self::Stream>;
     /// A status and headers in the form that the platform sends, so that they can be made once and reused.
     type Head: Clone;

@@ -46,6 +46,7 @@ impl Parameter {
 parameters! {
     Draft: Path "draft", String, "The draft's id or name.";
     Path: Path "path", String, "The path without its first slash, as percent-encoded UTF-8. It may hold more slashes.";
+    Chunk: Path "chunk", u64, "The chunk's place in its file. The first is 0.";
     Name: Path "name", PlainName, "The versioned value's name.";
     Version: Path "version", Version, "A kept version.";
     Release: Path "release", ReleaseId, "A kept release.";

@@ -88,6 +88,12 @@ impl Argument for ValidName {
     }
 }
 
+impl Argument for usize {
+    fn parse(text: &str) -> Option<Self> {
+        digits(text)?.try_into().ok()
+    }
+}
+
 impl Argument for ReleaseId {
     fn parse(text: &str) -> Option<Self> {
         digits(text).map(Self)

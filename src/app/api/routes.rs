@@ -127,6 +127,19 @@ routes! {
                 .takes_bytes()
                 .gives::<Empty>(200, "The pack is stored.");
 
+        UploadChunk: PUT "/drafts/{draft}/chunks/{chunk}/{*path}", Preview, [],
+            |api, draft: String, number: usize, path: FilePath|
+                api.forward_body(&call::PutChunk { draft, path: path.0, number }, FILE_BYTES).await,
+            operation("Upload one chunk of a file, checked against its hash")
+                .takes_bytes()
+                .gives::<Empty>(200, "The chunk is stored.");
+
+        AssembleFile: POST "/drafts/{draft}/assemble/{*path}", Preview, [],
+            |api, draft: String, path: FilePath| api.forward(&call::AssembleFile { draft, path: path.0 }).await,
+            operation("Make a file of its uploaded chunks, checked against the whole file's hash")
+                .gives::<Empty>(200, "The file is no longer missing.")
+                .refuses(409, "A chunk has not been uploaded.");
+
         CommitDraft: POST "/drafts/{draft}/commit", Publish, [],
             |api, draft: String| api.commit_draft(draft).await,
             operation("Make the whole draft live, now or later")

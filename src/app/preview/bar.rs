@@ -51,10 +51,16 @@ impl Bar {
         ))
     }
 
-    /// Adds the bar to the content, if that is a whole page in plain HTML.
+    /// Whether this is a whole page in plain HTML, and not too large to be given a bar.
+    pub fn fits(Representation { status, headers, size, .. }: &Representation) -> bool {
+        is_page(headers) && *status != 206 && size.is_none_or(|size| size <= PAGE_BYTES)
+    }
+
+    /// Adds the bar to the content, if it fits.
     pub async fn label<'a, P: Platform>(&self, cx: &Context<P>, content: Content<'a, P>) -> Result<Content<'a, P>> {
-        let Representation { status, headers, size, .. } = &*content.description.representation();
-        if !is_page(headers) || *status == 206 || size.is_some_and(|size| size > PAGE_BYTES) {
+        let representation = content.description.representation();
+        let Representation { status, headers, size, .. } = &*representation;
+        if !Self::fits(&representation) {
             return Ok(content);
         }
         let page = match content.body {

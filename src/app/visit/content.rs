@@ -1,6 +1,7 @@
 //! Step 5: the bytes that a route leads to, from the site or from the origin.
 
 use super::admit::Admitted;
+use super::respond;
 use super::route::Route;
 use super::search::unchecked;
 use super::search::{Check, Search};
@@ -10,7 +11,7 @@ use crate::cache::OriginRequest;
 use crate::isolate::representation::Found;
 use crate::session::Freshness;
 use crate::site::Visit;
-use crate::site::content::Content;
+use crate::site::content::{Content, SentFile};
 use crate::site::file::Accepts;
 use crate::site::plan::ResolvedFile;
 use crate::site::plan::{Destination, RoutePlan};
@@ -63,7 +64,7 @@ impl<P: Platform> Search<'_, P> {
         route: &Route<'_>,
         freshness: Freshness,
     ) -> Result<Content<'b, P>> {
-        let Self { app, cx, visit, .. } = *self;
+        let Self { app, cx, visit, view, .. } = *self;
         // A preview adds to a page's own bytes, and must never show another version in its place.
         let is_live = matches!(self.view, View::Live);
         let gzip = &|| is_live && may_send_gzip(visit, &self.index, &route.plan);
@@ -73,7 +74,8 @@ impl<P: Platform> Search<'_, P> {
         let range = is_ranged.then_some(header as &dyn Fn(_) -> _);
         let fallback = self.index.preview.is_none() && freshness != Freshness::Strict;
         app.site.join_shared_assets(cx, &self.index, file, visit.request);
-        app.site.file(cx, &self.index, file, Accepts { gzip, range, fallback }, &mut self.reads).await
+        let select = &|sent: &SentFile| respond::select::<P>(visit, view, &self.index, route, file, sent);
+        app.site.file(cx, &self.index, file, Accepts { gzip, range, select, fallback }, &mut self.reads).await
     }
 
     async fn versioned(&mut self, name: &str, freshness: Freshness) -> Result<Lookup<'static, P>> {

@@ -6,12 +6,15 @@ use crate::app::App;
 use crate::app::access::Audience;
 use crate::app::headers::Recipe;
 use crate::app::overlay::{Overlay, Sharing};
+use crate::app::preview::View;
+use crate::app::preview::bar::Bar;
 use crate::app::response::{Reply, Response, allowed};
 use crate::isolate::context::Context;
-use crate::site::content::Content;
-use crate::site::plan::RoutePlan;
+use crate::site::chunked::Selection;
+use crate::site::content::{Content, Description, SentFile};
+use crate::site::plan::{ResolvedFile, RoutePlan};
 use crate::site::{Visit, not_arrived};
-use newsstand_http::cache_status::Provenance;
+use newsstand_http::cache_status::{Provenance, Tier};
 use newsstand_http::conditional::{self, Validators, Verdict};
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::index::Index;
@@ -72,11 +75,13 @@ impl<P: Platform> App<P> {
         content: Content<P>,
     ) -> Reply<P> {
         let status = overlay.status.unwrap_or(content.status());
-        let verdict = if status == 200 { evaluate(visit.request, &content, overlay) } else { Verdict::Whole };
+        let answered = content.description.verdict();
+        let verdict = answered.unwrap_or_else(|| evaluate(visit.request, &content, overlay));
         let Content { description, body, provenance } = content;
         let (status, body) = match (verdict, body) {
             (Verdict::Whole, body) => (status, body),
             (Verdict::NotModified, _) => (304, Body::Empty),
+            (Verdict::Part { .. }, body) if answered.is_some() => (206, body),
             (Verdict::Part { start, length }, Body::Whole(blob)) => (206, Body::Whole(blob.slice(start, length))),
             (Verdict::Part { start, length }, Body::Streamed(rest)) => {
                 (206, Body::Streamed(rest.window(start, length)))
@@ -112,10 +117,33 @@ impl<P: Platform> App<P> {
     }
 }
 
+/// What this step would send of one version of a file, for a file that is too large to read before that is known.
+pub(super) fn select<P: Platform>(
+    visit: &Visit<P::Request>,
+    view: &View,
+    index: &Index,
+    route: &Route<'_>,
+    ResolvedFile { listed, status, .. }: &ResolvedFile,
+    sent: &SentFile,
+) -> Selection {
+    let mut overlay = route.choice.as_ref().map(|choice| choice.overlay(visit.url)).unwrap_or_default();
+    if view.mark(visit, &index.settings, *status, &mut overlay).is_some() && Bar::fits(&sent.representation()) {
+        return Selection::WHOLE;
+    }
+    let provenance = if listed.is_fallback || sent.file != listed.file {
+        Provenance::Previous { status: *status }
+    } else {
+        Provenance::Published { status: *status, since: Some(listed.modified.0), tier: Tier::Kv }
+    };
+    let content = Content::<P> { description: Description::File(sent.clone()), body: Body::Empty, provenance };
+    Selection { verdict: evaluate(visit.request, &content, &overlay), is_head: visit.request.method() == "HEAD" }
+}
+
 /// What the request's conditions and range leave to send. The origin has answered those of a request that was passed on.
 fn evaluate<P: Platform>(request: &P::Request, content: &Content<P>, overlay: &Overlay) -> Verdict {
     let is_plain = || conditional::HEADERS.iter().all(|name| request.header(name).is_none());
-    if matches!(content.provenance, Provenance::Passed(_)) || is_plain() {
+    let status = overlay.status.unwrap_or(content.status());
+    if status != 200 || matches!(content.provenance, Provenance::Passed(_)) || is_plain() {
         return Verdict::Whole;
     }
     let etag = content.description.etag();

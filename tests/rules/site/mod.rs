@@ -4,6 +4,7 @@
 //! the free plan's 1,000 a day.
 #![allow(dead_code, unused_imports, reason = "each file of tests takes what it needs")]
 
+mod chunks;
 mod editing;
 mod messages;
 mod origin;
@@ -12,6 +13,7 @@ mod storage;
 pub use crate::client::SITE;
 pub use crate::node::Request;
 pub use crate::outside::ORIGIN;
+pub use chunks::*;
 pub use editing::*;
 pub use messages::*;
 pub use newsstand_model::limits::{DAY, HOUR, MINUTE};

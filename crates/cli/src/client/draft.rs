@@ -240,7 +240,7 @@ fn next_part<'a>(rest: &mut Peekable<impl Iterator<Item = &'a Upload>>) -> Resul
     while let Some(upload) = rest.next_if(|_| files.len() < PART_FILES && bytes < INDEX_BYTES as usize / 2) {
         let Details { headers, expires, .. } = &*upload.details;
         let headers = (!headers.is_empty()).then(|| headers.clone().into_iter().collect());
-        let file = DraftFile { sha256: upload.sha256, size: upload.size, headers, expires: *expires };
+        let file = DraftFile { sha256: upload.sha256, size: upload.size, chunks: None, headers, expires: *expires };
         bytes += serde_json::to_vec(&(&upload.path, &file))?.len();
         files.insert(upload.path.to_string(), file);
     }

@@ -7,7 +7,8 @@ use crate::store::bodies::{self, BodyRow, BodyState};
 use crate::store::mutable_key::MutableKey;
 use crate::store::storage::{self, Storage};
 use crate::store::{
-    Tx, audit, counts, drafts, identity, names, outbox, packs, purge_marks, releases, segments, sweeps, tables,
+    Tx, audit, counts, drafts, identity, manifests, names, outbox, packs, purge_marks, releases, segments, sweeps,
+    tables,
 };
 use crate::sync::{kv, room};
 use crate::writer::Writer;
@@ -100,11 +101,13 @@ fn mark(tx: &Tx, in_kv: &InKv) -> Result<()> {
     let shortage = make_room(tx, &found.values().map(|(body, need)| (*need, stored_size(body))).collect::<Vec<_>>())?;
     let min_age = if shortage.is_some() { GRACE } else { MIN_AGE };
     let mut has_young_garbage = false;
+    let mut doomed = Vec::new();
     for (body, need) in found.values().filter(|(body, _)| body.state != BodyState::Doomed) {
         if *need > shortage.unwrap_or(Need::None) {
             continue;
         } else if body.touched + min_age <= tx.now {
             doom(tx, body)?;
+            doomed.push(body);
         } else {
             has_young_garbage = true;
         }
@@ -112,6 +115,7 @@ fn mark(tx: &Tx, in_kv: &InKv) -> Result<()> {
     if has_young_garbage {
         sweeps::no_later_than(tx, tx.now + min_age)?;
     }
+    manifests::naming(tx, doomed)?.iter().try_for_each(|manifest| doom(tx, manifest))?;
     if outbox::next_due(tx)?.is_none() {
         logins::tidy_sessions(tx, tx.now.saturating_sub(GRACE))?;
     }

@@ -1,14 +1,14 @@
 //! Which keys are needed, and by what. Segments' lists of keys are read one at a time, so memory does not grow with the
 //! site.
 
-use crate::store::{Tx, bodies, draft_files, drafts, names, releases, segments, sources, tables};
+use crate::store::{Tx, bodies, draft_files, drafts, manifests, names, releases, segments, sources, tables};
 use crate::sync::index::FALLBACK_LIFE;
 use newsstand_model::error::Result;
-use newsstand_model::format::keys;
+use newsstand_model::format::keys::{self, ObjectKind};
 use newsstand_model::format::table::Table;
 use newsstand_model::limits::{DRAFT_LIFE, KEPT, MINUTE};
 use newsstand_model::units::{Millis, ReleaseId, Seconds};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// From dooming to deleting: the window, several times over.
 pub const GRACE: Millis = 10 * MINUTE;
@@ -66,6 +66,22 @@ pub fn kept_tables(tx: &Tx) -> Result<Vec<(ReleaseId, Need)>> {
 /// Visits the keys of what is served, what stands in for it, what can be rolled back to, and what drafts rely on. A key
 /// may be visited more than once.
 pub fn visit(tx: &Tx, in_kv: &InKv, visit: &mut dyn FnMut(&str, Need)) -> Result<()> {
+    let mut needed_manifests = BTreeMap::new();
+    visit_named(tx, in_kv, &mut |key, need| {
+        if key.starts_with(ObjectKind::Manifest.prefix()) {
+            let strongest = needed_manifests.entry(key.to_owned()).or_insert(need);
+            *strongest = need.max(*strongest);
+        }
+        visit(key, need);
+    })?;
+    for (manifest, need) in needed_manifests {
+        manifests::chunk_keys(tx, &manifest)?.iter().for_each(|key| visit(key, need));
+    }
+    Ok(())
+}
+
+/// The same, but for the chunks that only a manifest names.
+fn visit_named(tx: &Tx, in_kv: &InKv, visit: &mut dyn FnMut(&str, Need)) -> Result<()> {
     draft_files::visit_held(tx, &mut |key| visit(key, Need::Essential))?;
     in_kv.keys.iter().for_each(|key| visit(key, Need::Essential));
     visit_versions(tx, visit)?;

@@ -1,5 +1,6 @@
 //! What an editor says of a file, and the entry that it gets in a table.
 
+use crate::publish::chunking;
 use crate::store::{Tx, bodies, draft_files};
 use newsstand_http::headers::Headers;
 use newsstand_http::path;
@@ -9,7 +10,7 @@ use newsstand_model::format::file::{File, HeadersDigest, Location};
 use newsstand_model::format::index::is_expiry;
 use newsstand_model::format::keys::Digest;
 use newsstand_model::format::stored_headers;
-use newsstand_model::limits::{FILE_BYTES, PART_FILES};
+use newsstand_model::limits::PART_FILES;
 use newsstand_model::units::{Millis, Seconds, Version};
 
 /// What an editor gives of a file.
@@ -44,7 +45,7 @@ pub fn content_of(path: &str, file: &DraftFile) -> Result<Content> {
     Ok(Content { sha256: file.sha256, size: file.size, headers, expires: file.expires })
 }
 
-pub fn check_part(files: &DraftFiles, now: Millis) -> Result<()> {
+pub fn check_part(files: &DraftFiles, prefix: Option<&str>, now: Millis) -> Result<()> {
     if files.len() > PART_FILES {
         let count = files.len();
         return Err(Code::TooLarge.because(format!(
@@ -56,15 +57,13 @@ pub fn check_part(files: &DraftFiles, now: Millis) -> Result<()> {
         if file.expires.is_some_and(|expires| !is_expiry(expires, now)) {
             return Err(Problem::invalid(format!("The expires of {path:?} must be a future Unix second.")));
         }
-        if file.size > FILE_BYTES {
-            return Err(Code::TooLarge.because(format!("{path:?} is over KV's limit of 25 MiB. Leave it out.")));
-        }
+        chunking::check_file(path, file, prefix)?;
     }
     Ok(())
 }
 
 pub fn draft_file(tx: &Tx, id: &str, path: &str) -> Result<Option<DraftFile>> {
-    Ok(draft_files::chunk_from(tx, id, path)?.and_then(|chunk| chunk.get(path).cloned()))
+    Ok(draft_files::batch_from(tx, id, path)?.and_then(|batch| batch.get(path).cloned()))
 }
 
 /// Whether a file is served, and repair has not found its body lost.

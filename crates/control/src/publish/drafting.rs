@@ -209,7 +209,7 @@ fn add_part(
     DraftPart { files, more }: DraftPart,
     needed: &Cell<u64>,
 ) -> Result<DraftPlan> {
-    content::check_part(&files, tx.now)?;
+    content::check_part(&files, draft.prefix.as_deref(), tx.now)?;
     for path in files.keys() {
         confinement::check_path(tx, path)?;
         if let Some(prefix) = draft.prefix.as_ref().filter(|prefix| !draft.merge && !is_under(path, prefix)) {

@@ -1,6 +1,7 @@
 //! The changes that editors make. Every change to files ends in `commit.rs`.
 
 pub mod changes;
+pub mod chunking;
 pub mod commit;
 pub mod compaction;
 pub mod config;

@@ -51,7 +51,7 @@ pub async fn put_pack<P: Platform>(writer: &Writer<P>, draft: &str, upload: P::B
     let mut offset = 0;
     let mut unpacked = 0;
     // All are looked up before the first await. Packs that arrive together would otherwise take turns, and evict
-    // each other's chunks of the draft's list for every file.
+    // each other's batches of the draft's list for every file.
     let drafted = wanted_files(&writer.view(), (&id, &draft), &listed)?;
     for (PackedFile { path, length, gzip }, drafted) in listed.into_iter().zip(drafted) {
         let refuse = |reason: &str| Problem::invalid(format!("The pack's file {path:.200?} {reason}."));

@@ -3,13 +3,13 @@
 
 use crate::confinement;
 use crate::publish::content::{self, Content};
-use crate::publish::{paths, upload};
-use crate::store::draft_files::{self, Chunk};
+use crate::publish::{chunking, paths, upload};
+use crate::store::draft_files::{self, Batch};
 use crate::store::drafts::Draft;
 use crate::store::sources::LiveSource;
 use crate::store::{Tx, bodies, packs, tables};
 use newsstand_http::media;
-use newsstand_model::api::drafts::DraftPlan;
+use newsstand_model::api::drafts::{DraftFile, DraftPlan};
 use newsstand_model::api::releases::ChangeKind;
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::file::{File, Location, Pack};
@@ -34,6 +34,8 @@ pub struct Compared {
     is_edit: bool,
     /// Whether it is unchanged, but still in a pack that is mostly dead.
     is_movable: bool,
+    /// What the draft says of it, if it is to be uploaded in chunks.
+    chunked: Option<Box<DraftFile>>,
 }
 
 impl Compared {
@@ -54,7 +56,7 @@ pub enum Uploads {
 const BEST_COMPRESSION: u64 = 20;
 const LISTED_UNPROTECTED: usize = 50;
 
-/// What all of a draft's chunks are compared with.
+/// What all of a draft's batches are compared with.
 pub struct Comparison<'a> {
     tx: &'a Tx<'a>,
     source: &'a LiveSource,
@@ -103,10 +105,10 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare(&self, chunk: &Chunk) -> Result<Vec<Compared>> {
+    fn compare(&self, batch: &Batch) -> Result<Vec<Compared>> {
         let Self { tx, source, .. } = *self;
-        let mut compared = Vec::with_capacity(chunk.len());
-        for (path, file) in chunk {
+        let mut compared = Vec::with_capacity(batch.len());
+        for (path, file) in batch {
             let content: Content = content::content_of(path, file)?;
             let replaced = source.table.get(path, tx)?;
             let before = replaced.filter(|before| before.is_served(tx.now));
@@ -125,10 +127,19 @@ impl<'a> Comparison<'a> {
             let sparse = &source.state.sparse_packs;
             let is_movable =
                 !sparse.is_empty() && same.is_some_and(|same| sparse.binary_search(&same.key(path)).is_ok());
-            compared.push(Compared { path: path.clone(), after, change, is_edit: change.is_some(), is_movable });
+            let chunked = file.chunks.is_some().then(|| Box::new(file.clone()));
+            compared.push(Compared {
+                path: path.clone(),
+                after,
+                change,
+                is_edit: change.is_some(),
+                is_movable,
+                chunked,
+            });
         }
         self.find_in_packs(&mut compared)?;
         self.find_in_own_keys(&mut compared)?;
+        self.find_manifests(&mut compared)?;
         Ok(compared)
     }
 
@@ -186,8 +197,17 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    /// Visits each chunk of a draft that comes after the path `after`, with each live path that the draft removes.
-    /// The paths past its last chunk are removed only if its list is complete.
+    /// Gives each file that is still missing, and is listed with chunks, the newest manifest of its bytes and headers.
+    fn find_manifests(&self, compared: &mut [Compared]) -> Result<()> {
+        for file in compared.iter_mut().filter(|file| file.is_missing() && file.chunked.is_some()) {
+            let found = chunking::find_manifest(self.tx, &file.after.sha256, file.after.headers)?;
+            file.after.location = found.map_or(NOWHERE, |written| Location::Chunked { written });
+        }
+        Ok(())
+    }
+
+    /// Visits each batch of a draft that comes after the path `after`, with each live path that the draft removes.
+    /// The paths past its last batch are removed only if its list is complete.
     fn walk(
         &self,
         id: &str,
@@ -200,17 +220,17 @@ impl<'a> Comparison<'a> {
         let mut from = [after, "\0"].concat();
         let mut live = if draft.merge { &nothing } else { &self.source.table }.files(&from, self.tx).peekable();
         loop {
-            let chunk = draft_files::chunk_from(self.tx, id, &from)?;
-            let last = chunk.as_ref().and_then(|chunk| chunk.keys().next_back());
+            let batch = draft_files::batch_from(self.tx, id, &from)?;
+            let last = batch.as_ref().and_then(|batch| batch.keys().next_back());
             let is_within = |path: &String| last.map_or(draft.is_complete, |last| path <= last);
             while let Some(listed) = live.next_if(|listed| listed.as_ref().map_or(true, |(path, _)| is_within(path))) {
                 let (path, file) = listed?;
-                if file.is_served(self.tx.now) && chunk.as_ref().is_none_or(|chunk| !chunk.contains_key(&path)) {
+                if file.is_served(self.tx.now) && batch.as_ref().is_none_or(|batch| !batch.contains_key(&path)) {
                     remove(path)?;
                 }
             }
-            let (Some(chunk), Some(last)) = (&chunk, last) else { return Ok(()) };
-            visit(self.compare(chunk)?)?;
+            let (Some(batch), Some(last)) = (&batch, last) else { return Ok(()) };
+            visit(self.compare(batch)?)?;
             from = [last, "\0"].concat();
         }
     }
@@ -227,6 +247,7 @@ impl<'a> Comparison<'a> {
         let mut removed_count = 0;
         let others = paths::of_other_sources(self.tx, &draft.source)?;
         let mut blobs = BTreeSet::new();
+        let mut chunks = BTreeSet::new();
         let mut visit = |compared: Vec<Compared>| {
             let mut held = BTreeSet::new();
             let mut last_pack = None;
@@ -234,7 +255,18 @@ impl<'a> Comparison<'a> {
                 let pack = file.after.pack();
                 if file.is_missing() {
                     let metadata_digest = upload::blob_metadata_digest(&file.path, self.prefix(), file.after.headers);
-                    if blobs.insert(file.after.sha256.to_string() + &metadata_digest) {
+                    let is_first = blobs.insert(file.after.sha256.to_string() + &metadata_digest);
+                    if let Some(listed) = &file.chunked {
+                        let numbers = plan.missing_chunks.entry(file.path.clone()).or_default();
+                        for (number, chunk) in chunking::listed_chunks(self.tx, listed)?.into_iter().enumerate() {
+                            if let Some(stored) = chunk.stored {
+                                held.insert(stored.key());
+                            } else if chunks.insert(chunk.sha256.0) {
+                                numbers.push(number);
+                                bytes += chunk.size;
+                            }
+                        }
+                    } else if is_first {
                         bytes += self.least_bytes(&file);
                     }
                     plan.missing.push(file.path.clone());
@@ -272,7 +304,7 @@ impl<'a> Comparison<'a> {
         self.walk(id, after, &mut visit, &mut remove)?;
         plan.removed = removed;
         plan.counts.removed = removed_count;
-        plan.writes_needed = blobs.len() as u64;
+        plan.writes_needed = (blobs.len() + chunks.len()) as u64;
         Ok((plan, bytes))
     }
 

@@ -27,9 +27,9 @@ use newsstand_model::usage::PUBLISHING;
 use newsstand_model::wire::Outcome;
 use newsstand_model::{json, sealed};
 
-const UPLOAD_TIMEOUT: Millis = 30 * MINUTE;
+pub const UPLOAD_TIMEOUT: Millis = 30 * MINUTE;
 /// How long an upload waits for others to make room for it in memory, and how often it looks.
-const ROOM_TIMEOUT: Millis = 20_000;
+pub const ROOM_TIMEOUT: Millis = 20_000;
 
 /// A body to be stored.
 pub struct NewBody<B> {
@@ -112,7 +112,7 @@ pub async fn receive<P: Platform>(
     Ok((bytes.map_err(|_| too_large())?, Some(reservation)))
 }
 
-/// Puts a blob or a pack in KV unless it is there already, and gives its number.
+/// Puts a blob, a pack or a chunk in KV unless it is there already, and gives its number.
 pub async fn store_object<P: Platform>(writer: &Writer<P>, new: NewBody<P::Blob>) -> Result<u64> {
     // Files with the same bytes often arrive together, and one write does for them all.
     let _claim = writer.claim_alone(&new.name).await;

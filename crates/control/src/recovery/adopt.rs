@@ -4,8 +4,8 @@
 //! and the Writer has changed nothing since it last adopted, it takes the index over. So losing the object, or moving a
 //! namespace to a new Worker, loses the history and nothing that is live. If both have made changes, a person chooses.
 
-use crate::publish::{config, versioned};
-use crate::recovery::takeover;
+use crate::publish::{config, content, versioned};
+use crate::recovery::{manifests, takeover};
 use crate::store::bodies::BodyState;
 use crate::store::identity::{self};
 use crate::store::mutable_key::MutableKey;
@@ -23,6 +23,7 @@ use newsstand_model::ports::{Blob, Platform, Stream, within};
 
 /// One invocation may make 1,000 KV operations.
 const MOST_SEGMENTS: usize = 600;
+const MOST_MANIFESTS: usize = 100;
 
 /// Adopts what is in KV, if this Writer has never looked.
 pub async fn adopt_once<P: Platform>(writer: &Writer<P>) -> Result<()> {
@@ -66,6 +67,7 @@ pub async fn look_at_index<P: Platform>(writer: &Writer<P>, takeover: Takeover) 
     // Until the adoption is complete, no change may be built on what this Writer had before.
     writer.transact(|tx| ownership::set_contested(tx, identity::get(tx)?.adopted != index.revision || forced))?;
     let index = fetch_segments(writer, index, takeover).await?;
+    fetch_manifests(writer, &index, takeover).await?;
     writer.transact(|tx| match identity::get(tx)?.is_contested && may_adopt(tx)? {
         true => takeover::take_over(tx, &index, takeover).map(|()| true),
         false => Ok(false),
@@ -91,15 +93,42 @@ async fn fetch_segments<P: Platform>(writer: &Writer<P>, mut index: Index, takeo
                 }
             }
             if reads > MOST_SEGMENTS {
-                return Err(Code::Unavailable.because(
-                    "The site in KV is still being adopted. Try again. If a segment of it is lost for good, run \
-                         `newsstand repair --adopt`.",
-                ));
+                return Err(unfinished("segment"));
             }
             table.segments.push(listed);
         }
     }
     Ok(index)
+}
+
+/// Records the manifests of an index's files in the same way. In a forced takeover, one that KV does not have is lost.
+async fn fetch_manifests<P: Platform>(writer: &Writer<P>, index: &Index, takeover: Takeover) -> Result<()> {
+    let layers = index.layers.iter().map(|layer| &layer.table);
+    let tables = layers.chain(index.scheduled.iter().map(|scheduled| &scheduled.table));
+    let mut adopted = 0;
+    for table in tables.chain([&index.dropped]) {
+        let files = manifests::chunked_files(&writer.view(), table)?;
+        for (path, file) in files {
+            if content::is_usable(&writer.view(), &path, &file)? {
+                continue;
+            }
+            match manifests::adopt(writer, &path, &file).await? {
+                true if adopted < MOST_MANIFESTS => adopted += 1,
+                false if takeover == Takeover::Forced => {
+                    writer.transact(|tx| manifests::record_lost(tx, &path, &file))?
+                }
+                _ => return Err(unfinished("manifest")),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn unfinished(kind_of_key: &str) -> Problem {
+    Code::Unavailable.because(format!(
+        "The site in KV is still being adopted. Try again. If a {kind_of_key} of it is lost for good, run \
+         `newsstand repair --adopt`."
+    ))
 }
 
 /// `None` if it is absent or damaged.

@@ -3,5 +3,6 @@
 pub mod adopt;
 pub mod from_format_1;
 pub mod from_format_2;
+mod manifests;
 pub mod repair;
 pub mod takeover;

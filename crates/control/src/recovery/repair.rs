@@ -9,7 +9,7 @@ use crate::reply::Reply;
 use crate::store::audit;
 use crate::store::bodies::{self, BodyRow, BodyState, Description};
 use crate::store::mutable_key::MutableKey;
-use crate::store::{Tx, names, outbox, packs, segments, sources, sweeps};
+use crate::store::{Tx, manifests, names, outbox, packs, segments, sources, sweeps};
 use crate::sync::budget::{self, Urgency};
 use crate::sync::damage::{self, Lateness};
 use crate::sync::ownership::{self, Takeover};
@@ -145,7 +145,18 @@ fn missing_bodies(tx: &Tx, found: &[BodyRow], also_lost: bool) -> Result<Vec<Mis
     for source in sources::all(tx)?.iter().filter(|_| !keys.is_empty()) {
         for listed in source.table.files("", tx) {
             let (path, file) = listed?;
-            file.is_served(tx.now).then(|| file.key(&path)).into_iter().for_each(|key| check(path.clone(), key));
+            if !file.is_served(tx.now) {
+                continue;
+            }
+            // A manifest is lost with any of its chunks, so it is listed only if none of those is.
+            let key = file.key(&path);
+            let mut lost = manifests::chunk_keys(tx, &key)?;
+            lost.retain(|chunk| keys.contains(chunk));
+            if lost.is_empty() {
+                check(path, key);
+            } else {
+                lost.into_iter().for_each(|chunk| check(path.clone(), chunk));
+            }
         }
     }
     for (name, state) in names::all(tx)? {
@@ -161,6 +172,9 @@ fn mend(tx: &Tx, lost: &[BodyRow], segments: &[BodyRow], damaged: &[MutableKey],
     for body in lost {
         bodies::change_state(tx, &body.name, body.number, BodyState::Stored, BodyState::Lost)?;
         packs::forget(tx, &body.key)?;
+    }
+    for manifest in manifests::naming(tx, lost)? {
+        bodies::change_state(tx, &manifest.name, manifest.number, manifest.state, BodyState::Lost)?;
     }
     for key in orphaned {
         // It may have been recorded since the listing, by an upload or an adoption.

@@ -156,6 +156,8 @@ fn adopt_table(tx: &Tx, table: &Table, index: &Index) -> Result<Table> {
                 metadata_digest: upload::blob_metadata_digest(&path, prefix, file.headers),
                 detail,
             },
+            // Its manifest and its chunks were recorded when the manifest was read.
+            Location::Chunked { .. } => continue,
             Location::Legacy { .. } => {
                 Description { sha256, size, metadata_digest: upload::legacy_metadata_digest(file.headers), detail }
             }

@@ -1,4 +1,4 @@
-//! The `bodies` table: a row for every immutable key, whether it is a blob, a pack, a segment or a versioned value.
+//! The `bodies` table: a row for every immutable key, whether it is a blob, a pack, a chunk or any other object, or a versioned value.
 
 use crate::store::Tx;
 use crate::store::db::args;
@@ -7,7 +7,8 @@ use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::redirects::Redirects;
 use newsstand_model::error::Result;
 use newsstand_model::format::is_default;
-use newsstand_model::format::keys::{self, Digest};
+use newsstand_model::format::keys::{self, Digest, ObjectKind};
+use newsstand_model::format::manifest::{Chunk, Manifest};
 use newsstand_model::json;
 use newsstand_model::units::{Millis, Seconds};
 use serde::{Deserialize, Serialize};
@@ -67,6 +68,16 @@ pub struct Detail {
     pub redirects: Redirects,
     #[serde(skip_serializing_if = "HeaderRules::is_empty")]
     pub headers: HeaderRules,
+    /// The keys of a manifest's chunks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chunks: Vec<String>,
+}
+
+impl Detail {
+    pub fn of_manifest(manifest: &Manifest) -> Self {
+        let keys: BTreeSet<_> = manifest.chunks.iter().map(Chunk::key).collect();
+        Self { chunks: keys.into_iter().collect(), ..Self::default() }
+    }
 }
 
 /// What is recorded of a body beside its name, number and state. Of one written by hand, nothing is known.
@@ -122,6 +133,11 @@ pub fn in_state(tx: &Tx, state: BodyState, limit: u64) -> Result<Vec<BodyRow>> {
 /// Up to `limit` rows in key order, after the one with this name and number.
 pub fn after(tx: &Tx, (name, number): &(String, u64), limit: u64) -> Result<Vec<BodyRow>> {
     select(tx, "(name, version) > (?, ?) ORDER BY name, version LIMIT ?", args![name, number, limit])
+}
+
+/// The rows of one kind of object. A tilde sorts after the hex that follows the kind in a name.
+pub fn of_kind(tx: &Tx, kind: ObjectKind) -> Result<Vec<BodyRow>> {
+    select(tx, "name >= ?1 AND name < ?1 || '~'", args![kind.prefix()])
 }
 
 pub fn lost_keys(tx: &Tx) -> Result<BTreeSet<String>> {

@@ -1,5 +1,5 @@
-//! The `draft_files` and `draft_refs` tables. A draft's list is stored in chunks of JSON rather than as a row for each
-//! file, so that a draft of an unchanged site costs a few row writes, and no step holds more than a chunk.
+//! The `draft_files` and `draft_refs` tables. A draft's list is stored in batches of JSON rather than as a row for each
+//! file, so that a draft of an unchanged site costs a few row writes, and no step holds more than a batch.
 
 use crate::publish::content;
 use crate::store::Tx;
@@ -9,60 +9,61 @@ use newsstand_model::error::Result;
 use newsstand_model::json;
 use std::rc::Rc;
 
-/// A chunk ends once its JSON is about this long.
-const CHUNK_BYTES: usize = 400 << 10;
+/// A batch ends once its JSON is about this long.
+const BATCH_BYTES: usize = 400 << 10;
 
-pub type Chunk = DraftFiles;
+pub type Batch = DraftFiles;
 
 /// Adds files to a draft's list. They must come after those that it has.
 pub fn save(tx: &Tx, id: &str, files: DraftFiles) -> Result<()> {
-    let mut chunk = Chunk::new();
+    let mut batch = Batch::new();
     let mut bytes = 0;
     let mut files = files.into_iter().peekable();
     while let Some((path, file)) = files.next() {
-        bytes += path.len() + 100 + content::given_headers(&file).bytes();
-        chunk.insert(path.clone(), file);
-        if bytes >= CHUNK_BYTES || files.peek().is_none() {
-            tx.db.run("INSERT INTO draft_files VALUES (?, ?, ?)", args![id, path, json::write(&chunk)])?;
-            chunk = Chunk::new();
+        bytes += path.len() + 100 + content::given_headers(&file).bytes() + 67 * file.chunks().count();
+        batch.insert(path.clone(), file);
+        if bytes >= BATCH_BYTES || files.peek().is_none() {
+            tx.db.run("INSERT INTO draft_files VALUES (?, ?, ?)", args![id, path, json::write(&batch)])?;
+            batch = Batch::new();
             bytes = 0;
         }
     }
     Ok(())
 }
 
-/// The first chunk that ends at `path` or later. A cached one is never stale, because chunks do not change.
-pub fn chunk_from(tx: &Tx, id: &str, path: &str) -> Result<Option<Rc<Chunk>>> {
-    let covers = |chunk: &&mut Rc<Chunk>| chunk.contains_key(path);
-    if let Some(chunk) = tx.store.rows.borrow_mut().chunks.get(id).filter(covers) {
-        return Ok(Some(chunk.clone()));
+/// The first batch that ends at `path` or later. A cached one is never stale, because batches do not change.
+pub fn batch_from(tx: &Tx, id: &str, path: &str) -> Result<Option<Rc<Batch>>> {
+    let covers = |batch: &&mut Rc<Batch>| batch.contains_key(path);
+    if let Some(batch) = tx.store.rows.borrow_mut().batches.get(id).filter(covers) {
+        return Ok(Some(batch.clone()));
     }
     let sql = "SELECT last FROM draft_files WHERE draft = ? AND last >= ? ORDER BY last LIMIT 1";
     let Some(last) = tx.db.one::<String>(sql, args![id, path])? else { return Ok(None) };
     let key = [id, &last].concat();
-    let chunks = &mut tx.store.rows.borrow_mut().chunks;
-    let chunk = match chunks.get(&key) {
-        Some(chunk) => chunk.clone(),
+    let batches = &mut tx.store.rows.borrow_mut().batches;
+    let batch = match batches.get(&key) {
+        Some(batch) => batch.clone(),
         None => {
             let text = tx.db.one("SELECT json FROM draft_files WHERE draft = ? AND last = ?", args![id, last])?;
-            Rc::new(json::read::<Chunk>(text.unwrap_or_else(String::new))?)
+            Rc::new(json::read::<Batch>(text.unwrap_or_else(String::new))?)
         }
     };
-    chunks.put(&key, chunk.clone(), 2 * CHUNK_BYTES as u64);
-    // The chunk that was used last is tried first, since a pack's files are neighbours.
-    chunks.put(id, chunk.clone(), 0);
-    Ok(Some(chunk))
+    batches.put(&key, batch.clone(), 2 * BATCH_BYTES as u64);
+    // The batch that was used last is tried first, since a pack's files are neighbours.
+    batches.put(id, batch.clone(), 0);
+    Ok(Some(batch))
 }
 
-/// The path at which the last chunk before `path` ends, or the very last chunk if no path is given.
+/// The path at which the last batch before `path` ends, or the very last batch if no path is given.
 pub fn path_before(tx: &Tx, id: &str, path: Option<&str>) -> Result<String> {
     let sql = "SELECT max(last) FROM draft_files WHERE draft = ?1 AND (?2 IS NULL OR last < ?2)";
     Ok(tx.db.one(sql, args![id, path])?.flatten().unwrap_or_default())
 }
 
-/// Keeps clean-up away from these keys while the draft is open.
+/// Keeps clean-up away from these keys while the draft is open. It may have ended during an upload.
 pub fn hold(tx: &Tx, id: &str, keys: &[String]) -> Result<()> {
-    keys.chunks(2000).try_for_each(|keys| tx.db.run("INSERT INTO draft_refs VALUES (?, ?)", args![id, keys.join("\n")]))
+    let sql = "INSERT INTO draft_refs SELECT id, ?2 FROM open_drafts WHERE id = ?1";
+    keys.chunks(2000).try_for_each(|keys| tx.db.run(sql, args![id, keys.join("\n")]))
 }
 
 /// Visits every key that an open draft relies on.

@@ -13,6 +13,7 @@ pub mod drafts;
 pub mod edge_purges;
 pub mod format_1;
 pub mod identity;
+pub mod manifests;
 pub mod mutable_key;
 pub mod names;
 pub mod outbox;
@@ -35,7 +36,7 @@ mod values;
 
 use claims::Claims;
 use db::{Db, Ending};
-use draft_files::Chunk;
+use draft_files::Batch;
 use kv_patterns::ByteLru;
 use mutable_key::MutableKey;
 use newsstand_model::error::Result;
@@ -64,12 +65,12 @@ pub struct Store {
 /// dropped when one is rolled back.
 struct CachedRows {
     segments: ByteLru<Segment>,
-    chunks: ByteLru<Rc<Chunk>>,
+    batches: ByteLru<Rc<Batch>>,
 }
 
 impl Default for CachedRows {
     fn default() -> Self {
-        Self { segments: ByteLru::new(CACHE_BYTES), chunks: ByteLru::new(CACHE_BYTES) }
+        Self { segments: ByteLru::new(CACHE_BYTES), batches: ByteLru::new(CACHE_BYTES) }
     }
 }
 

@@ -49,7 +49,7 @@ const FORMAT_2: &[&str] = &[
     // `state` is a `Draft`. `staged` is a `Staged`, once it has been previewed or scheduled. A committed draft moves to
     // `drafts`, which keeps only its answer.
     "CREATE TABLE open_drafts (id TEXT PRIMARY KEY, state TEXT NOT NULL, staged TEXT)",
-    // A draft's files, in chunks that each end at the path `last`.
+    // A draft's files, in batches that each end at the path `last`.
     "CREATE TABLE draft_files (draft TEXT, last TEXT, json TEXT NOT NULL, PRIMARY KEY (draft, last))",
     // The keys of the bodies that an open draft relies on, one a line.
     "CREATE TABLE draft_refs (draft TEXT NOT NULL, refs TEXT NOT NULL)",

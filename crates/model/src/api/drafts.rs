@@ -73,13 +73,40 @@ pub struct DraftPart {
 #[serde(deny_unknown_fields)]
 pub struct DraftFile {
     pub sha256: Digest,
-    #[cfg_attr(feature = "schema", schemars(range(max = crate::limits::FILE_BYTES)))]
+    /// Up to 25 MiB, or 1 GiB with `chunks`.
+    #[cfg_attr(feature = "schema", schemars(range(max = crate::limits::CHUNKED_FILE_BYTES)))]
     pub size: u64,
+    /// Given if the file is to be uploaded in chunks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chunks: Option<ChunkList>,
     /// Any of Content-Type, Cache-Control, Content-Language and Content-Disposition.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Option<BTreeMap<String, String>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub expires: Option<Seconds>,
+}
+
+/// A file as chunks of one size, but for the last, which has what is left.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ChunkList {
+    /// The tool uses 8 MiB.
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = crate::limits::FILE_BYTES)))]
+    pub size: u64,
+    /// Of each chunk, in order.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = crate::limits::FILE_CHUNKS)))]
+    pub sha256: Vec<Digest>,
+}
+
+impl DraftFile {
+    /// The hash and size of each of its chunks, in order. It has none if it is uploaded whole.
+    pub fn chunks(&self) -> impl Iterator<Item = (Digest, u64)> {
+        self.chunks.iter().flat_map(|list| {
+            let size = |number: u64| list.size.min(self.size.saturating_sub(number.saturating_mul(list.size)));
+            list.sha256.iter().copied().zip((0..).map(size))
+        })
+    }
 }
 
 /// What committing the files of this request would change, and what must be uploaded first.
@@ -90,6 +117,10 @@ pub struct DraftPlan {
     pub draft: Option<String>,
     /// The paths to upload. What an earlier, unfinished draft uploaded is not missing.
     pub missing: Vec<String>,
+    /// For each missing path that has chunks, the numbers of those to upload before it is assembled. The first is 0.
+    /// Bytes that repeat are listed once.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub missing_chunks: BTreeMap<String, Vec<usize>>,
     /// Unchanged files in packs that are mostly unused. Uploading them again, with the missing ones, frees those packs.
     /// For a merge, they include live files that the draft does not list.
     #[serde(default)]

@@ -28,6 +28,8 @@ pub enum Location {
     Packed { pack: Pack, offset: u32, length: u32, gzip: bool },
     /// A key of its own, named by its content and by when it was written.
     Blob { written: Millis },
+    /// Chunks, listed by a manifest whose key is named as a blob's is.
+    Chunked { written: Millis },
     /// A key of its own that format 1 wrote, named by its path and this number.
     Legacy { number: u64 },
 }
@@ -59,6 +61,7 @@ impl File {
         match self.location {
             Location::Packed { pack, .. } => (ObjectKind::Pack.name(&pack.digest), pack.written),
             Location::Blob { written } => (ObjectKind::Blob.name(&self.sha256.0), written),
+            Location::Chunked { written } => (ObjectKind::Manifest.name(&self.sha256.0), written),
             Location::Legacy { number } => (path.into(), number),
         }
     }
@@ -67,7 +70,7 @@ impl File {
         if let Location::Packed { pack, .. } = self.location { Some(pack) } else { None }
     }
 
-    /// The key that holds its bytes.
+    /// The key that holds its bytes, or its manifest.
     pub fn key(&self, path: &str) -> String {
         match (self.location, self.body(path)) {
             (Location::Legacy { number }, _) => keys::legacy_file(path, number, &self.sha256),
@@ -78,7 +81,9 @@ impl File {
     /// A time by which that key had been written.
     pub fn written(&self) -> Millis {
         match self.location {
-            Location::Packed { pack: Pack { written, .. }, .. } | Location::Blob { written } => written,
+            Location::Packed { pack: Pack { written, .. }, .. }
+            | Location::Blob { written }
+            | Location::Chunked { written } => written,
             Location::Legacy { .. } => self.since.millis(),
         }
     }

@@ -66,14 +66,19 @@ pub enum ObjectKind {
     Blob,
     Pack,
     Segment,
+    Chunk,
+    /// It is named by the content of the file that it stands for.
+    Manifest,
 }
 
 impl ObjectKind {
-    fn prefix(self) -> &'static str {
+    pub fn prefix(self) -> &'static str {
         match self {
             Self::Blob => "blob:",
             Self::Pack => "pack:",
             Self::Segment => "segment:",
+            Self::Chunk => "chunk:",
+            Self::Manifest => "manifest:",
         }
     }
 
@@ -84,7 +89,8 @@ impl ObjectKind {
 
     /// The kind of a name or a key.
     pub fn of(key: &str) -> Option<Self> {
-        [Self::Blob, Self::Pack, Self::Segment].into_iter().find(|kind| key.starts_with(kind.prefix()))
+        let kinds = [Self::Blob, Self::Pack, Self::Segment, Self::Chunk, Self::Manifest];
+        kinds.into_iter().find(|kind| key.starts_with(kind.prefix()))
     }
 
     /// Whether `key` is one of this kind for content with this SHA-256.

@@ -12,6 +12,7 @@ pub mod index_v1;
 pub mod index_v2;
 pub mod keys;
 pub mod login;
+pub mod manifest;
 pub mod page;
 pub mod purge;
 pub mod routes;

@@ -125,6 +125,8 @@ calls! {
     ExtendDraft { draft: String } -> DraftPlan;
     FillDraft { draft: String, path: String } -> Uploaded;
     PutPack { draft: String } -> Empty;
+    PutChunk { draft: String, path: String, number: usize } -> Empty;
+    AssembleFile { draft: String, path: String } -> Empty;
     /// The attachment is the `Commit` request.
     Promote { draft: String } -> Committed;
     ReviewDraft { draft: String, after: String } -> DraftReview;

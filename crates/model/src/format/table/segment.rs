@@ -5,7 +5,7 @@
 //! pack     digest [16], written u48, size u32
 //! record   path length u16, path, flags u8, and unless it is a tombstone:
 //!          sha256 [32], size u32, version u48, since u40, location [10], expires u40?, headers [8]?
-//! location pack number u16, offset u32, length u32; or a blob's time, or a format-1 key's number, as u48
+//! location pack number u16, offset u32, length u32; or a blob's or a manifest's time, or a format-1 key's number, as u48
 //! ```
 //!
 //! A location always takes ten bytes, so that a draft's segments can be counted before its files are uploaded.
@@ -32,6 +32,8 @@ const KIND: u8 = 3;
 const GZIP: u8 = 4;
 const EXPIRES: u8 = 8;
 const HEADERS: u8 = 16;
+/// With `BLOB`: the key is a manifest of chunks.
+const CHUNKED: u8 = 32;
 
 /// A path and its file. With no file it is a tombstone, which hides the path in the segments beneath.
 pub type Record = (String, Option<File>);
@@ -111,6 +113,7 @@ impl Segment {
                     (PACKED | (GZIP * u8::from(gzip)), number | u64::from(offset) << 16, length)
                 }
                 Location::Blob { written } => (BLOB, written, 0),
+                Location::Chunked { written } => (BLOB | CHUNKED, written, 0),
                 Location::Legacy { number } => (LEGACY, number, 0),
             };
             body.push(kind | file.expires.map_or(0, |_| EXPIRES) | file.headers.map_or(0, |_| HEADERS));
@@ -201,6 +204,7 @@ impl Segment {
                 let fits = offset + length <= u64::from(pack.size) && (gzip || length == size);
                 fits.then_some(Location::Packed { pack, offset: offset as u32, length: length as u32, gzip })?
             }
+            BLOB if flags & CHUNKED != 0 => Location::Chunked { written: place },
             BLOB => Location::Blob { written: place },
             _ => Location::Legacy { number: place },
         };

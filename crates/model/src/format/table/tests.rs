@@ -32,9 +32,10 @@ impl SegmentStore for Memory {
 
 fn any_file(random: &mut Rng) -> File {
     let (size, pack) = (random.u32(..1000), Pack { digest: [random.u8(..3); 16], written: 1 << 41, size: 5000 });
-    let location = match random.u8(..3) {
+    let location = match random.u8(..4) {
         0 => Location::Packed { pack, offset: random.u32(..4000), length: size, gzip: random.bool() },
         1 => Location::Blob { written: random.u64(..1 << 48) },
+        2 => Location::Chunked { written: random.u64(..1 << 48) },
         _ => Location::Legacy { number: random.u64(..1 << 48) },
     };
     File {

@@ -84,12 +84,12 @@ test("every fault of a folder is named before anything is sent", async (t) => {
     _redirects: "# moved\n/a /b\n/c /d 999\n",
     _headers: Buffer.from("\ufeff/*\n  A: b\n", "utf16le"),
   });
-  truncateSync(join(dir, "video.mp4"), 25 * 2 ** 20 + 1);
+  truncateSync(join(dir, "video.mp4"), 2 ** 30 + 1);
   for (const [name, target] of Object.entries({ out: outside, broken: "nowhere", loop: "." })) symlinkSync(target, join(dir, name));
 
   const faults = await newsstand.fails("publish", dir);
   for (const fault of [
-    /video\.mp4 is over the limit of 25/,
+    /video\.mp4 is over the limit of 1\.00 GiB/,
     /out is a link out of the folder/,
     /broken is a link that cannot be followed/,
     /loop is a link to a folder that holds it/,
@@ -111,7 +111,7 @@ test("every fault of a folder is named before anything is sent", async (t) => {
   assert.deepEqual(relay.calls, []);
 });
 
-test("a file of the largest size is published", async (t) => {
+test("a file of the largest size that goes whole is published", async (t) => {
   const site = await emptySite();
   const bytes = Buffer.alloc(25 * 2 ** 20, "newsstand");
   await tool(site).ok("publish", folder(t, { "big.bin": bytes }));

@@ -73,7 +73,11 @@ impl<P: Platform> Api<'_, P> {
     }
 
     pub(super) async fn put_file(&self, path: String) -> Result<Response<P>> {
-        self.relay(&call::PutFile { path, upload: self.upload()? }, self.streamed_body(FILE_BYTES)?).await
+        let upload = self.upload()?;
+        let body = self.streamed_body(FILE_BYTES).map_err(|Problem { code, detail, .. }| {
+            code.because(format!("{detail} A draft takes a larger file in chunks, which `newsstand put` uses."))
+        })?;
+        self.relay(&call::PutFile { path, upload }, body).await
     }
 
     pub(super) async fn put_versioned(&self, name: &str) -> Result<Response<P>> {

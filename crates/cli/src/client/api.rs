@@ -2,6 +2,7 @@
 //!
 //! The token lives here, and goes into one header of requests to one origin: redirects are not followed.
 
+use super::fetched::Fetched;
 use super::site::Site;
 use crate::output::report::Report;
 use crate::output::terminal;
@@ -21,6 +22,8 @@ use ureq::http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 
 const RETRY_AFTER_MS: [u64; 5] = [250, 500, 1000, 2000, 4000];
 const SILENCE: Duration = Duration::from_secs(120);
+/// A download reports its progress in steps of this size.
+const PROGRESS_BYTES: u64 = 1 << 20;
 
 /// Requests that run at once in a transfer.
 pub const CONNECTIONS: usize = 16;
@@ -145,18 +148,23 @@ impl Api {
         change(|_| self.exchange(&Method::PUT, route, headers, body))
     }
 
-    /// A stored body, in memory.
-    pub fn read(&self, route: &str) -> Result<Vec<u8>> {
+    /// Fails as [`Self::read`] would if there is no such body, and reads none of it.
+    pub fn find(&self, route: &str) -> Result<()> {
+        retry(|_| self.attempt(&Method::GET, route, &untransformed(), Body::Empty).map(drop))
+    }
+
+    /// A stored body.
+    pub fn read(&self, route: &str) -> Result<Fetched> {
         retry(|_| {
             let body = self.attempt(&Method::GET, route, &untransformed(), Body::Empty)?.into_body();
-            let mut bytes = Vec::new();
-            io::copy(&mut body.into_reader(), &mut bytes).map_err(|error| self.unreachable(error))?;
-            Ok(bytes)
+            let mut spool = Fetched::spool();
+            io::copy(&mut body.into_reader(), &mut spool).map_err(|error| self.unreachable(error))?;
+            Fetched::new(spool)
         })
     }
 
-    /// Streams a body to a file, and gives the headers that are stored with it.
-    pub fn download(&self, route: &str, to: &Path) -> Result<HeaderMap> {
+    /// Streams a body to a file, and gives the headers that are stored with it. `progress` is told how many bytes it has.
+    pub fn download(&self, route: &str, to: &Path, progress: impl Fn(u64)) -> Result<HeaderMap> {
         retry(|_| {
             let (mut head, body) = self.attempt(&Method::GET, route, &untransformed(), Body::Empty)?.into_parts();
             if head.headers.contains_key("newsstand-appended")
@@ -165,8 +173,17 @@ impl Api {
             {
                 head.headers.insert("cache-control", HeaderValue::from_bytes(stored)?);
             }
-            io::copy(&mut body.into_reader(), &mut File::create(to)?).map_err(|error| self.unreachable(error))?;
-            Ok(head.headers)
+            let mut body = body.into_reader();
+            let mut file = File::create(to)?;
+            let mut received = 0;
+            loop {
+                let step = io::copy(&mut io::Read::take(&mut body, PROGRESS_BYTES), &mut file);
+                match step.map_err(|error| self.unreachable(error))? {
+                    0 => return Ok(head.headers),
+                    bytes => received += bytes,
+                }
+                progress(received);
+            }
         })
     }
 

@@ -1,23 +1,25 @@
 //! A set of files on its way to being a release. Visitors see nothing until the commit, which is the last request, so
 //! the tool can be stopped at any point; and it keeps no state, because the Worker knows what is still missing.
 
-use super::api::{Api, Body, Headers, Reply, escape};
+use super::api::{Api, Reply, escape};
+use super::chunks::{self, CHUNK_BYTES};
+use super::delivery;
 use super::history::{self, Edition};
-use super::packer::{Contents, Parcel, Parcels};
+use super::packer::{Parcel, Parcels};
 use super::plan::Plan;
 use super::shared_assets;
 use super::transfer;
 use super::upload::{Details, Files, Place, Upload};
 use crate::output::report::count;
+use crate::output::terminal;
 use crate::problem::Problem;
 use anyhow::{Context, Result};
 use indicatif::HumanCount;
-use newsstand_http::path::encode;
 use newsstand_model::api::Note;
 use newsstand_model::api::drafts::{Commit, Committed, DraftFile, DraftFiles, DraftPart, DraftPlan, NewDraft};
-use newsstand_model::format::keys::Digest;
 use newsstand_model::format::routes::Routes;
 use newsstand_model::limits::{INDEX_BYTES, PACKED_FILE_BYTES, PART_FILES};
+use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::path::Path;
 
@@ -53,6 +55,8 @@ struct Listing<'a> {
     plan: Plan<'a>,
     /// Unchanged files to upload again, so that the packs that they keep alive can go.
     movable: Vec<String>,
+    /// The numbers of the chunks to upload, by path.
+    missing_chunks: BTreeMap<String, Vec<usize>>,
     /// The KV writes of the commit alone. A Worker of format 1 does not give them, and takes no packs.
     commit_writes: Option<u64>,
 }
@@ -96,20 +100,14 @@ impl<'a> Draft<'a> {
         let downloads = tempfile::tempdir().context("Cannot make a temporary folder")?;
         let unlisted = self.fetch_unlisted(api, &listing.movable, downloads.path())?;
         let parcels = self.pack(&mut listing, &unlisted)?;
-        let Listing { id, plan, .. } = listing;
+        let Listing { id, plan, missing_chunks, .. } = listing;
         if let Some(shortfall) = plan.shortfall().filter(|_| !self.upload_what_fits) {
             return Err(Problem::new("quota", shortfall).into());
         }
         let id = id.context("The Worker opened no draft.")?;
-        let route = route(&id);
+        self.tell_of_stored_chunks(&missing_chunks);
         let today: Vec<_> = parcels.list.iter().take(plan.writes_left.unwrap_or(usize::MAX)).collect();
-        let send = |parcel: &&Parcel| match parcel.contents {
-            Contents::Single(upload) => api
-                .put(&format!("{route}/files{}", encode(&upload.path)), &Headers::new(), Body::File(&upload.file()))
-                .with_context(|| upload.file().display().to_string()),
-            Contents::Pack(offset) => api.post_bytes(&format!("{route}/packs"), &parcels.read(offset, parcel.bytes)?),
-        };
-        transfer::each("Uploading", "requests", &today, |parcel| parcel.bytes, send)
+        delivery::send(api, &route(&id), &parcels, &today)
             .context("Nothing was published, and a rerun uploads only what is still missing")?;
         Ok(Staged {
             id,
@@ -120,8 +118,21 @@ impl<'a> Draft<'a> {
         })
     }
 
+    /// Says so if a large file is partly there already, from an upload that stopped or from an earlier version.
+    fn tell_of_stored_chunks(&self, missing_chunks: &BTreeMap<String, Vec<usize>>) {
+        for (path, missing) in missing_chunks {
+            let all = self.files.get(path).map_or(0, |upload| upload.size.div_ceil(CHUNK_BYTES) as usize);
+            if missing.len() < all {
+                terminal::tell(&format!("{path} needs {} of its {all} chunks uploaded.", missing.len()));
+            }
+        }
+    }
+
     /// Sends the list, in as many parts as it takes.
     fn list(&self, api: &Api, purpose: Purpose) -> Result<Listing<'a>> {
+        if self.files.iter().any(chunks::is_chunked) {
+            api.require_format(3, "Files over 25 MiB")?;
+        }
         let mut rest = self.files.iter().peekable();
         let DraftPart { files, more } = next_part(&mut rest)?;
         let request = NewDraft {
@@ -143,8 +154,10 @@ impl<'a> Draft<'a> {
         let mut id = answer.draft.clone();
         let mut plan = Plan::default();
         let mut movable = Vec::new();
+        let mut missing_chunks = BTreeMap::new();
         loop {
             movable.append(&mut answer.movable);
+            missing_chunks.append(&mut answer.missing_chunks);
             plan.extend(&mut answer, self.files)?;
             let (Some(id), Some(_)) = (&id, rest.peek()) else { break };
             answer = api.post(&format!("{}/parts", route(id)), &next_part(&mut rest)?)?.parse()?;
@@ -158,7 +171,7 @@ impl<'a> Draft<'a> {
         }
         plan.writes_needed = answer.writes_needed as usize;
         plan.writes_left = answer.writes_left.map(|left| left as usize);
-        Ok(Listing { id, plan, movable, commit_writes: answer.commit_writes })
+        Ok(Listing { id, plan, movable, missing_chunks, commit_writes: answer.commit_writes })
     }
 
     /// Downloads the movable files that a merge does not list. Moving them only saves room, so one that has gone, or
@@ -166,19 +179,16 @@ impl<'a> Draft<'a> {
     fn fetch_unlisted(&self, api: &Api, movable: &[String], folder: &Path) -> Result<Files> {
         let unlisted: Vec<_> = movable.iter().filter(|path| !self.files.has(path)).enumerate().collect();
         let fetch = |&(number, path): &(usize, &String)| {
-            let bytes = match history::read(api, path, Edition::Live) {
+            let fetched = match history::read(api, path, Edition::Live) {
                 Err(error) if matches!(Problem::code_of(&error), Some("not-found" | "forbidden")) => return Ok(None),
                 outcome => outcome?,
             };
             let file = folder.join(number.to_string());
-            std::fs::write(&file, &bytes).context("Cannot write to a temporary file")?;
+            // The path has been given a large file since the list was sent.
+            let Some(bytes) = fetched.bytes() else { return Ok(None) };
+            std::fs::write(&file, bytes).context("Cannot write to a temporary file")?;
             let details = Details::plain(Place::File(file));
-            Ok(Some(Upload {
-                path: path.as_str().into(),
-                sha256: Digest::of(&bytes),
-                size: bytes.len() as u64,
-                details,
-            }))
+            Ok(Some(Upload { path: path.as_str().into(), sha256: fetched.sha256, size: fetched.size, details }))
         };
         Ok(transfer::each("Repacking", "files", &unlisted, |_| PACKED_FILE_BYTES, fetch)?
             .into_iter()
@@ -188,13 +198,19 @@ impl<'a> Draft<'a> {
 
     /// Builds the uploads, and puts their cost in the plan.
     fn pack<'b>(&'b self, listing: &mut Listing, unlisted: &'b Files) -> Result<Parcels<'b>> {
-        let Listing { plan, movable, commit_writes, .. } = listing;
+        let Listing { plan, movable, missing_chunks, commit_writes, .. } = listing;
         let paths = plan.missing.iter().copied().chain(movable.iter().map(String::as_str));
         let mut wanted: Vec<_> = paths.filter_map(|path| self.files.get(path)).chain(unlisted.iter()).collect();
         wanted.sort_unstable_by_key(|upload| &upload.path);
         let Some(commit_writes) = *commit_writes else { return Ok(Parcels::singly(&wanted)) };
         let site_files = if self.merge { usize::MAX } else { self.files.len() };
-        let parcels = Parcels::pack(&wanted, site_files)?;
+        let mut parcels = Parcels::pack(&wanted, site_files)?;
+        let chunks_of = |upload: &&'b Upload| {
+            let upload = *upload;
+            missing_chunks.get(&*upload.path).into_iter().flatten().map(move |&number| Parcel::chunk(upload, number))
+        };
+        // They go first, so that a day's share of the list never assembles a file without its chunks.
+        parcels.list.splice(..0, wanted.iter().flat_map(chunks_of));
         plan.writes_needed = parcels.list.len() + commit_writes as usize;
         Ok(parcels)
     }
@@ -240,7 +256,13 @@ fn next_part<'a>(rest: &mut Peekable<impl Iterator<Item = &'a Upload>>) -> Resul
     while let Some(upload) = rest.next_if(|_| files.len() < PART_FILES && bytes < INDEX_BYTES as usize / 2) {
         let Details { headers, expires, .. } = &*upload.details;
         let headers = (!headers.is_empty()).then(|| headers.clone().into_iter().collect());
-        let file = DraftFile { sha256: upload.sha256, size: upload.size, chunks: None, headers, expires: *expires };
+        let file = DraftFile {
+            sha256: upload.sha256,
+            size: upload.size,
+            chunks: chunks::list(upload)?,
+            headers,
+            expires: *expires,
+        };
         bytes += serde_json::to_vec(&(&upload.path, &file))?.len();
         files.insert(upload.path.to_string(), file);
     }

@@ -1,7 +1,9 @@
 //! The kept releases, and the differences between them.
 
 use super::api::{Api, escape};
+use super::fetched::Fetched;
 use super::live::file_route;
+use crate::problem::if_found;
 use anyhow::{Context, Result};
 use newsstand_model::api::releases::{Change, ChangeList, Release, ReleaseList};
 use newsstand_model::units::ReleaseId;
@@ -24,13 +26,21 @@ pub enum Edition<'a> {
     Draft(&'a str),
 }
 
-pub fn read(api: &Api, path: &str, edition: Edition) -> Result<Vec<u8>> {
+pub fn read(api: &Api, path: &str, edition: Edition) -> Result<Fetched> {
+    api.read(&route(path, edition)?)
+}
+
+pub fn has(api: &Api, path: &str, edition: Edition) -> Result<bool> {
+    Ok(if_found(api.find(&route(path, edition)?))?.is_some())
+}
+
+fn route(path: &str, edition: Edition) -> Result<String> {
     let query = match edition {
         Edition::Live => String::new(),
         Edition::Release(release) => format!("?release={release}"),
         Edition::Draft(id) => format!("?draft={}", escape(id)),
     };
-    api.read(&(file_route(path)? + &query))
+    Ok(file_route(path)? + &query)
 }
 
 /// Every path that differs between `base` and `release`. Without a base, those that the release itself changed.

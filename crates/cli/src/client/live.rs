@@ -69,10 +69,14 @@ fn all_pages(api: &Api, route: &str, mut visit: impl FnMut(ListedFile) -> Result
     Ok(listing)
 }
 
-/// The source of the live file at `path`. A path is the first of those that it is a prefix of, so one page is enough.
-pub fn source_of(api: &Api, path: &str) -> Result<Option<String>> {
+/// The live file at `path`. A path is the first of those that it is a prefix of, so one page is enough.
+pub fn file(api: &Api, path: &str) -> Result<Option<ListedFile>> {
     let FileList { files, .. } = api.get(&format!("files?prefix={}", escape(path)))?.parse()?;
-    Ok(files.into_iter().find(|file| file.path == path).map(|file| file.source))
+    Ok(files.into_iter().find(|file| file.path == path))
+}
+
+pub fn source_of(api: &Api, path: &str) -> Result<Option<String>> {
+    Ok(file(api, path)?.map(|file| file.source))
 }
 
 /// An older Worker has none.

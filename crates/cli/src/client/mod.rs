@@ -1,8 +1,11 @@
 //! The client of the Worker's API.
 
 pub mod api;
+mod chunks;
+mod delivery;
 pub mod documents;
 pub mod draft;
+pub mod fetched;
 pub mod flags;
 pub mod history;
 pub mod live;

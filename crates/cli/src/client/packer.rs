@@ -1,9 +1,10 @@
 //! Decides how files go to KV: small ones compressed and packed together in path order, so that one write stores many
-//! and one read fetches a page with its neighbours, and the others singly.
+//! and one read fetches a page with its neighbours, and the others singly or in chunks.
 //!
 //! Every pack is built before the first is sent, because their number is the cost that a publish must fit. They wait
 //! in a temporary file, so memory holds only the files that are being compressed.
 
+use super::chunks;
 use super::transfer;
 use super::upload::Upload;
 use anyhow::{Context, Result};
@@ -44,6 +45,10 @@ pub enum Contents<'a> {
     Single(&'a Upload),
     /// A pack as it is uploaded, at this offset in the temporary file.
     Pack(u64),
+    /// One chunk of a file, by its number.
+    Chunk(&'a Upload, usize),
+    /// The request that makes a file of its chunks.
+    Assembly(&'a Upload),
 }
 
 pub struct Parcels<'a> {
@@ -118,7 +123,14 @@ impl<'a> Parcels<'a> {
 }
 
 impl<'a> Parcel<'a> {
+    pub fn chunk(file: &'a Upload, number: usize) -> Self {
+        Self { contents: Contents::Chunk(file, number), files: 0, bytes: chunks::size(file, number) }
+    }
+
     fn single(file: &'a Upload) -> Self {
+        if chunks::is_chunked(file) {
+            return Self { contents: Contents::Assembly(file), files: 1, bytes: 0 };
+        }
         Self { contents: Contents::Single(file), files: 1, bytes: file.size }
     }
 }

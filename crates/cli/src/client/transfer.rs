@@ -10,7 +10,7 @@ const BYTES_IN_FLIGHT: u64 = 32 << 20;
 
 /// A bar that counts `units`, such as "files". It is shown only on a terminal.
 pub fn progress(label: &'static str, total: usize, units: &str) -> Result<ProgressBar> {
-    let template = format!("{{prefix}} {{wide_bar}} {{human_pos}}/{{human_len}} {units}, {{eta}} left");
+    let template = format!("{{prefix}} {{wide_bar}} {{human_pos}}/{{human_len}} {units}, {{eta}} left {{msg}}");
     let bar = ProgressBar::new(total as u64).with_style(ProgressStyle::with_template(&template)?);
     Ok(bar.with_prefix(label).with_finish(ProgressFinish::AndClear))
 }

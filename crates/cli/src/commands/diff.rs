@@ -4,6 +4,7 @@ use super::address::Address;
 use super::releases::changes_table;
 use super::review::Review;
 use crate::client::api::Api;
+use crate::client::fetched::Fetched;
 use crate::client::history::{self, Edition};
 use crate::client::review;
 use crate::output::report::{Report, name_of};
@@ -123,20 +124,19 @@ fn compare_file(api: &Api, address: &Address, from: &Side<ReleaseId>, to: &Side<
     let change = match (&old, &new) {
         (None, _) => Some(ChangeKind::Added),
         (_, None) => Some(ChangeKind::Removed),
-        _ => (old != new).then_some(ChangeKind::Changed),
+        (Some(old), Some(new)) => (old.sha256 != new.sha256).then_some(ChangeKind::Changed),
     };
-    let old = old.unwrap_or_default();
-    let new = new.unwrap_or_default();
-    let patch = as_text(&old)
-        .zip(as_text(&new))
+    let size = |file: &Option<Fetched>| HumanBytes(file.as_ref().map_or(0, |file| file.size));
+    let patch = as_text(old.as_ref())
+        .zip(as_text(new.as_ref()))
         .map(|(old, new)| unified_diff([old, new], [&format!("{path}\t{before}"), &format!("{path}\t{after}")]));
     let text = match (change, patch.as_deref()) {
         (None, _) => format!("{path} has the same bytes in {before} and {after}."),
         (Some(change), None | Some("")) => format!(
             "{path} was {}, and has no text to compare: {} in {before}, {} in {after}.",
             name_of(change),
-            HumanBytes(old.len() as u64),
-            HumanBytes(new.len() as u64),
+            size(&old),
+            size(&new),
         ),
         (_, Some(patch)) => patch.strip_suffix('\n').unwrap_or(patch).into(),
     };
@@ -148,6 +148,8 @@ pub fn unified_diff([old, new]: [&str; 2], [old_heading, new_heading]: [&str; 2]
     diff.unified_diff().header(old_heading, new_heading).to_string()
 }
 
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+/// A file that is absent counts as empty, and one over 25 MiB is not compared as text.
+fn as_text(file: Option<&Fetched>) -> Option<&str> {
+    let Some(file) = file else { return Some("") };
+    str::from_utf8(file.bytes()?).ok().filter(|text| !text.contains('\0'))
 }

@@ -12,6 +12,7 @@ use crate::output::report::{Report, count};
 use crate::output::terminal;
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
+use indicatif::{HumanBytes, ProgressBar};
 use newsstand_model::api::Note;
 use newsstand_model::api::drafts::ListedDraft;
 use newsstand_model::api::files::ListedFile;
@@ -196,11 +197,12 @@ fn fetch_all<T: Send>(
         let file = archive.locate(&place)?;
         Ok((Download { place, ..download }, file, tag))
     });
+    let bar = transfer::progress("Downloading", total, "files")?;
     transfer::stream(
-        &transfer::progress("Downloading", total, "files")?,
+        &bar,
         placed,
         |(download, ..)| download.size,
-        |(download, file, tag)| Ok((tag, download.fetch(api, file).context(download.name)?)),
+        |(download, file, tag)| Ok((tag, download.fetch(api, file, &bar).context(download.name)?)),
         |(tag, saved)| keep(tag, saved),
     )
 }
@@ -244,8 +246,14 @@ impl Download {
         Self { place: format!("versioned/{name}"), name, route, sha256, size: size.unwrap_or(FILE_BYTES), expires }
     }
 
-    fn fetch(&self, api: &Api, file: PathBuf) -> Result<Saved> {
-        let received = api.download(&self.route, &file)?;
+    fn fetch(&self, api: &Api, file: PathBuf, bar: &ProgressBar) -> Result<Saved> {
+        // A large file would leave the count of files standing still.
+        let progress = |received| match self.size {
+            ..=FILE_BYTES => {}
+            size if received == size => bar.set_message(""),
+            size => bar.set_message(format!("({} of {})", HumanBytes(received), HumanBytes(size))),
+        };
+        let received = api.download(&self.route, &file, progress)?;
         let (sha256, size) = disk::digest(&file)?;
         ensure!(self.sha256.is_none_or(|listed| listed == sha256), "It changed during the export.");
         let stored = |name: &str| Some((name.into(), String::from_utf8_lossy(received.get(name)?.as_bytes()).into()));

@@ -14,7 +14,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use indicatif::HumanBytes;
 use newsstand_http::path::encode;
 use newsstand_model::api::files::FileHistory;
-use newsstand_model::format::keys::Digest;
 use newsstand_model::units::ReleaseId;
 use serde_json::json;
 
@@ -75,20 +74,24 @@ impl Get {
         }
         let address = Address::parse(&self.path);
         let edition = self.release.map_or(Edition::Live, |release| Edition::Release(ReleaseId(release)));
-        let (path, bytes) = match address.find(|path| if_found(history::read(api, path, edition)))? {
+        let (path, fetched) = match address.find(|path| if_found(history::read(api, path, edition)))? {
             Some(found) => found,
             // The Worker says best why there is no such file.
             None => (address.decoded.clone(), history::read(api, &address.decoded, edition)?),
         };
-        let text = str::from_utf8(&bytes).ok();
+        let text = fetched.bytes().and_then(|bytes| str::from_utf8(bytes).ok());
         let json = json!({
             "path": path,
             "release": self.release,
-            "size": bytes.len(),
-            "sha256": Digest::of(&bytes),
+            "size": fetched.size,
+            "sha256": fetched.sha256,
             "text": text,
-            "base64": text.is_none().then(|| BASE64_STANDARD.encode(&bytes)),
+            "base64": fetched.bytes().filter(|_| text.is_none()).map(|bytes| BASE64_STANDARD.encode(bytes)),
         });
-        Report::file(json, bytes)
+        let on_a_terminal = match fetched.bytes() {
+            Some(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+            None => format!("{path} has {}. Redirect the output to save it.", HumanBytes(fetched.size)),
+        };
+        Report::file(json, fetched.into_reader(), on_a_terminal)
     }
 }

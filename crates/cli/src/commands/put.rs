@@ -8,11 +8,12 @@ use crate::client::draft::Draft;
 use crate::client::live::{self, file_route, versioned_route};
 use crate::client::upload::{Details, Files, Place, Upload};
 use crate::local::disk;
+use crate::local::input::{Input, OnDisk};
 use crate::output::report::Report;
 use crate::output::terminal;
 use crate::output::time;
 use anyhow::{Context, Result, ensure};
-use newsstand_model::api::drafts::Commit;
+use newsstand_model::api::drafts::{Commit, Committed};
 use newsstand_model::api::files::FilePut;
 use newsstand_model::api::versioned::Uploaded;
 use newsstand_model::limits::FILE_BYTES;
@@ -72,34 +73,53 @@ impl Put {
         }
         let path = self.site_path(api)?;
         let route = file_route(&path)? + &query;
-        let bytes = disk::read(&self.file, FILE_BYTES)?;
-        if let Some(at) = self.at {
-            return self.schedule(api, path, &bytes, at);
+        match (Input::read(&self.file)?, self.at) {
+            (input, Some(at)) => self.schedule(api, &path, &input.on_disk()?, at),
+            (Input::Large(file), None) => self.put_large(api, &path, &file),
+            (Input::Small(bytes), None) => {
+                let route = with_note(&route, &self.note.resolve(api, Some(&self.file))?);
+                let reply = api.put(&route, &self.headers(), Body::Bytes(&bytes))?;
+                reply.report(describe(&path, &reply.parse()?))
+            }
         }
-        let route = with_note(&route, &self.note.resolve(api, Some(&self.file))?);
-        let reply = api.put(&route, &self.headers(), Body::Bytes(&bytes))?;
-        let FilePut { release, version, .. } = reply.parse()?;
-        reply.report(format!("Published {path} as {version} in release {release}."))
     }
 
-    /// Schedules a draft that merges this one file into the source that a put would go to.
-    fn schedule(&self, api: &Api, path: String, bytes: &[u8], at: Seconds) -> Result<Report> {
+    /// Only a draft can upload a file in chunks.
+    fn put_large(&self, api: &Api, path: &str, file: &OnDisk) -> Result<Report> {
+        let expires = self.ttl.map(|ttl| Seconds(time::now().0.saturating_add(ttl))).or(self.expires);
+        let (_, Committed { release, warnings, .. }) = self.merge(api, path, file, expires, &Commit::default())?;
+        let gone = || format!("{path} was published in release {release}, and has since expired or been removed.");
+        let put = FilePut { release, version: live::file(api, path)?.with_context(gone)?.version, warnings };
+        Report::new(&put, describe(path, &put))
+    }
+
+    fn schedule(&self, api: &Api, path: &str, file: &OnDisk, at: Seconds) -> Result<Report> {
         api.require_format(2, "Previews and schedules")?;
         let expires = self.ttl.map(|ttl| Seconds(at.0 + ttl)).or(self.expires);
         ensure!(expires.is_none_or(|expires| expires > at), "--expires must be later than --at.");
-        // A draft is uploaded from disk, and the bytes may have come from standard input.
-        let copy = tempfile::NamedTempFile::new().context("Cannot make a temporary file")?;
-        std::fs::write(&copy, bytes).context("Cannot write to a temporary file")?;
-        let (sha256, size) = disk::digest(copy.path())?;
-        let details = Arc::new(Details { place: Place::File(copy.path().into()), headers: self.headers(), expires });
+        let (id, committed) = self.merge(api, path, file, expires, &Commit { at: Some(at), ..Commit::default() })?;
+        let text = describe_schedule(&committed, &id).context("The Worker did not confirm the schedule.")?;
+        Report::new(Pending::new(&id, None, Some(&committed)), text)
+    }
 
-        let source = live::source_of(api, &path)?.unwrap_or_else(|| PUT_SOURCE.into());
+    /// Commits a draft that merges this one file into the source that a put would go to, and gives the draft's id too.
+    fn merge(
+        &self,
+        api: &Api,
+        path: &str,
+        file: &OnDisk,
+        expires: Option<Seconds>,
+        commit: &Commit,
+    ) -> Result<(String, Committed)> {
+        let (sha256, size) = disk::digest(file.path())?;
+        let details = Arc::new(Details { place: Place::File(file.path().into()), headers: self.headers(), expires });
+        let own_source = api.grant()?.and_then(|grant| grant.source.clone());
+        let source = live::source_of(api, path)?.or(own_source).unwrap_or_else(|| PUT_SOURCE.into());
         let files = Files::from(vec![Upload { path: path.into(), sha256, size, details }]);
         let note = self.note.resolve(api, Some(&self.file))?;
         let staged = Draft { merge: true, note, ..Draft::new(&files, &source) }.stage(api)?;
-        let committed = staged.commit(api, &Commit { at: Some(at), ..Commit::default() })?;
-        let text = describe_schedule(&committed, &staged.id).context("The Worker did not confirm the schedule.")?;
-        Report::new(Pending::new(&staged.id, None, Some(&committed)), text)
+        let committed = staged.commit(api, commit)?;
+        Ok((staged.id, committed))
     }
 
     fn headers(&self) -> Headers {
@@ -136,4 +156,8 @@ impl Put {
         }
         Ok(typed.into())
     }
+}
+
+fn describe(path: &str, FilePut { release, version, .. }: &FilePut) -> String {
+    format!("Published {path} as {version} in release {release}.")
 }

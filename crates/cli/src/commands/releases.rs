@@ -8,7 +8,6 @@ use crate::client::history::{self, Edition};
 use crate::client::live;
 use crate::output::report::{Report, name_of, table};
 use crate::output::time;
-use crate::problem::if_found;
 use anyhow::Result;
 use newsstand_model::api::Note;
 use newsstand_model::api::releases::{self, Change, Release, ReleaseList, RolledBack};
@@ -138,7 +137,7 @@ fn file_to_restore(api: &Api, text: &str, release: ReleaseId) -> Result<String> 
     let address = Address::parse(text);
     let exists = |path: &str| {
         let is_live = live::source_of(api, path)?.is_some();
-        let is_found = is_live || if_found(history::read(api, path, Edition::Release(release)))?.is_some();
+        let is_found = is_live || history::has(api, path, Edition::Release(release))?;
         Ok(is_found.then_some(()))
     };
     Ok(address.find(exists)?.map_or(address.decoded, |(file, ())| file))

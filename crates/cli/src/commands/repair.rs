@@ -25,7 +25,9 @@ impl Repair {
         let Findings { missing, orphaned, damaged, index_stale, applied, adopted, .. } = &findings;
         let mut lines = Vec::new();
         if !missing.is_empty() {
-            lines.push(format!("{} missing from KV, or damaged:", count(missing.len(), "file")));
+            // A large file is listed once for each of its lost chunks.
+            let files = missing.chunk_by(|a, b| a.path == b.path).count();
+            lines.push(format!("{} missing from KV, or damaged:", count(files, "file")));
             lines.extend(excerpt(missing.iter().map(|file| format!("{} ({})", file.path, file.key))));
         }
         if !orphaned.is_empty() {

@@ -8,14 +8,18 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+/// Opens a file, or standard input for `-`.
+pub fn open(file: &Path) -> Result<Box<dyn Read>> {
+    if file == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(file).with_context(|| format!("Cannot read {}", file.display()))?))
+}
+
 /// The bytes of a file, or of standard input for `-`.
 pub fn read(file: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let outcome = if file == Path::new("-") {
-        io::stdin().take(limit + 1).read_to_end(&mut bytes)
-    } else {
-        File::open(file).and_then(|opened| opened.take(limit + 1).read_to_end(&mut bytes))
-    };
+    let outcome = open(file)?.take(limit + 1).read_to_end(&mut bytes);
     outcome.with_context(|| format!("Cannot read {}", file.display()))?;
     check_size(file, bytes.len() as u64, limit)?;
     Ok(bytes)

@@ -9,7 +9,7 @@ use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::path::check_file;
 use newsstand_http::redirects::Redirects;
 use newsstand_model::format::keys::Digest;
-use newsstand_model::limits::{FILE_BYTES, RULES_BYTES};
+use newsstand_model::limits::{CHUNKED_FILE_BYTES, RULES_BYTES};
 use rayon::prelude::*;
 use std::path::Path;
 use walkdir::DirEntry;
@@ -58,7 +58,7 @@ impl Folder {
 /// The path on the site of a file that can be published.
 fn check(prefix: &str, relative: &Path, entry: &DirEntry) -> Result<Box<str>> {
     let file = entry.path();
-    disk::check_size(file, entry.metadata()?.len(), FILE_BYTES)?;
+    disk::check_size(file, entry.metadata()?.len(), CHUNKED_FILE_BYTES)?;
     let path = site_path(prefix, relative, file)?;
     check_rules(&path[prefix.len()..], file)?;
     Ok(path.as_str().into())

@@ -5,6 +5,7 @@ pub mod disk;
 pub mod document;
 pub mod folder;
 pub mod git;
+pub mod input;
 pub mod project;
 pub mod settings;
 pub mod snapshot;

@@ -30,7 +30,7 @@ pub struct Report {
     json: SpooledTempFile,
     text: String,
     /// A file to print in place of the text.
-    file: Option<Vec<u8>>,
+    file: Option<Box<dyn Read>>,
     finished: bool,
 }
 
@@ -43,10 +43,10 @@ impl Report {
         Ok(Self { json: line.into_inner()?, text: text.into(), file: None, finished: true })
     }
 
-    /// A report that prints a file: byte for byte to a pipe, and without control characters to a terminal.
-    pub fn file(json: impl Serialize, bytes: Vec<u8>) -> Result<Self> {
+    /// A report that prints a file: byte for byte to a pipe. A terminal is shown `text` instead.
+    pub fn file(json: impl Serialize, bytes: Box<dyn Read>, text: String) -> Result<Self> {
         if io::stdout().is_terminal() {
-            return Self::new(json, String::from_utf8_lossy(&bytes));
+            return Self::new(json, text);
         }
         Ok(Self { file: Some(bytes), ..Self::new(json, "")? })
     }
@@ -63,7 +63,7 @@ impl Report {
     pub fn print(self, style: Style) -> Result<ExitCode> {
         match self.file {
             _ if style == Style::Json => print(self.json),
-            Some(bytes) => print(bytes.as_slice()),
+            Some(bytes) => print(bytes),
             None => print_line(&printable(&self.text)),
         }?;
         Ok(ExitCode::from(if self.finished { 0 } else { 3 }))

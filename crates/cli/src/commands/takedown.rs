@@ -10,6 +10,7 @@ use crate::problem::Problem;
 use anyhow::Result;
 use newsstand_model::api::Note;
 use newsstand_model::api::takedowns::{NewTakedown, TakedownList};
+use newsstand_model::format::takedown::Names;
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -77,7 +78,7 @@ fn end(api: &Api, address: &Address, note: &Note) -> Result<Report> {
     let path = path.ok_or(Problem::new("not-found", absent))?;
     let reply = api.delete(&with_note(&format!("takedowns?path={}", escape(&path)), note))?;
     let mut others = takedowns.iter().filter(|other| other.path != path);
-    if let Some(other) = others.find(|other| other.covers([path.as_str()].into_iter())) {
+    if let Some(other) = others.find(|other| other.covers(&Names::new([path.as_str()]))) {
         terminal::warn(&format!("{path} is still down, because of the takedown of {}.", other.path));
     }
     reply.report(format!("Ended the takedown of {path}."))

@@ -135,9 +135,12 @@ impl<P: Platform> Site<P> {
         decide: impl Fn(&Files) -> T,
     ) -> T {
         loop {
-            let (held, needed, certainty) = (&self.segments, RefCell::default(), Cell::default());
+            let held = &self.segments;
+            let needed = RefCell::default();
+            let certainty = Cell::default();
             let files = Files { index, now: cx.began, unicode_forms: P::unicode_forms, held, read, needed, certainty };
-            let (decided, needed) = (decide(&files), files.needed.take());
+            let decided = decide(&files);
+            let needed = files.needed.take();
             if needed.is_empty() {
                 return decided;
             }

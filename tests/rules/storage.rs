@@ -1,6 +1,8 @@
 //! The Writer keeps KV under `budget.storage`, and clean-up frees room even when KV is full.
 
 use super::site::*;
+use std::cell::RefCell;
+use std::rc::Rc;
 
 const FILE_BYTES: usize = 100_000;
 const BUDGET: usize = 550_000;
@@ -47,7 +49,7 @@ fn clean_up_frees_a_full_namespace_although_a_write_is_waiting_for_room() {
         site.publish(&edition(n));
     }
     let deletes = site.kv_calls("delete");
-    let world = std::rc::Rc::downgrade(&site.world);
+    let world = Rc::downgrade(&site.world);
     site.fail_kv(move |call| {
         let calls = world.upgrade().unwrap().kv_calls.borrow().clone();
         call.starts_with("put") && calls.iter().filter(|call| call.starts_with("delete")).count() == deletes
@@ -56,4 +58,22 @@ fn clean_up_frees_a_full_namespace_although_a_write_is_waiting_for_room() {
     assert_ne!(site.api("POST", "repair", json!({ "apply": true })).status, 200);
     site.advance(4 * HOUR);
     assert_eq!(site.isolate_at(1).served(&["/x.txt"]), ["404"]);
+}
+
+#[test]
+fn a_crowd_of_uploads_takes_only_some_of_the_writers_six_connections() {
+    let site = Site::new();
+    let files: Vec<_> = (0..50).map(|n| (format!("/{n}.txt"), n.to_string())).collect();
+    let opened = site.must("POST", "drafts", json!({ "files": manifest(&files) }));
+    let began = Rc::new(RefCell::new(Vec::new()));
+    let world = Rc::downgrade(&site.world);
+    let times = began.clone();
+    site.fail_kv(move |call| {
+        times.borrow_mut().extend(call.starts_with("put").then(|| world.upgrade().unwrap().now()));
+        false
+    });
+    let draft = opened["draft"].text();
+    let uploads = files.iter().map(|(path, text)| api("PUT", &format!("drafts/{draft}/files{path}"), text));
+    assert!(site.send_together(uploads).iter().all(|reply| reply.status == 200));
+    assert_eq!(began.borrow().chunk_by(|a, b| a == b).map(<[_]>::len).max(), Some(4));
 }

@@ -11,7 +11,8 @@
 //! const LIMIT: Key<Json<u32>> = Key::fixed("limit");
 //!
 //! Simulation::run(async |simulation| {
-//!     let (runtime, cache) = (simulation.location(0), ModuleCache::default());
+//!     let runtime = simulation.location(0);
+//!     let cache = ModuleCache::default();
 //!     runtime.put("limit", b"25", "null").await?;
 //!     assert_eq!(cache.get(&runtime, &LIMIT).await?.0, 25);
 //!

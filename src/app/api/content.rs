@@ -107,7 +107,8 @@ impl<P: Platform> Api<'_, P> {
     /// then need not ask the Writer for each file, unless its token is confined.
     async fn listed_version(&self, path: &str) -> Option<File> {
         self.caller.as_ref().filter(|caller| !caller.grant.is_confined())?;
-        let (listed, index) = (self.url.parameter("listed")?, self.index().await.ok()?);
+        let listed = self.url.parameter("listed")?;
+        let index = self.index().await.ok()?;
         let mut read = Default::default();
         let Listed { file, .. } =
             self.app.site.with_files(self.cx, &index, &mut read, |files| files.find(path)).await?;

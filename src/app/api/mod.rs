@@ -134,7 +134,8 @@ impl<'a, P: Platform> Api<'a, P> {
     /// arrive together share one request for it.
     async fn catch_up(&self, key: String, Revision(revision): Revision) -> Result<()> {
         let (App { site, config, .. }, cx) = (self.app, self.cx);
-        let (pointers, pointer) = (site.versioned.pointers(), Key::new(key));
+        let pointers = site.versioned.pointers();
+        let pointer = Key::new(key);
         let is_current = match pointer.as_str() {
             keys::INDEX => site.index.revision() >= revision || site.index.check(cx, 0).await,
             keys::CONFIG => config.revision(&CONFIG) >= revision || config.check(cx, &CONFIG, 0).await,

@@ -13,7 +13,8 @@ use newsstand_model::wire::call;
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn create_token(&self) -> Result<Response<P>> {
         let request: NewToken = self.document(DOCUMENT_BYTES).await?;
-        let (name, text) = (request.name.clone(), token::mint(&self.cx.platform.random()));
+        let name = request.name.clone();
+        let text = token::mint(&self.cx.platform.random());
         let hash = token::hash(&text).ok_or_else(|| Code::Unavailable.because("No token could be made."))?;
         self.ask(&call::CreateToken { token: request, hash }).await?;
         Ok(reply(201, &TokenCreated { name, token: text }))

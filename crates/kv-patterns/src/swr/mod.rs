@@ -13,7 +13,8 @@
 //! const LIFETIME: Lifetime = Lifetime { fresh: 10_000, stale: 3_600_000 };
 //!
 //! Simulation::run(async |simulation| {
-//!     let (runtime, cache) = (simulation.location(0), Swr::default());
+//!     let runtime = simulation.location(0);
+//!     let cache = Swr::default();
 //!     let render = |text: &'static str| move || async move { Ok(text.into()) };
 //!     assert_eq!(*cache.get(&runtime, "news", LIFETIME, render("old")).await?, *b"old");
 //!

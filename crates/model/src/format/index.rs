@@ -193,7 +193,8 @@ impl Scheduled {
         for layer in layers.iter_mut().filter(|layer| is_own(layer) && !self.merge) {
             layer.assets_until = Some(Seconds::of(self.at.millis() + assets_life));
         }
-        let (source, table) = (self.source.clone(), self.table.clone());
+        let source = self.source.clone();
+        let table = self.table.clone();
         layers.insert(0, Layer { source, table, modified: self.at, fallbacks, ..Layer::default() });
     }
 }

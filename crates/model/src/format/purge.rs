@@ -103,7 +103,8 @@ fn drop_redundant(marks: &mut Vec<Mark>, now: u64) {
 /// While `marks` is over a limit, merges its oldest soft marks, or its oldest hard ones, into one that covers them
 /// all. The marks made `now` are left alone.
 fn fold(marks: &mut Vec<Mark>, soft: bool, now: u64) {
-    let (mut count, mut bytes) = (marks.len(), marks.iter().map(|mark| mark.scope.name().len()).sum::<usize>());
+    let mut count = marks.len();
+    let mut bytes = marks.iter().map(|mark| mark.scope.name().len()).sum::<usize>();
     let mut merged: Option<Mark> = None;
     marks.retain(|mark| {
         if mark.soft != soft || mark.at == now || (count <= MAX_MARKS && bytes <= MAX_NAME_BYTES) {
@@ -137,10 +138,14 @@ mod tests {
 
     #[test]
     fn folding_and_replacing_lose_no_purge_and_reopen_no_window() {
-        let (mut marks, mut purges, mut random, mut at) = (Vec::new(), Vec::new(), fastrand::Rng::with_seed(1), 0);
+        let mut marks = Vec::new();
+        let mut purges = Vec::new();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut at = 0;
         for _ in 0..40 {
             at += random.u64(1..WINDOW / 2);
-            let (soft, count) = (random.bool(), random.usize(1..400));
+            let soft = random.bool();
+            let count = random.usize(1..400);
             let scopes: Vec<_> = (0..count).map(|_| Scope::Path(format!("/{}", random.u32(..9000)))).collect();
             add(&mut marks, &scopes, at, soft);
             purges.extend(scopes.into_iter().step_by(20).map(|scope| (scope, at, soft)));

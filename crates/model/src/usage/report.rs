@@ -26,14 +26,16 @@ const FREE: Quota = Quota {
 };
 
 pub fn report(writer: &Counts, ledger: &Counts, now: Millis) -> Usage {
-    let (this_day, counts_of) = (now / DAY, |day| DayCounts::of([writer, ledger], day));
+    let this_day = now / DAY;
+    let counts_of = |day| DayCounts::of([writer, ledger], day);
     let days: Vec<_> =
         (this_day.saturating_sub(DAYS - 1)..=this_day).map(|day| describe(day, &counts_of(day))).collect();
     let today = describe(this_day, &counts_of(this_day));
     let storage_bytes = writer.storage_bytes + ledger.storage_bytes;
 
     let forecast = |used, quota| runs_out(used, quota, now).filter(|_| writer.plan == Plan::Free);
-    let (objects, free_objects) = (&today.durable_objects, FREE.durable_objects);
+    let objects = &today.durable_objects;
+    let free_objects = FREE.durable_objects;
     let runs_out = RunsOut {
         requests: forecast(today.requests, FREE.requests),
         reads: forecast(today.reads, FREE.reads),
@@ -75,7 +77,8 @@ pub fn report(writer: &Counts, ledger: &Counts, now: Millis) -> Usage {
 }
 
 fn describe(day: u64, counts: &DayCounts) -> Day {
-    let (mut writes_by_cause, mut bypasses_by_reason) = (BTreeMap::new(), BTreeMap::new());
+    let mut writes_by_cause = BTreeMap::new();
+    let mut bypasses_by_reason = BTreeMap::new();
     let mut variants = BTreeMap::<String, BTreeMap<String, u64>>::new();
     writes_by_cause.extend(WRITES.map(|cause| (cause.into(), counts.get(cause))));
     bypasses_by_reason.extend(counts.family(BYPASS).map(|(reason, count)| (reason.into(), count)));
@@ -114,7 +117,8 @@ fn describe(day: u64, counts: &DayCounts) -> Day {
 
 /// The Unix second at which today's pace would spend the quota, if that is before it resets.
 fn runs_out(used: u64, quota: u64, now: Millis) -> Option<u64> {
-    let (midnight, elapsed) = (now - now % DAY, (now % DAY).max(HOUR));
+    let midnight = now - now % DAY;
+    let elapsed = (now % DAY).max(HOUR);
     let lasts = (elapsed * quota).checked_div(used)?;
     (lasts < DAY).then(|| (midnight + lasts).max(now) / 1000)
 }
@@ -178,7 +182,8 @@ mod tests {
 
     #[test]
     fn the_objects_rows_add_up_and_are_warned_of_on_the_free_plan() {
-        let (writer, ledger) = (today(&[(ROWS_WRITTEN, 20_000)]), today(&[(ROWS_WRITTEN, 30_000), (REQUESTS, 9)]));
+        let writer = today(&[(ROWS_WRITTEN, 20_000)]);
+        let ledger = today(&[(ROWS_WRITTEN, 30_000), (REQUESTS, 9)]);
         let usage = report(&writer, &ledger, MORNING);
         assert_eq!(usage.today.durable_objects, ObjectUsage { requests: 9, rows_read: 0, rows_written: 50_000 });
         assert_eq!(usage.runs_out.rows_written, Some((MORNING + 6 * HOUR) / 1000));

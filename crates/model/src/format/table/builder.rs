@@ -161,7 +161,8 @@ impl<'a> TableBuilder<'a> {
     /// Saves records as one segment if they fit, and otherwise as several of about equal size.
     fn split(&self, records: Vec<Record>) -> Result<Vec<SegmentRef>> {
         let size = |(path, file): &Record| record_bytes(path, file.as_ref());
-        let (total, limit) = (records.iter().map(size).sum::<usize>(), self.store.sizes().segment);
+        let total = records.iter().map(size).sum::<usize>();
+        let limit = self.store.sizes().segment;
         let share = if total <= limit { total } else { total.div_ceil(total.div_ceil(limit * 3 / 4)) };
         let mut bytes = 0;
         let is_last = |record: &Record| {

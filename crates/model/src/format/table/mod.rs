@@ -105,7 +105,8 @@ impl Table {
     ) -> Sorted<'a, Record> {
         let read =
             |segment: &Segment, first: &str| -> Sorted<Record> { Box::new(segment.records(first).map(|r| Ok(r?))) };
-        let (skipped, from) = (self.segments.partition_point(|segment| *segment.last < *first), first.to_owned());
+        let skipped = self.segments.partition_point(|segment| *segment.last < *first);
+        let from = first.to_owned();
         let beneath = self.segments.iter().skip(skipped).filter(move |segment| wanted(segment));
         let beneath = beneath.flat_map(move |segment| match segments.load(segment) {
             Ok(segment) => read(&segment, &from),

@@ -52,11 +52,15 @@ fn any_file(random: &mut Rng) -> File {
 #[test]
 fn a_table_agrees_with_a_map_through_any_edits() {
     for seed in 0..20 {
-        let (mut random, store) = (Rng::with_seed(seed), Memory::default());
-        let (mut table, mut map) = (Table::default(), BTreeMap::new());
+        let mut random = Rng::with_seed(seed);
+        let store = Memory::default();
+        let mut table = Table::default();
+        let mut map = BTreeMap::new();
         for _ in 0..12 {
-            let (old_table, old_map) = (table.clone(), map.clone());
-            let (mut builder, removals) = (TableBuilder::new(&store, &table).unwrap(), random.choice([0.0, 0.3, 1.0]));
+            let old_table = table.clone();
+            let old_map = map.clone();
+            let mut builder = TableBuilder::new(&store, &table).unwrap();
+            let removals = random.choice([0.0, 0.3, 1.0]);
             for _ in 0..random.choice([1, 10, 900]).unwrap() {
                 let path = format!("/é{}", random.u32(..200));
                 let file = (Some(random.f64()) >= removals).then(|| any_file(&mut random));
@@ -85,10 +89,12 @@ fn a_table_agrees_with_a_map_through_any_edits() {
 
 #[test]
 fn one_edit_of_a_large_table_writes_no_segment_and_its_diff_reads_one() {
-    let (mut random, store) = (Rng::with_seed(1), Memory::default());
+    let mut random = Rng::with_seed(1);
+    let store = Memory::default();
     let mut builder = TableBuilder::new(&store, &Table::default()).unwrap();
     (0..1000).for_each(|n| builder.set(format!("/{n:04}"), Some(any_file(&mut random))).unwrap());
-    let (old, saved) = (builder.finish().unwrap(), store.segments.borrow().len());
+    let old = builder.finish().unwrap();
+    let saved = store.segments.borrow().len();
     let mut builder = TableBuilder::new(&store, &old).unwrap();
     builder.set("/0500".into(), None).unwrap();
     let new = builder.finish().unwrap();
@@ -101,7 +107,8 @@ fn one_edit_of_a_large_table_writes_no_segment_and_its_diff_reads_one() {
 fn a_damaged_segment_never_panics_or_names_bytes_outside_its_pack() {
     let mut random = Rng::with_seed(2);
     let records: Vec<_> = (0..20).map(|n| (format!("/{n:02}"), Some(any_file(&mut random)))).collect();
-    let (whole, mut refused) = (Segment::encode(&records), 0);
+    let whole = Segment::encode(&records);
+    let mut refused = 0;
     for _ in 0..5000 {
         let mut bytes = whole.bytes().to_vec();
         for _ in 0..random.usize(1..8) {

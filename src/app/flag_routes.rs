@@ -93,8 +93,9 @@ impl<P: Platform> App<P> {
         if (may_have_session || visit.request.header("authorization").is_some())
             && let Ok(Some(visitor)) = Box::pin(self.visitor(cx, visit.request, Freshness::Window)).await
         {
+            let targeting_key = visitor.targeting_key().into();
             context.extend(visitor.session.claims);
-            context.insert("targetingKey".into(), visitor.session.subject.into());
+            context.insert("targetingKey".into(), targeting_key);
         }
         context
     }
@@ -113,10 +114,19 @@ pub fn request_context(request: &impl Incoming, cookies: &str, url: Url, path: O
     context
 }
 
+/// The id that a browser's cookies give it.
+pub fn visitor_id(cookies: &str) -> Option<&str> {
+    cookie::values(cookies, VISITOR_COOKIE).find(|id| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+/// The `Set-Cookie` field that gives a browser this id.
+pub fn visitor_cookie(url: Url, id: &str) -> String {
+    cookie::set(url, VISITOR_COOKIE, id, "/", VISITOR_LIFE_S)
+}
+
 fn visitor_context(cookies: &str) -> Claims {
-    let is_id = |id: &&str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let mut context = Claims::new();
-    add(&mut context, "targetingKey", cookie::values(cookies, VISITOR_COOKIE).find(is_id));
+    add(&mut context, "targetingKey", visitor_id(cookies));
     context
 }
 
@@ -157,7 +167,7 @@ impl Choice<'_> {
             overlay.headers.0.push(("newsstand-variant".into(), self.labels.join(", ")));
         }
         if let Some(id) = &self.new_id {
-            overlay.headers.0.push(("set-cookie".into(), cookie::set(url, VISITOR_COOKIE, id, "/", VISITOR_LIFE_S)));
+            overlay.headers.0.push(("set-cookie".into(), visitor_cookie(url, id)));
         }
         overlay.status = self.variant.and_then(Variant::status);
         overlay.replaces_page = self.variant.is_some();

@@ -33,6 +33,12 @@ impl<P: Platform> Response<P> {
         self
     }
 
+    /// Adds a `Set-Cookie` field to any that it has.
+    pub fn with_cookie(mut self, field: String) -> Self {
+        self.headers.0.push(("set-cookie".into(), field));
+        self
+    }
+
     pub fn wrong_method(allowed: &str) -> Self {
         Self::from(Code::Method.because(format!("This path takes {allowed}."))).with("allow", allowed)
     }

@@ -3,9 +3,10 @@
 use super::App;
 use crate::isolate::context::Context;
 use crate::session::{Freshness, Visitor};
-use newsstand_http::url::escape;
+use newsstand_http::path::api_route;
+use newsstand_http::url::{Url, escape, with_query};
 use newsstand_model::error::Result;
-use newsstand_model::ports::Platform;
+use newsstand_model::ports::{Incoming, Platform};
 
 impl<P: Platform> App<P> {
     /// The visitor, if their session has not been ended: by a logout, or by a change to the login that began it.
@@ -29,4 +30,11 @@ pub fn to_login_page(page: &str, next: &str) -> String {
     let (page, fragment) = page.split_at_checked(page.find('#').unwrap_or(page.len())).unwrap_or_default();
     let separator = if page.contains('?') { '&' } else { '?' };
     format!("{page}{separator}next={}{fragment}", escape(next))
+}
+
+/// The path and query of the page that a request for `url` came from, if that is one of the site's.
+pub fn referring_page(request: &impl Incoming, url: Url) -> Option<String> {
+    let referer = request.header("referer")?;
+    let page = Url::split(&referer).filter(|page| page.host == url.host && api_route(page.path).is_none())?;
+    Some(with_query(page.path, page.query))
 }

@@ -16,7 +16,7 @@ use newsstand_http::headers::{Headers, bearer};
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::index::Index;
 use newsstand_model::format::keys::Digest;
-use newsstand_model::format::login::Login;
+use newsstand_model::format::login::{Assurance, Login, Oidc};
 use newsstand_model::format::routes::Demand;
 use newsstand_model::format::session::{COOKIE, LOGOUT_REVISION, Session, StoredSession};
 use newsstand_model::guesses::GuessLimiter;
@@ -57,6 +57,23 @@ pub struct Ticket {
     /// For a session that began at the site's own login, a keyed digest of the password or of the provider's issuer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential: Option<String>,
+    #[serde(default, skip_serializing_if = "LoginFacts::is_empty")]
+    pub facts: LoginFacts,
+}
+
+/// What the site's own login found out, and later requests need.
+#[derive(Default, Serialize, Deserialize)]
+pub struct LoginFacts {
+    /// Lets a change to `allow` or `trust_email` be judged as it would be at a login.
+    pub assurance: Option<Assurance>,
+    /// What flags split on in place of the subject. A shared password says nothing of who the visitor is.
+    pub targeting_key: Option<String>,
+}
+
+impl LoginFacts {
+    fn is_empty(&self) -> bool {
+        self.assurance.is_none() && self.targeting_key.is_none()
+    }
 }
 
 impl Ticket {
@@ -76,6 +93,7 @@ pub struct Visitor {
     issued: Millis,
     carrier: Carrier,
     credential: Option<String>,
+    facts: LoginFacts,
 }
 
 pub fn id_of(token: &str) -> String {
@@ -87,8 +105,16 @@ impl Visitor {
     pub fn of<P: Platform>(cx: &Context<P>, request: &P::Request) -> Result<Option<Self>> {
         let signer = Signer::new(&cx.platform)?;
         let read = |token: &str, carrier| {
-            let Ticket { issued, session, credential, .. } = Ticket::decode(signer.verify(Purpose::Token, token)?)?;
-            (cx.began / 1000 < session.expires).then(|| Self { id: id_of(token), session, issued, carrier, credential })
+            let Ticket { issued, session, credential, facts, .. } =
+                Ticket::decode(signer.verify(Purpose::Token, token)?)?;
+            (cx.began / 1000 < session.expires).then(|| Self {
+                id: id_of(token),
+                session,
+                issued,
+                carrier,
+                credential,
+                facts,
+            })
         };
         let from_cookie =
             || cookie::values(&request.header("cookie")?, COOKIE).find_map(|token| read(token, Carrier::Cookie));
@@ -106,9 +132,20 @@ impl Visitor {
     /// Whether `login` would still let this visitor in: by the same password, or the same provider and `allow`.
     pub fn is_current<P: Platform>(&self, platform: &P, login: &Login) -> bool {
         let (Ok(signer), Some(held)) = (Signer::new(platform), &self.credential) else { return false };
-        let oidc = login.oidc.as_ref().filter(|oidc| oidc.allows(&self.session.subject));
+        let address = &self.session.subject;
+        let admits = |oidc: &&Oidc| match &self.facts.assurance {
+            Some(assurance) => oidc.admit(address, assurance).is_ok(),
+            // An earlier build made the token.
+            None => oidc.allows(address),
+        };
+        let oidc = login.oidc.as_ref().filter(admits);
         oidc.is_some_and(|oidc| signer.issuer(oidc) == *held)
             || login.password.as_ref().is_some_and(|name| signer.stored_password(platform, name).as_ref() == Some(held))
+    }
+
+    /// Who the visitor is to a flag.
+    pub fn targeting_key(&self) -> &str {
+        self.facts.targeting_key.as_ref().unwrap_or(&self.session.subject)
     }
 
     /// A required claim must equal the session's, or be one of them if the session has a list.

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use newsstand_http::headers::Headers;
 use newsstand_model::error::{Code, Problem, Result};
-use newsstand_model::format::login::{Oidc, is_secure};
+use newsstand_model::format::login::{Assurance, Oidc, is_secure};
 use newsstand_model::format::session::Claims;
 use newsstand_model::json;
 use newsstand_model::limits::{HOUR, MINUTE};
@@ -29,6 +29,22 @@ const LEEWAY: Millis = MINUTE;
 #[derive(Default)]
 pub struct Discovery(RefCell<Option<(Millis, Rc<Claims>)>>);
 
+/// Whether the provider may log in the account that it remembers, without a question.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Prompt {
+    IfNeeded,
+    Always,
+}
+
+/// Someone whom the provider has logged in, and the settings admit.
+pub struct Account {
+    /// In lower case.
+    pub address: String,
+    pub assurance: Assurance,
+    /// Those that `claims` asks for.
+    pub claims: Claims,
+}
+
 /// One login, from the redirect to the provider until its callback.
 pub struct Flow<'a, P> {
     pub platform: &'a P,
@@ -43,7 +59,7 @@ pub struct Flow<'a, P> {
 
 impl<P: Platform> Flow<'_, P> {
     /// Where to send the browser.
-    pub async fn authorization_url(&self) -> Result<String> {
+    pub async fn authorization_url(&self, prompt: Prompt) -> Result<String> {
         self.client_secret()?;
         let provider = self.provider().await?;
         // Okta and Dex send a claim such as `groups` only for the scope of the same name.
@@ -54,7 +70,7 @@ impl<P: Platform> Flow<'_, P> {
                 scopes.push(scope);
             }
         }
-        let query = form(&[
+        let mut query = form(&[
             ("response_type", "code"),
             ("client_id", &self.settings.client_id),
             ("redirect_uri", &self.redirect_uri),
@@ -64,13 +80,17 @@ impl<P: Platform> Flow<'_, P> {
             ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(self.verifier()))),
             ("code_challenge_method", "S256"),
         ]);
+        if prompt == Prompt::Always {
+            // Every provider must support `login` (OpenID Connect Core, section 15.1), but Google does not document it.
+            query += if self.settings.is_google() { "&prompt=select_account" } else { "&prompt=login" };
+        }
         let endpoint = endpoint(&provider, "authorization_endpoint")?;
         Ok([endpoint, if endpoint.contains('?') { "&" } else { "?" }, &query].concat())
     }
 
-    /// Exchanges the callback's code for the visitor's verified and allowed address, and the claims to keep.
+    /// Exchanges the callback's code for the visitor's account.
     /// `issuer` is the callback's `iss` parameter (RFC 9207).
-    pub async fn finish(&self, code: &str, issuer: Option<&str>) -> Result<(String, Claims)> {
+    pub async fn finish(&self, code: &str, issuer: Option<&str>) -> Result<Account> {
         let provider = self.provider().await?;
         if issuer.is_some_and(|issuer| text(&provider, "issuer") != Some(issuer)) {
             return Err(failed("sent the browser back under another issuer's name"));
@@ -79,9 +99,9 @@ impl<P: Platform> Flow<'_, P> {
         let mut claims = self.id_token(&provider, &tokens)?;
 
         // Many providers keep the ID token small, and give the rest only from the UserInfo endpoint.
-        let is_partial =
-            verified_address(&claims).is_none() || self.settings.claims.iter().any(|name| !claims.contains_key(name));
-        let mut address = verified_address(&claims);
+        let mut email = Email::of(&claims);
+        let is_partial = !email.as_ref().is_some_and(|email| email.is_verified || self.settings.trust_email)
+            || self.settings.claims.iter().any(|name| !claims.contains_key(name));
         if let Some(token) =
             text(&tokens, "access_token").filter(|_| is_partial && provider.contains_key("userinfo_endpoint"))
         {
@@ -90,17 +110,20 @@ impl<P: Platform> Flow<'_, P> {
             if more.get("sub") != claims.get("sub") {
                 return Err(failed("described another user than the one who logged in"));
             }
-            address = address.or_else(|| verified_address(&more));
+            if !email.as_ref().is_some_and(|email| email.is_verified) {
+                email = Email::of(&more).or(email);
+            }
             more.append(&mut claims);
             claims = more;
         }
 
-        let address = address.ok_or_else(|| Code::Forbidden.because("Your account has no verified email address."))?;
-        if !self.settings.allows(&address) {
-            return Err(Code::Forbidden.because(format!("{address} is not allowed to log in to this site.")));
-        }
+        let Email { address, is_verified } =
+            email.ok_or_else(|| Code::Forbidden.because("Your account has no verified email address."))?;
+        let hosted_domain = text(&claims, "hd").filter(|_| self.settings.is_google()).map(str::to_ascii_lowercase);
+        let assurance = Assurance { is_verified, hosted_domain };
+        self.settings.admit(&address, &assurance).map_err(|reason| Code::Forbidden.because(reason))?;
         claims.retain(|name, _| self.settings.claims.contains(name));
-        Ok((address, claims))
+        Ok(Account { address, assurance, claims })
     }
 
     async fn exchange(&self, provider: &Claims, code: &str) -> Result<Claims> {
@@ -229,10 +252,18 @@ fn endpoint<'a>(provider: &'a Claims, name: &str) -> Result<&'a str> {
     text(provider, name).filter(|url| is_secure(url)).ok_or_else(|| failed(&format!("has no https {name}")))
 }
 
-/// The address in lower case, if the provider vouches for it. Microsoft does so with `xms_edov`.
-fn verified_address(claims: &Claims) -> Option<String> {
-    let is_true = |name| claims.get(name).is_some_and(|value| value == true || value == "true");
-    text(claims, "email").filter(|_| is_true("email_verified") || is_true("xms_edov")).map(str::to_ascii_lowercase)
+struct Email {
+    address: String,
+    is_verified: bool,
+}
+
+impl Email {
+    /// Both members come from one reply, so that no reply vouches for another's address. Microsoft uses `xms_edov`.
+    fn of(reply: &Claims) -> Option<Self> {
+        let is_true = |name| reply.get(name).is_some_and(|value| value == true || value == "true");
+        let is_verified = is_true("email_verified") || is_true("xms_edov");
+        Some(Self { address: text(reply, "email")?.to_ascii_lowercase(), is_verified })
+    }
 }
 
 fn form(fields: &[(&str, &str)]) -> String {

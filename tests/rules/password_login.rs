@@ -4,6 +4,7 @@ use super::site::*;
 use newsstand_http::url::escape;
 
 const PASSWORD: &str = "crème & brûlée+1";
+const BROWSER: (&str, &str) = ("accept", "text/html");
 const PERIOD: Millis = 15 * MINUTE;
 
 fn use_secret(site: &Site, secret: &str) {
@@ -110,9 +111,8 @@ fn an_address_has_ten_guesses_across_isolates_which_write_nothing_and_soon_stop_
 #[test]
 fn guesses_from_many_addresses_are_limited_too_and_a_browser_that_has_logged_in_before_still_can() {
     let site = start();
-    let set = site.send(form(PASSWORD)).headers.0;
-    let known =
-        set.iter().find(|(_, value)| value.starts_with("newsstand-known=")).unwrap().1.split(';').next().unwrap();
+    let login = site.send(form(PASSWORD));
+    let known = login.sets_cookie("newsstand-known").unwrap().split(';').next().unwrap();
     let isolates = [site.clone(), site.isolate_at(1)];
     let guess = |n: usize| isolates[n % 2].send(form("wrong").with("cf-connecting-ip", &format!("198.51.100.{n}")));
     let replies: Vec<_> = (0..170).map(guess).collect();
@@ -139,4 +139,68 @@ fn a_login_that_cannot_work_says_why() {
         reply.assert_problem(400, "invalid", reason);
         assert_lacks(&reply.text, "hunter2");
     }
+}
+
+#[test]
+fn a_login_leaves_a_visitor_in_their_variant_and_so_does_the_next() {
+    let site = start();
+    let routes = json!([{ "path": "/", "flag": "home", "variants": { "b": { "rewrite": "/b.txt" } } }]);
+    site.set_settings(json!({ "login": { "password": "SITE_PASSWORD" }, "routes": routes }));
+    site.publish(&[("/index.html", "a"), ("/b.txt", "b")]);
+    let home = json!({
+        "state": "ENABLED", "variants": { "a": "a", "b": "b" }, "defaultVariant": "a",
+        "targeting": { "fractional": [["a", 50], ["b", 50]] }, "metadata": { "public": true },
+    });
+    site.must("PUT", "config", json!({ "flags": { "home": home } }));
+    let variant = |cookie: &str| {
+        let page = site.get_with("/", &[("cookie", cookie)]).text;
+        let evaluation = Request::new("POST", "/_newsstand/ofrep/v1/evaluate/flags/home").with("cookie", cookie);
+        assert_eq!(site.must_send(evaluation)["variant"], page);
+        page
+    };
+    let mut drawn = String::new();
+    for n in 0..20 {
+        // Half of the browsers meet the split first, and half the login.
+        let first = if n % 2 == 0 { site.get("/") } else { site.send(form(PASSWORD)) };
+        let visitor = first.sets_cookie("newsstand-visitor").unwrap().split(';').next().unwrap();
+        let own = variant(visitor);
+        let later = site.send(form(PASSWORD).with("cookie", visitor));
+        assert_eq!([variant(&first.cookie()), variant(&later.cookie())], [&*own, &*own]);
+        drawn += &own;
+    }
+    assert!(drawn.contains('a') && drawn.contains('b'), "{drawn}");
+}
+
+#[test]
+fn a_member_who_is_logged_in_goes_straight_on_unless_they_ask_for_the_form() {
+    let site = start();
+    let other = site.neighbour();
+    let cookie = site.send(form(PASSWORD)).cookie();
+    let visit = |query| other.get_with(&format!("/_newsstand/login?next=/members/a{query}"), &[("cookie", &cookie)]);
+    assert_eq!(visit("").summary(), "303 /members/a");
+    assert_contains(&visit("&again=1").text, "type=\"password\"");
+    // A strict route knows of the logout before KV does, and would send the browser back at once.
+    site.send(Request::new("DELETE", "/_newsstand/session").with("cookie", &cookie));
+    assert_contains(&visit("").text, "type=\"password\"");
+}
+
+#[test]
+fn a_form_that_is_sent_after_the_session_has_expired_links_to_the_login_and_back() {
+    let site = start();
+    let cookie = site.send(form(PASSWORD)).cookie();
+    site.advance(DAY + SECOND);
+    let send = |referer: &str| {
+        let headers = [BROWSER, ("cookie", &cookie), ("referer", referer)];
+        let reply = site.send(Request::new("POST", "/members/save").with_all(&headers).body("text=hello"));
+        assert_eq!(reply.status, 401);
+        reply.links()
+    };
+    let own_page = format!("{SITE}/members/a?b=1");
+    assert_eq!(send(&own_page), ["/_newsstand/login?next=%2Fmembers%2Fa%3Fb%3D1", "/"]);
+    assert_eq!(send("https://other.test/a"), ["/_newsstand/login?next=%2F", "/"]);
+    let routes = json!([{ "path": "/members/*", "private": true }]);
+    site.set_settings(json!({ "routes": routes, "login_page": "https://app.test/in?from=site" }));
+    assert_eq!(send(&own_page), ["https://app.test/in?from=site&next=%2Fmembers%2Fa%3Fb%3D1", "/"]);
+    site.set_settings(json!({ "routes": routes }));
+    assert_eq!(send(&own_page), ["/"]);
 }

@@ -139,6 +139,22 @@ fn a_browser_with_a_used_or_expired_link_goes_to_the_login_page_or_straight_on_i
 }
 
 #[test]
+fn a_link_that_is_no_good_says_why() {
+    for (settings, has_form) in [(json!({}), false), (json!({ "login": { "password": "SITE_PASSWORD" } }), true)] {
+        let site = Site::new();
+        site.set_settings(settings);
+        let session = login(&site);
+        site.send(link(&session));
+        for (wait, reason) in [(0, "This login link has been used."), (121 * SECOND, "is not valid, or has expired.")] {
+            site.advance(wait);
+            let page = site.send(link_to(&session, "/members/").with("accept", "text/html"));
+            assert_eq!((page.status, page.text.contains(r#"name="next" value="/members/""#)), (401, has_form));
+            assert_contains(&page.text, reason);
+        }
+    }
+}
+
+#[test]
 fn repeats_of_a_login_link_or_a_logout_cost_each_isolate_one_call_to_the_writer() {
     let site = Site::new();
     let other = site.neighbour();

@@ -14,8 +14,8 @@ mod variant;
 use kv_patterns::module_cache::Record;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
-pub use targeting::Reads;
 use targeting::{Compiler, Rule};
+pub use targeting::{Mentions, Reads};
 
 pub const CONFIG_BYTES: u64 = 256 * 1024;
 pub const REQUEST_BYTES: u64 = 16 * 1024;

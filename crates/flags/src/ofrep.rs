@@ -14,7 +14,7 @@ pub struct Ask<'a> {
     pub body: &'a [u8],
     /// Whether the caller may see more than public flags.
     pub trusted: bool,
-    /// A verified session's subject and claims, which override the request's context.
+    /// A verified session's targeting key and claims, which override the request's context.
     pub session: Option<(&'a str, &'a Object)>,
     /// What the request itself tells of the visitor, for members that its context lacks.
     pub defaults: Option<&'a Object>,
@@ -94,9 +94,9 @@ fn context(ask: &Ask) -> Result<Object, String> {
     let body = if ask.body.is_empty() { b"{}" } else { ask.body };
     let mut context = ask.defaults.cloned().unwrap_or_default();
     context.extend(take_object(&mut parse_object("request", body, REQUEST_BYTES)?, "context")?);
-    if let Some((subject, claims)) = ask.session {
+    if let Some((targeting_key, claims)) = ask.session {
         context.extend(claims.clone());
-        context.insert("targetingKey".into(), subject.into());
+        context.insert("targetingKey".into(), targeting_key.into());
     }
     if !has_valid_targeting_key(&context) {
         return Err("\"targetingKey\" must be a string.".into());

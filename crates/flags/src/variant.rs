@@ -1,7 +1,7 @@
 //! Which variant of a flag a context gets. OFREP and flag routes both decide it here, so they always agree.
 
 use super::targeting::{Evaluator, Rule};
-use super::{Config, Flag, Member, Object, Reads};
+use super::{Config, Flag, Member, Mentions, Object, Reads};
 use serde_json::Value;
 
 pub(super) struct Resolution<'a> {
@@ -51,6 +51,15 @@ impl Config {
     /// What the flag's variant can depend on. A constant, and a missing or disabled flag, depend on nothing.
     pub fn reads(&self, key: &str) -> Reads {
         if let Some(Member::Flag(flag)) = self.members.get(key) { flag.reads } else { Reads::default() }
+    }
+
+    /// What the flags' rules say about an attribute. A disabled flag counts, since it may be enabled at any time.
+    pub fn mentions(&self, attribute: &str) -> Mentions {
+        let rules = self.members.values().filter_map(|member| match member {
+            Member::Flag(flag) => flag.targeting.as_ref(),
+            Member::Constant(_) => None,
+        });
+        Mentions::of(attribute, rules)
     }
 
     /// Whether there is a flag or constant with this key.

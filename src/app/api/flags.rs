@@ -60,7 +60,7 @@ impl<P: Platform> Api<'_, P> {
             key,
             body: &body,
             trusted,
-            session: visitor.as_ref().map(|visitor| (visitor.session.subject.as_str(), &visitor.session.claims)),
+            session: visitor.as_ref().map(|visitor| (visitor.targeting_key(), &visitor.session.claims)),
             if_none_match: if_none_match.as_deref(),
             now_s: self.cx.began / 1000,
         };

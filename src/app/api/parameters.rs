@@ -76,6 +76,7 @@ parameters! {
     LoginCode: Query "code", String, "From `login_url`. Without it, a login by password or OpenID Connect begins.";
     Next: Query "next", String, "The path of this site to go to afterwards. The default is `/`.";
     With: Query "with", String, "`oidc` goes straight to the provider, on a site that also has a password.";
+    Again: Query "again", String, "`1` asks someone who is logged in too, and lets them choose another account.";
     AuthorizationCode: Query "code", String, "The provider's authorization code.";
     State: Query "state", String, "The value that was sent to the provider. It must match the browser's cookie.";
     Issuer: Query "iss", String, "The provider's issuer (RFC 9207).";

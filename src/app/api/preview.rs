@@ -4,13 +4,14 @@ use super::{Api, reply};
 use crate::app::error_page::problem_page;
 use crate::app::preview::{self, COOKIE};
 use crate::app::response::Response;
+use crate::app::visitor::referring_page;
 use newsstand_http::cookie;
-use newsstand_http::path::{API, api_route};
-use newsstand_http::url::{Url, local_or_home, with_query};
+use newsstand_http::path::API;
+use newsstand_http::url::local_or_home;
 use newsstand_model::api::drafts::Preview;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::limits::DRAFT_LIFE;
-use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::ports::Platform;
 use newsstand_model::wire::call;
 
 impl<P: Platform> Api<'_, P> {
@@ -47,9 +48,7 @@ impl<P: Platform> Api<'_, P> {
 
     /// The page of this site that `next` names, or else the one that the reviewer came from, or else `/`.
     fn page_to_keep(&self) -> String {
-        let referer = self.request.header("referer").unwrap_or_default();
-        let from = Url::split(&referer).filter(|from| from.host == self.url.host && api_route(from.path).is_none());
-        local_or_home(self.url.parameter("next").or(from.map(|from| with_query(from.path, from.query))))
+        local_or_home(self.url.parameter("next").or_else(|| referring_page(self.request, self.url)))
     }
 
     /// The browser's cache is cleared because a page may have lasting assets that differ between the two sites.

@@ -365,11 +365,11 @@ routes! {
             |api, id: String| api.end_session(id).await,
             operation("End one session").changes::<Revoked>(ENDED);
 
-        LogIn: GET "/login", Open, [LoginCode, Next, With],
+        LogIn: GET "/login", Open, [LoginCode, Next, With, Again],
             |api| api.login_page().await,
             operation("Follow a login link, or begin a login")
-                .gives_page(200, "The password form.")
-                .gives_no_body(303, "A cookie, and a redirect within the site or to the OpenID Connect provider.")
+                .gives_page(200, "The login page.")
+                .gives_no_body(303, "A redirect within the site, once logged in, or to the OpenID Connect provider.")
                 .and_headers(&["Location"]);
 
         LogInWithPassword: POST "/login", Open, [],

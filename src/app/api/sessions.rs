@@ -2,7 +2,7 @@
 
 use super::{Api, reply};
 use crate::app::response::Response;
-use crate::session::{Freshness, Purpose, Signer, Ticket, Visitor, id_of};
+use crate::session::{Freshness, LoginFacts, Purpose, Signer, Ticket, Visitor, id_of};
 use newsstand_flags::nesting;
 use newsstand_http::cookie;
 use newsstand_model::api::sessions::{NewSession, OwnSession, Revoked, SessionCreated};
@@ -20,7 +20,7 @@ const DEFAULT_TTL_S: u64 = 86_400;
 const LONGEST_TTL_S: u64 = 90 * 86_400;
 /// With these, a token fits the 4,096 bytes that browsers allow a cookie.
 const SUBJECT_BYTES: usize = 256;
-const CLAIMS_BYTES: usize = 2048;
+pub(super) const CLAIMS_BYTES: usize = 2048;
 const CLAIMS_DEPTH: usize = 4;
 
 fn checked(new: NewSession, now: Millis) -> Result<Session, String> {
@@ -42,8 +42,8 @@ fn checked(new: NewSession, now: Millis) -> Result<Session, String> {
 
 impl<P: Platform> Api<'_, P> {
     pub(super) async fn login(&self) -> Result<Response<P>> {
-        let NewSession { subject, ttl, claims } = self.document(16 << 10).await?;
-        let (token, ticket) = self.begin_session(subject, ttl, claims.unwrap_or_default(), None).await?;
+        let new = self.document(16 << 10).await?;
+        let (token, ticket) = self.begin_session(new, None, LoginFacts::default()).await?;
         let id = id_of(&token);
         let login_url = self.login_link(&id, ticket.issued)?;
         Ok(reply(201, &SessionCreated { id, token, login_url, expires: Seconds(ticket.session.expires) }))
@@ -52,15 +52,14 @@ impl<P: Platform> Api<'_, P> {
     /// Records a new session, and gives its token with what the token says.
     pub(super) async fn begin_session(
         &self,
-        subject: String,
-        ttl: Option<u64>,
-        claims: Claims,
+        new: NewSession,
         credential: Option<String>,
+        facts: LoginFacts,
     ) -> Result<(String, Ticket)> {
         let signer = Signer::new(&self.cx.platform)?;
         let issued = self.cx.platform.now();
-        let session = checked(NewSession { subject, ttl, claims: Some(claims) }, issued).map_err(Problem::invalid)?;
-        let ticket = Ticket { nonce: hex::encode(self.cx.platform.random()), issued, session, credential };
+        let session = checked(new, issued).map_err(Problem::invalid)?;
+        let ticket = Ticket { nonce: hex::encode(self.cx.platform.random()), issued, session, credential, facts };
         let encoded = ticket.encode();
         let token = signer.sign(Purpose::Token, &encoded);
         self.ask(&call::Login {
@@ -81,8 +80,9 @@ impl<P: Platform> Api<'_, P> {
             Some(visitor) => self.end_own(visitor).await?,
             None => no_session().into(),
         };
+        let response = response.with_cookie(cookie::set(self.url, COOKIE, "", "/", 0));
         // Emptying the browser's caches is what keeps Back from showing a private page.
-        Ok(response.with("set-cookie", cookie::set(self.url, COOKIE, "", "/", 0)).with("clear-site-data", "\"cache\""))
+        Ok(self.remember_logout(response).await.with("clear-site-data", "\"cache\""))
     }
 
     /// A token stays signed after its logout, so anyone who has one can repeat it. An isolate asks the Writer once.

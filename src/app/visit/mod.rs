@@ -4,6 +4,7 @@
 mod admit;
 mod content;
 mod index;
+mod log_in;
 mod preflight;
 mod refuse;
 mod respond;

@@ -1,10 +1,11 @@
 //! The response to a visit that failed or was refused. A browser gets the site's own `/<status>.html`, or else a short
 //! page, and a program gets the problem's JSON.
 
+use super::log_in;
 use super::respond::Routed;
 use crate::app::App;
 use crate::app::access::Access;
-use crate::app::error_page::{is_browser, problem_page};
+use crate::app::error_page::{is_browser, problem_page_with};
 use crate::app::overlay::Overlay;
 use crate::app::preview::View;
 use crate::app::response::{Reply, Response};
@@ -32,6 +33,8 @@ impl<P: Platform> App<P> {
             405 => Headers::default().with("allow", "GET, HEAD"),
             _ => Headers::default(),
         };
+        let index = self.site.index.last_known().unwrap_or_default();
+        let settings = if let View::Preview(own) = view { &own.settings } else { &index.settings };
         let mut response = if is_browser(visit.request) {
             // A 503 means that storage is failing, so reading another page would only add to the wait.
             if matches!(status, 401 | 403 | 405 | 410 | 502 | 504) {
@@ -45,13 +48,11 @@ impl<P: Platform> App<P> {
                     return reply;
                 }
             }
-            problem_page(&problem)
+            problem_page_with(&problem, log_in::link(visit, settings, problem.code))
         } else {
             Response::from(problem)
         };
         response.headers.0.extend(headers.0);
-        let index = self.site.index.last_known().unwrap_or_default();
-        let settings = if let View::Preview(own) = view { &own.settings } else { &index.settings };
         view.mark_own(visit, settings, response).send(cx, visit.request)
     }
 

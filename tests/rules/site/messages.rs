@@ -137,6 +137,18 @@ impl Reply {
         self.header("set-cookie").split(';').next().unwrap().into()
     }
 
+    /// The whole `Set-Cookie` field of the cookie with this name, if there is one.
+    pub fn sets_cookie(&self, name: &str) -> Option<&str> {
+        let mut fields = self.headers.0.iter().filter(|(field, _)| field == "set-cookie").map(|(_, value)| &**value);
+        fields.find(|value| value.split('=').next() == Some(name))
+    }
+
+    /// Where each link of a page leads.
+    pub fn links(&self) -> Vec<String> {
+        let targets = self.text.split("<a href=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
+        targets.map(|target| target.replace("&amp;", "&")).collect()
+    }
+
     /// Asserts that this is a problem document with this status and code, whose detail contains `cause`.
     #[track_caller]
     pub fn assert_problem(&self, status: u16, code: &str, cause: &str) {

@@ -10,6 +10,7 @@ mod evaluator;
 mod fractional;
 mod lists;
 mod loops;
+mod mentions;
 mod reads;
 mod scope;
 #[cfg(test)]
@@ -20,6 +21,7 @@ pub use compile::Compiler;
 use data::Data;
 pub use evaluator::Evaluator;
 pub use fractional::Split;
+pub use mentions::Mentions;
 pub use reads::Reads;
 
 /// Weights measure both a config's rules and a request's fuel. They are roughly bytes: text weighs its length,

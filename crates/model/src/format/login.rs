@@ -13,6 +13,10 @@ pub const LOGIN_PATH: &str = "/_newsstand/login";
 /// The claim that says how a session began: `password` or `oidc`.
 pub const METHOD_CLAIM: &str = "login";
 
+const GOOGLE: &str = "https://accounts.google.com";
+/// Only Google gives out addresses at these, so their accounts belong to no organisation.
+const GOOGLES_DOMAINS: [&str; 2] = ["gmail.com", "googlemail.com"];
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "schema", schemars(extend("anyOf" = [given("password"), given("oidc")])))]
@@ -36,12 +40,23 @@ pub struct Oidc {
     /// The name of the Worker secret that holds the client secret.
     #[cfg_attr(feature = "schema", schemars(pattern(LOGIN_SECRET_NAME)))]
     pub secret: String,
-    /// The email addresses that may log in. `*` matches anything.
+    /// The email addresses that may log in. `*` matches anything, but at Google only an organisation's own accounts.
     #[cfg_attr(feature = "schema", schemars(length(min = 1), inner(pattern("^[^@]+@"))))]
     pub allow: Vec<String>,
-    /// The provider's claims to copy into the session.
+    /// The provider's claims to copy into the session. If they pass 2,048 bytes, only what routes and flags name is kept.
     #[serde(default)]
     pub claims: Vec<String>,
+    /// Accepts the issuer's addresses without `email_verified`. Set it only if users cannot choose their own address.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trust_email: bool,
+}
+
+/// What a provider has said of an account, beyond its address.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assurance {
+    pub is_verified: bool,
+    /// The `hd` claim, in lower case: the domain of the organisation that manages a Google account.
+    pub hosted_domain: Option<String>,
 }
 
 impl Settings {
@@ -73,6 +88,36 @@ impl Oidc {
     /// Whether `allow` covers an address, which is in lower case.
     pub fn allows(&self, address: &str) -> bool {
         self.allow.iter().any(|pattern| glob(&pattern.to_ascii_lowercase(), address))
+    }
+
+    pub fn is_google(&self) -> bool {
+        self.issuer.trim_end_matches('/') == GOOGLE
+    }
+
+    /// Whether an account may log in. The error tells its owner why not.
+    pub fn admit(&self, address: &str, assurance: &Assurance) -> Result<(), String> {
+        if !assurance.is_verified && !self.trust_email {
+            return Err("Your account has no verified email address.".into());
+        }
+        if !self.allows(address) {
+            return Err(format!("{address} is not allowed to log in to this site."));
+        }
+        if self.is_google() && !self.is_organisations_own(address, assurance) {
+            return Err(format!("{address} is not a Google account that this site's organisation manages."));
+        }
+        Ok(())
+    }
+
+    /// Anyone who once got mail at an address can make a personal Google account on it, and keep that after leaving.
+    /// So where only a wildcard covers an address, `allow` must cover the account's `hd` too.
+    fn is_organisations_own(&self, address: &str, assurance: &Assurance) -> bool {
+        let (user, domain) = address.rsplit_once('@').unwrap_or_default();
+        let names_no_organisation = |pattern: &String| {
+            (!pattern.contains('*') || pattern.ends_with("@*")) && glob(&pattern.to_ascii_lowercase(), address)
+        };
+        GOOGLES_DOMAINS.contains(&domain)
+            || self.allow.iter().any(names_no_organisation)
+            || assurance.hosted_domain.as_ref().is_some_and(|managed| self.allows(&format!("{user}@{managed}")))
     }
 
     fn check(&self) -> Result<(), String> {

@@ -1,8 +1,9 @@
 //! The login link that an application sends a browser to. It works once, for two minutes.
 
+use super::page::applications_page;
 use super::see_other;
 use crate::app::api::Api;
-use crate::app::error_page::{is_browser, problem_page};
+use crate::app::error_page::{explanation, is_browser, problem_page};
 use crate::app::response::Response;
 use crate::app::visitor::to_login_page;
 use crate::session::{Freshness, Purpose, Signer, Ticket};
@@ -22,7 +23,7 @@ impl<P: Platform> Api<'_, P> {
         Ok(format!("{}{LOGIN_PATH}?code={code}", self.url.origin))
     }
 
-    /// A browser whose link is no good goes straight on if it is logged in, and otherwise to the login page.
+    /// A browser whose link is no good goes straight on if it is logged in, and is otherwise told why.
     pub(super) async fn follow_link(&self, code: &str, next: &str) -> Result<Response<P>> {
         let problem = match self.redeem(code, next).await {
             Err(problem) if is_browser(self.request) => problem,
@@ -31,13 +32,17 @@ impl<P: Platform> Api<'_, P> {
         if problem.code != Code::Unauthorized {
             return Ok(problem_page(&problem));
         }
-        if let Ok(Some(_)) = self.app.visitor(self.cx, self.request, Freshness::Window).await {
+        if self.has_session(Freshness::Window).await {
             return Ok(see_other(next));
         }
         let index = self.index().await?;
-        // With no `login`, the built-in page would only send the browser here again.
-        let page = index.settings.login_page().filter(|page| !code.is_empty() || !page.starts_with(LOGIN_PATH));
-        Ok(page.map_or_else(|| problem_page(&problem), |page| see_other(&to_login_page(page, next))))
+        if let Some(page) = applications_page(&index.settings) {
+            return Ok(see_other(&to_login_page(page, next)));
+        }
+        Ok(match &index.settings.login {
+            Some(login) => self.retry(login, next, problem),
+            None => explanation(401, "You need to log in", &problem.detail, None),
+        })
     }
 
     async fn redeem(&self, code: &str, next: &str) -> Result<Response<P>> {

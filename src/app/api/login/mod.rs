@@ -1,47 +1,62 @@
 //! `/_newsstand/login`: the login link, the shared password and OpenID Connect. Each ends in an ordinary session,
 //! and then in a redirect that stays within the site.
 
+mod claims;
+mod form;
 mod link;
 mod oidc;
 mod page;
 mod password;
 
 use super::Api;
-use crate::app::error_page::{self, escape, is_browser};
+use crate::app::error_page::is_browser;
 use crate::app::response::Response;
+use crate::session::oidc::Prompt;
+use crate::session::{Freshness, LoginFacts};
+use form::Form;
 use newsstand_http::cookie;
-use newsstand_http::url::{self, Url};
+use newsstand_model::api::sessions::NewSession;
 use newsstand_model::error::{Code, Problem, Result};
-use newsstand_model::format::login::{LOGIN_PATH, Login, METHOD_CLAIM};
+use newsstand_model::format::login::{Login, METHOD_CLAIM};
 use newsstand_model::format::session::{COOKIE, Claims};
 use newsstand_model::ports::Platform;
 
+/// A visitor who has passed one of the site's own logins.
+struct Member {
+    /// `password` or `oidc`.
+    method: &'static str,
+    subject: String,
+    claims: Claims,
+    credential: String,
+    facts: LoginFacts,
+}
+
 impl<P: Platform> Api<'_, P> {
-    /// The response to a login that failed: for a browser, the login page again with the reason.
+    /// The response to a login that failed: for a browser, the login page again with the reason. The provider is then
+    /// made to ask, or it would send the same account back.
     fn retry(&self, login: &Login, next: &str, problem: Problem) -> Response<P> {
         if !is_browser(self.request) {
             return problem.into();
         }
-        form(login, next, problem.code.status_line().0, Some(&problem.detail))
+        Form { login, next, prompt: Prompt::Always }.after_failure(&problem)
     }
 
-    /// Begins a session for a visitor who has logged in by `method`, and sends them on with its cookie.
-    async fn let_in(
-        &self,
-        method: &str,
-        credential: String,
-        subject: String,
-        mut claims: Claims,
-        next: &str,
-    ) -> Result<Response<P>> {
+    /// Begins a member's session, and sends them on with its cookie.
+    async fn let_in(&self, member: Member, next: &str) -> Result<Response<P>> {
+        let Member { method, subject, mut claims, credential, facts } = member;
         claims.insert(METHOD_CLAIM.into(), method.into());
-        let (token, ticket) = self.begin_session(subject, None, claims, Some(credential)).await?;
+        let new = NewSession { subject, ttl: None, claims: Some(self.fit_claims(claims).await?) };
+        let (token, ticket) = self.begin_session(new, Some(credential), facts).await?;
         Ok(self.logged_in(&token, ticket.session.expires, next))
     }
 
     fn logged_in(&self, token: &str, expires: u64, next: &str) -> Response<P> {
         let life_s = expires.saturating_sub(self.cx.began / 1000);
-        see_other(next).with("set-cookie", cookie::set(self.url, COOKIE, token, "/", life_s))
+        see_other(next).with_cookie(cookie::set(self.url, COOKIE, token, "/", life_s))
+    }
+
+    async fn has_session(&self, freshness: Freshness) -> bool {
+        matches!(self.app.visitor(self.cx, self.request, freshness).await, Ok(Some(_)))
     }
 }
 
@@ -52,28 +67,4 @@ fn see_other<P: Platform>(location: &str) -> Response<P> {
 
 fn not_configured(setting: &str) -> Problem {
     Code::NotFound.because(format!("This site has no such login. The settings have no {setting}."))
-}
-
-fn form<P: Platform>(login: &Login, next: &str, status: u16, error: Option<&str>) -> Response<P> {
-    let mut content =
-        error.map(|error| format!("<p role=\"alert\" id=\"error\">{}</p>\n", escape(error))).unwrap_or_default();
-    if login.password.is_some() {
-        let described = if error.is_some() { " aria-describedby=\"error\"" } else { "" };
-        content += &format!(
-            "<form method=\"post\" action=\"{LOGIN_PATH}\">\n\
-             <input type=\"hidden\" name=\"next\" value=\"{}\">\n\
-             <label for=\"password\">Password</label>\n\
-             <input type=\"password\" id=\"password\" name=\"password\" autocomplete=\"current-password\" \
-             required autofocus{described}>\n\
-             <button>Log in</button>\n\
-             </form>\n",
-            escape(next)
-        );
-    }
-    if let Some(oidc) = &login.oidc {
-        let next = url::escape(next);
-        let provider = escape(Url::split(&oidc.issuer).unwrap_or_default().hostname());
-        content += &format!("<p><a href=\"{LOGIN_PATH}?with=oidc&amp;next={next}\">Log in with {provider}</a></p>");
-    }
-    error_page::page(status, "Log in", &content)
 }

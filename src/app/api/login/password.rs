@@ -1,9 +1,10 @@
 //! `POST login`: the shared password. A wrong guess writes nothing, to KV or to SQL.
 
-use super::not_configured;
+use super::{Member, not_configured};
 use crate::app::api::Api;
+use crate::app::flag_routes::{visitor_cookie, visitor_id};
 use crate::app::response::Response;
-use crate::session::{Purpose, Signer};
+use crate::session::{LoginFacts, Purpose, Signer};
 use newsstand_http::cookie;
 use newsstand_http::signature::same_secret;
 use newsstand_http::url::{Url, local_or_home};
@@ -77,16 +78,21 @@ impl<P: Platform> Api<'_, P> {
             return Err(Code::Unauthorized.because("That is not the password. Try again."));
         }
 
-        // Each session has a subject of its own, so that a flag can split those who share the password.
         let id = hex::encode(platform.random());
         let mark = signer.sign(Purpose::KnownBrowser, &[&credential, known.unwrap_or(&id)].concat());
-        let mut response =
-            self.let_in("password", credential.clone(), format!("password-{id}"), Claims::new(), next).await?;
-        response
-            .headers
-            .0
-            .push(("set-cookie".into(), cookie::set(self.url, KNOWN_COOKIE, &mark, LOGIN_PATH, KNOWN_LIFE_S)));
-        Ok(response)
+        // The browser is the same visitor to a flag before, during and after its sessions, so no split is drawn again.
+        let visitor = visitor_id(&cookies).map_or_else(|| hex::encode(platform.random()), Into::into);
+        let member = Member {
+            method: "password",
+            subject: format!("password-{id}"),
+            claims: Claims::new(),
+            credential,
+            facts: LoginFacts { targeting_key: Some(visitor.clone()), assurance: None },
+        };
+        let response = self.let_in(member, next).await?;
+        Ok(response
+            .with_cookie(cookie::set(self.url, KNOWN_COOKIE, &mark, LOGIN_PATH, KNOWN_LIFE_S))
+            .with_cookie(visitor_cookie(self.url, &visitor)))
     }
 
     /// Asks this isolate's limiter, and then the Writer's. A right password goes through both too: otherwise a

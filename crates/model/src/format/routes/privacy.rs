@@ -28,6 +28,11 @@ impl Routes {
         self.0.iter().any(Route::is_private)
     }
 
+    /// Each value that some route requires of a claim.
+    pub fn required(&self, claim: &str) -> impl Iterator<Item = &serde_json::Value> {
+        self.0.iter().filter_map(move |route| route.require.as_ref()?.get(claim))
+    }
+
     /// The private routes alone, with no field that does not bear on access.
     pub fn private_only(&self) -> Self {
         let bare = |route: &Route| Route {

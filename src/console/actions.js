@@ -1,6 +1,7 @@
 // What surrounds every change: it runs once at a time, its outcome is announced, and the screen is brought up to date.
 
 import { $, focusOn, h } from "./dom.js";
+import { withLocalTimes } from "./format.js";
 import { clearNotice, notify } from "./notices.js";
 import { refresh } from "./refresh.js";
 
@@ -16,7 +17,7 @@ const PENDING = "saved, but not live until KV accepts it. The Worker keeps tryin
 
 /** @type {(subject: string, outcome: Outcome) => void} */
 function announce(subject, { text, answer, warnings = [] }) {
-  const cautions = [...(answer.warnings ?? []), ...warnings].filter(Boolean);
+  const cautions = [...(answer.warnings ?? []).map(withLocalTimes), ...warnings].filter(Boolean);
   const announceLive = () => notify(subject, cautions.length ? "warning" : "success", [text, ...cautions].join(" "));
   if (answer.isPending) notify(subject, "warning", [`${subject}: ${PENDING}`, ...cautions].join(" "), announceLive);
   else announceLive();

@@ -1,6 +1,8 @@
 // Requests to the public API. Published pages share this origin, so the token lives in one variable of this module
 // and in no storage. Requests are independent of each other, and each has a deadline.
 
+import { withLocalTimes } from "./format.js";
+
 const TIMEOUT_S = 30;
 
 let token = "";
@@ -49,7 +51,7 @@ export async function request(method, route, body, read) {
     throw new Error(`${cause} ${method === "GET" ? "Try again." : "Refresh to see whether the change was made."}`);
   }
   const { detail = `The Worker answered ${reply.status}.` } = await reply.json().catch(() => ({}));
-  throw new Refusal(reply.status, detail);
+  throw new Refusal(reply.status, withLocalTimes(detail));
 }
 
 /** @type {(route: string) => Promise<any>} */

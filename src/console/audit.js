@@ -7,12 +7,12 @@ import { liveList } from "./lists.js";
 
 /** @import { Note } from "./replies.js" */
 
-/** @param {{ date: number, action: string, target: string | null } & Note} event */
+/** @param {{ date: number, action: string, target: string } & Note} event */
 function row(event) {
   return h(
     "li.item",
     {},
-    h("p", {}, h("b", {}, event.action), " ", event.target && h("code", {}, event.target)),
+    h("p", {}, h("b", {}, event.action), " ", event.target !== event.action && h("code", {}, event.target)),
     event.message && h("p", {}, event.message),
     h("small", {}, facts(who(event), exactTime(event.date))),
   );

@@ -45,6 +45,8 @@ function showPanel() {
   const panel = allowedPanels().find((other) => fragmentOf(other) === location.hash) ?? allowedPanels()[0];
   if (!panel) return $("panel").replaceChildren(quiet("This token may read the status, and use no panel."));
   for (const link of $("panels").children) link.ariaCurrent = link.hash === fragmentOf(panel) ? "page" : null;
+  // On a phone the links scroll sideways.
+  $("panels").querySelector("[aria-current]").scrollIntoView({ block: "nearest", inline: "center" });
   // Each visit has an element of its own, so a late answer cannot draw over another panel.
   const content = h("div.content", {}, quiet("Loading…"));
   $("panel").replaceChildren(h("h2", {}, panel.title ?? panel.name), content);

@@ -29,6 +29,10 @@ export function exactTime(seconds) {
   return local === utc ? utc : `${local} (${utc})`;
 }
 
+/** @type {(text: string) => string} The Worker writes times as HTTP does, and the editor thinks in the browser's zone. */
+export const withLocalTimes = (text) =>
+  text.replace(/\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT/g, (time) => exactTime(Date.parse(time) / 1000));
+
 /**
  * Joins the facts that apply.
  * @type {(...parts: unknown[]) => string}

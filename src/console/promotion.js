@@ -30,22 +30,25 @@ export const titleOf = ({ name, draft }) => name ?? `draft ${draft.slice(0, 8)}`
  */
 function newerWorkFields(review, keep) {
   const newer = countNewer(review);
-  const loss = h("p.failed", { role: "status" });
-  const showLoss = () => {
-    loss.textContent = newer && !keep.input.checked ? `This undoes the newer work in ${plural(newer, "file")}.` : "";
+  const effect = h("p", { role: "status", hidden: newer === 0 });
+  const showEffect = () => {
+    effect.className = keep.input.checked ? "quiet" : "failed";
+    effect.textContent = `This ${keep.input.checked ? "keeps" : "undoes"} the newer work in ${plural(newer, "file")}.`;
   };
-  keep.input.onchange = showLoss;
-  showLoss();
-  if (!review.conflicts.length) return { elements: [keep.element, loss], overwrites: () => false };
+  keep.input.onchange = showEffect;
+  showEffect();
+  if (!review.conflicts.length) return { elements: [keep.element, effect], overwrites: () => false };
   const overwrite = checkbox(`Let the draft win ${plural(review.conflicts.length, "conflict")}`, { required: true });
-  return { elements: [keep.element, loss, overwrite.element], overwrites: () => keep.input.checked };
+  return { elements: [keep.element, effect, overwrite.element], overwrites: () => keep.input.checked };
 }
 
 /** @type {(draft: Draft, commit: Commit) => Promise<Outcome | null>} */
-function askToCommit({ draft }, { question, verb, ifScheduled, time, outcome }) {
+function askToCommit({ draft, keep_assets }, { question, verb, ifScheduled, time, outcome }) {
   const route = `drafts/${draft}`;
   const keep = checkbox("Keep newer work: apply only the draft's own changes", { checked: true });
   const withdraw = withdrawAssetsField();
+  // A draft that is scheduled already keeps the choice that was made then.
+  withdraw.input.checked = keep_assets === false;
   const message = messageField();
   const propose = async () => {
     const review = await wholeReview(await get(route));

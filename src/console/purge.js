@@ -8,22 +8,20 @@ import { h } from "./dom.js";
 import { VERBATIM, checkbox } from "./fields.js";
 import { plural } from "./format.js";
 import { resolve } from "./resolve.js";
-import { may } from "./session.js";
+import { hasPrefix, may } from "./session.js";
 
 /** @import { Outcome } from "./actions.js" */
 
-const KINDS = { paths: "By path", prefixes: "By prefix", tags: "By tag", everything: "Everything" };
+const BY_ADDRESS = { paths: "By path", prefixes: "By prefix" };
+/** These could reach any page, so they are not for a token that has a prefix. */
+const SITE_WIDE = { tags: "By tag", everything: "Everything" };
 /** Each look-up is a request, and a longer list was hardly typed. */
 const MOST_CHECKED = 50;
 const MOST_NAMED = 5;
 
 // The form outlasts the panel, so what was typed is still there after a visit to another.
 const list = h("textarea", { required: true, rows: 3, ...VERBATIM });
-const kind = h(
-  "select",
-  { ariaLabel: "Purge by", onchange: () => (list.disabled = kind.value === "everything") },
-  ...Object.entries(KINDS).map(([value, text]) => h("option", { value }, text)),
-);
+const kind = h("select", { ariaLabel: "Purge by", onchange: () => (list.disabled = kind.value === "everything") });
 const soft = checkbox("Soft: serve the old page while it refreshes");
 const button = h("button.primary", {}, "Purge");
 
@@ -91,4 +89,8 @@ const form = h(
   h("div.row", {}, soft.element, button),
 );
 
-export const purge = () => [form];
+export function purge() {
+  const kinds = Object.entries(hasPrefix() ? BY_ADDRESS : { ...BY_ADDRESS, ...SITE_WIDE });
+  if (!kind.length) kind.append(...kinds.map(([value, text]) => h("option", { value }, text)));
+  return [form];
+}

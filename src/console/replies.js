@@ -46,6 +46,7 @@
  * @property {number} opened
  * @property {number | null} at
  * @property {boolean} keep_newer
+ * @property {boolean} [keep_assets]
  */
 /** @typedef {DraftFacts & Note} Draft */
 /**

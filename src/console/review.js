@@ -32,6 +32,9 @@ export async function wholeReview(first) {
   return review;
 }
 
+/** @type {(undone: Review["undoes"][number]) => string} */
+const describeNewer = (undone) => facts(`Last changed in release ${undone.release}`, who(undone), undone.message);
+
 /** @type {(review: Review) => Promise<Child[]>} */
 export async function reviewDetails(review) {
   const undoes = new Map(review.undoes.map((undone) => [undone.path, undone]));
@@ -47,7 +50,7 @@ export async function reviewDetails(review) {
     if (!changes.length) return false;
     const remarked = changes.map((change) => {
       const undone = undoes.get(change.path);
-      return { ...change, remark: undone && facts(`Undoes release ${undone.release}`, who(undone), undone.message) };
+      return { ...change, remark: undone && describeNewer(undone) };
     });
     const heading = h("h3", {}, `${title} (${plural(changes.length, "file")})`);
     return h("section", { ariaLabel: title }, heading, await changeList(() => remarked, compare));

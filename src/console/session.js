@@ -36,5 +36,8 @@ export const may = (...abilities) => grant.can.some((ability) => ability === "ad
 /** Whether the token is confined to a source or a prefix. */
 export const isConfined = () => Boolean(grant.source || grant.prefix);
 
+/** Whether the token is confined to a prefix. */
+export const hasPrefix = () => Boolean(grant.prefix);
+
 /** @type {(message?: string) => { author?: string, message?: string }} What the history keeps about a change. */
 export const note = (message) => ({ author: author || undefined, message: message || undefined });

@@ -1,7 +1,7 @@
 // The status bar: how long the last change needs to hold everywhere, and whatever needs attention.
 
 import { $, h } from "./dom.js";
-import { exactTime, facts, plural } from "./format.js";
+import { exactTime, facts, plural, withLocalTimes } from "./format.js";
 
 /** @import { Job, Status } from "./replies.js" */
 
@@ -63,7 +63,8 @@ export function showUnknownStatus(error) {
 export function showStatus(status) {
   const { files, plan, build, writes_left } = status;
   const jobs = [...status.pending_writes, ...status.pending_purges];
-  const problems = [...jobs.filter((job) => job.failures > 0).map(describeJob), ...status.warnings];
+  const failures = jobs.filter((job) => job.failures > 0).map(describeJob);
+  const problems = [...failures, ...status.warnings.map(withLocalTimes)];
   if (writes_left !== null && writes_left < FEWEST_WRITES) problems.push(SPENT);
   const writes = writes_left !== null && `${plural(writes_left, "write")} left for publishing`;
   showDetails(problems, [

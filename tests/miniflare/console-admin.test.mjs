@@ -229,6 +229,8 @@ consoleTest("a token is made, shown once, seen in the audit log, and revoked", a
   assert.deepEqual(await panelsOf(blogger), ["Releases", "Drafts", "Files", "Takedowns", "Purge"]);
   await sees(blogger, "First post");
   assert.equal(await blogger.locator(".entry").count(), 1);
+  await showPanel(blogger, "Purge");
+  assert.deepEqual(await blogger.locator("option").allTextContents(), ["By path", "By prefix"]);
 
   await button(page, "Revoke blog-ci").click();
   await answer(page, "Revoke");

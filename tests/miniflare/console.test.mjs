@@ -151,7 +151,7 @@ consoleTest("a draft shows what it changes and would undo, and Promote keeps the
   assert.deepEqual(await changedLines(own), ["- about", "+ redesigned"]);
   const newer = await expand(draft.getByRole("region", { name: "Newer work" }), "price.txt");
   assert.deepEqual(await changedLines(newer), ["- $12", "+ $10"]);
-  await sees(newer, `Undoes release ${release} · Ada, with ADMIN_TOKEN · Correct the price`);
+  await sees(newer, `Last changed in release ${release} · Ada, with ADMIN_TOKEN · Correct the price`);
 
   await button(page, "Preview spring").click();
   const url = await page.getByRole("link", { name: "Open the preview of spring" }).getAttribute("href");
@@ -159,6 +159,7 @@ consoleTest("a draft shows what it changes and would undo, and Promote keeps the
   assert.equal((await site.get("/spring/about.txt", { cookie })).text, "redesigned");
 
   await button(page, "Promote spring").click();
+  await sees(page, "This keeps the newer work in 1 file.");
   await page.getByLabel("Keep newer work").uncheck();
   await sees(page, "This undoes the newer work in 1 file.");
   await page.getByLabel("Keep newer work").check();
@@ -181,7 +182,7 @@ consoleTest("a release during the review refuses Promote, and a conflict needs c
   assert.deepEqual(await live(), ["corrected", "$12"]);
   await page.getByLabel("Let the draft win 1 conflict").check();
   await answer(page, "Promote");
-  await notice(page, "success", "Promoted summer");
+  await notice(page, "warning", /Promoted summer.*undid work.*\/summer\/about\.txt/);
   assert.deepEqual(await live(), ["redesigned", "$12"]);
   assert.equal((await site.must("GET", "releases")).releases[0].message, "The launch");
 });
@@ -214,7 +215,7 @@ consoleTest("a schedule keeps newer work, and a Promote that comes too late says
   await page.getByLabel("Why").fill("Early");
   await site.advance(at - site.now() / 1000);
   await answer(page, "Promote");
-  await refusal(page, /The draft autumn went live at .*, as release \d+/);
+  await refusal(page, /The draft autumn went live on .*:30 (E[SD]T|GMT-[45]) \(.* UTC\), as release \d+/);
   assert.equal(await page.getByLabel("Why").inputValue(), "Early");
   assert.deepEqual(await live(), ["redesigned", "$12"]);
   await answer(page, "Cancel");
@@ -235,12 +236,15 @@ consoleTest("the lists follow other people's changes, and leave what is open as 
   assert.ok(await element.evaluate((details) => details.isConnected && details.contains(document.activeElement)));
   assert.equal(await page.locator("#panel .entry").count(), 10);
   await button(page, "Show more").press("Enter");
-  await sees(page, "Release 11");
+  await page.locator("#panel .entry").nth(10).waitFor();
 
-  const draft = await site.draft({ "/tab.txt": "b" }, { source: "tab", name: "later" });
-  await site.must("POST", `drafts/${draft}/commit`, { at: Math.floor(site.now() / 1000) + 3600 });
+  const draft = await site.draft({ "/other.txt": "b" }, { source: "tab", name: "later" });
+  await site.must("POST", `drafts/${draft}/commit`, { at: Math.floor(site.now() / 1000) + 3600, keep_assets: false });
   await goTo(page, "Drafts");
   await page.locator("#details").getByText("The draft later goes live").waitFor({ state: "attached" });
+  await button(page, "Reschedule later").click();
+  assert.ok(await page.getByLabel("Withdraw removed").isChecked());
+  await press(page, "Escape");
   await button(page, "Discard later").click();
   await sees(dialog(page), "it will not go live");
   await answer(page, "Discard");

@@ -102,13 +102,14 @@ pub fn get(tx: &Tx, id_or_name: &str) -> Result<(String, Draft)> {
     let sql = "SELECT id, state FROM open_drafts WHERE id = ?1 OR json_extract(state, '$.name') = ?1";
     let ending: Option<String> = match tx.db.one::<(String, Json<Draft>)>(sql, args![id_or_name])? {
         Some((id, Json(draft))) if is_open(tx, &id, &draft)? => return Ok((id, draft)),
-        Some(_) => Some(EXPIRED.into()),
+        Some((id, Json(draft))) => Some(format!("{} {EXPIRED}", draft.label(&id))),
         None => {
-            tx.db.one("SELECT coalesce(ending, 'has been committed.') FROM drafts WHERE id = ?", args![id_or_name])?
+            let sql = "SELECT coalesce(ending, id || ' has been committed.') FROM drafts WHERE id = ?";
+            tx.db.one(sql, args![id_or_name])?
         }
     };
     Err(Code::NotFound.because(match ending {
-        Some(ending) => format!("The draft {id_or_name} {ending}"),
+        Some(ending) => format!("The draft {ending}"),
         None => format!("There is no draft {id_or_name:.100?}. GET drafts lists the open ones."),
     }))
 }
@@ -154,6 +155,7 @@ pub fn save_served(tx: &Tx, id: &str, table: Option<&Table>) -> Result<()> {
 /// Closes a draft. `ending` completes a sentence that begins with its name, and `answer` is its commit's.
 pub fn end(tx: &Tx, id: &str, draft: &Draft, ending: &str, answer: Option<&Committed>) -> Result<()> {
     let answer = answer.map(json::write);
+    let ending = format!("{} {ending}", draft.label(id));
     for key in [id].into_iter().chain(draft.name.as_deref()) {
         tx.db.run("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?)", args![key, tx.now, answer, ending])?;
     }

@@ -52,7 +52,8 @@ impl ports::Blob for Blob {
     }
 
     fn to_vec(&self) -> Vec<u8> {
-        self.0.to_vec()
+        // JavaScript writes the copy through what wasm-bindgen passes as a shared slice. The optimiser must not rely on that.
+        std::hint::black_box(self.0.to_vec())
     }
 
     fn slice(&self, start: u64, length: u64) -> Self {
@@ -83,7 +84,7 @@ impl ports::Blob for Blob {
 
 async fn digest_bytes(digest: Promise) -> Result<[u8; 32], Fault> {
     let digest: JsValue = settled(digest).await?;
-    Uint8Array::new(&digest).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
+    Self(Uint8Array::new(&digest)).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
 }
 
 pub struct Stream {

@@ -7,14 +7,15 @@ use newsstand_model::units::Millis;
 use std::rc::Rc;
 use std::time::Duration;
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Date, JsString};
+use worker::js_sys::{Date, JsString, Uint8Array};
 use worker::{Context, Delay, Env, State, console_warn};
 
-// workers-rs has no binding for random bytes.
+// workers-rs has no binding for random bytes. It must not take a `&mut [u8]`: wasm-bindgen passes that on as a shared
+// slice, so an optimised build may take the bytes to be unchanged.
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_namespace = crypto, js_name = getRandomValues)]
-    fn fill_randomly(bytes: &mut [u8]);
+    fn fill_randomly(bytes: &Uint8Array);
 }
 
 /// What keeps background work running.
@@ -79,9 +80,9 @@ impl Background for Workerd {
 
 impl Host for Workerd {
     fn random(&self) -> [u8; 16] {
-        let mut bytes = [0; 16];
-        fill_randomly(&mut bytes);
-        bytes
+        let bytes = Uint8Array::new_with_length(16);
+        fill_randomly(&bytes);
+        std::array::from_fn(|at| bytes.get_index(at as u32))
     }
 
     fn secret(&self, name: &str) -> Option<String> {

@@ -323,9 +323,8 @@ consoleTest("usage shows the traffic, and the writes that publishing has left", 
     await served(site, "/missing");
     await site.settle();
   }
-  const page = await open("usage");
-  const reply = await page.waitForResponse(/usage$/);
-  const { today, quota } = await reply.json();
+  const page = await open("usage", { locale: "en-GB", timezoneId: "UTC" });
+  const { today, quota } = await site.must("GET", "usage");
   const { writes_left } = await site.must("GET", "status");
   const figure = (term) => page.locator(`dt:text-is("${term}") + dd`).textContent();
   const number = (n) => n.toLocaleString("en");
@@ -342,7 +341,12 @@ consoleTest("usage shows the traffic, and the writes that publishing has left", 
   assert.equal(Math.round((heights.reduce((a, b) => a + b) / 100) * quota.writes), today.writes);
 
   const settings = await site.must("GET", "settings");
-  await site.must("PUT", "settings", { ...settings, budget: { cache: 950, sessions: 0 } });
+  await site.must("PUT", "settings", { ...settings, budget: { cache: 900, sessions: 0 } });
+  for (let n = 0; (await site.api("PUT", `files/${n}.txt`, `${n}`)).status !== 429; n++) assert.ok(n < 50);
+  // A real forecast would take thousands of requests.
+  const forecast = { runs_out: { requests: Date.UTC(2030, 0, 1, 17, 30) / 1000 } };
+  await page.route(/usage$/, async (route) => route.fulfill({ json: { ...(await site.must("GET", "usage")), ...forecast } }));
   await button(page, "Refresh").click();
+  await sees(page, "of 100,000 used, gone by 1 Jan 2030, 17:30");
   await sees(page, "Publishing is refused until 00:00 UTC");
 });

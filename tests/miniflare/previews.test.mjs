@@ -1,7 +1,8 @@
 // A preview's bar, in a real browser on a phone's screen. tests/rules/previews.rs has the rules of previews.
 import assert from "node:assert/strict";
 import test from "node:test";
-import { NEEDS_BROWSER, launchBrowser } from "./harness.mjs";
+import { gzipSync } from "node:zlib";
+import { NEEDS_BROWSER, launchBrowser, startOrigin } from "./harness.mjs";
 import { startRig } from "./rig.mjs";
 
 const PHONE = { viewport: { width: 360, height: 640 } };
@@ -73,6 +74,19 @@ test("a reviewer can always tell a preview from the live site", NEEDS_BROWSER, a
     assert.deepEqual(await look(tab), ["fixed", "rgb(255, 255, 0)"]);
     await open("/none");
     assert.ok(await tab.getByText("Preview of pr-1").isVisible());
+  });
+
+  await t.test("it is on a page that the origin compresses, whether or not that is cached", async () => {
+    const { origin } = await startOrigin(t, ({ url }, response) => {
+      const lifetime = url === "/cached" ? "max-age=60" : "no-store";
+      response.writeHead(200, { "content-type": "text/html", "content-encoding": "gzip", "cache-control": lifetime });
+      response.end(gzipSync(page("<h1>Origin</h1>")));
+    });
+    await site.must("PUT", "settings", { origin, routes: [{ path: "/passed", bypass: true }] });
+    for (const path of ["/cached", "/uncached", "/passed"]) {
+      await open(path);
+      assert.deepEqual([await tab.locator("h1").textContent(), await bar(tab).count()], ["Origin", 1], path);
+    }
   });
 
   await t.test("a tab says when another has switched the preview, and leaving keeps the page", async () => {

@@ -7,6 +7,7 @@ import { answers } from "./answers.mjs";
 import { cleanUp } from "./clean-up.mjs";
 import { cold } from "./cold.mjs";
 import { crawl } from "./crawl.mjs";
+import { largeFiles } from "./large-files.mjs";
 import { memory } from "./memory.mjs";
 import { rates } from "./rates.mjs";
 import { reads } from "./reads.mjs";
@@ -14,9 +15,9 @@ import { scale } from "./scale.mjs";
 import { startSite } from "./sites.mjs";
 
 /** @type {Record<string, (bench: import("./measure.mjs").Bench) => Promise<void>>} */
-const SECTIONS = { rates, answers, reads, cold, scale, memory, "clean-up": cleanUp, crawl };
-const FULL = { rounds: 15, seconds: 1, files: [25, 2500, 25_000], soak: 1_000_000 };
-const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000 };
+const SECTIONS = { rates, answers, reads, cold, scale, memory, "large-files": largeFiles, "clean-up": cleanUp, crawl };
+const FULL = { rounds: 15, seconds: 1, files: [25, 2500, 25_000], soak: 1_000_000, megabytes: [100, 500] };
+const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000, megabytes: [30] };
 
 /**
  * Runs `job`, then the clean-ups that it asked for.

@@ -13,6 +13,7 @@ import { promisify } from "node:util";
  * @property {number} seconds Of load, in each round.
  * @property {number[]} files The sizes of site to compare, smallest first.
  * @property {number} soak Requests.
+ * @property {number[]} megabytes The sizes of large file to compare.
  */
 /**
  * @typedef {object} Bench

@@ -67,6 +67,26 @@ pub fn manifest(files: &[(String, String)], source: &str) -> Value {
     json!({ "source": source, "files": files.iter().map(entry).collect::<Value>() })
 }
 
+/// The size of a chunk in tests. The API takes any size, so a few letters stand for a large file.
+pub const CHUNK: usize = 4;
+
+/// What a draft says of a file that it will upload in chunks.
+pub fn chunked_entry(text: &str) -> Value {
+    let hashes: Vec<_> = text.as_bytes().chunks(CHUNK).map(Digest::of).collect();
+    json!({ "sha256": Digest::of(text), "size": text.len(), "chunks": { "size": CHUNK, "sha256": hashes } })
+}
+
+/// The requests that upload what a draft's plan lacks of a chunked file, and then assemble it.
+pub fn chunk_uploads(plan: &Value, path: &str, text: &str) -> Vec<Request> {
+    let Some(numbers) = plan["missing_chunks"][path].as_array() else { return Vec::new() };
+    let draft = plan["draft"].as_str().unwrap();
+    let upload = |number: &Value| {
+        let bytes = text.as_bytes().chunks(CHUNK).nth(number.as_u64().unwrap() as usize).unwrap();
+        Request::api("PUT", &format!("drafts/{draft}/chunks/{number}{path}"), str::from_utf8(bytes).unwrap())
+    };
+    numbers.iter().map(upload).chain([Request::api("POST", &format!("drafts/{draft}/assemble{path}"), "")]).collect()
+}
+
 /// The request that uploads these files, which are in path order, as one pack. `gzip` chooses for each.
 pub fn pack(draft: &str, files: &[(String, String)], gzip: impl Fn() -> bool) -> Request {
     let (mut list, mut bytes) = (Vec::new(), Vec::new());

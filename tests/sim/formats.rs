@@ -89,6 +89,9 @@ async fn everything_is_served(world: &Rc<World>, format: u32) {
     for page in (0..8).filter(|_| format > 1).map(|n| format!("/docs-{n}.txt")) {
         assert_eq!(world.text(0, Request::get(&page)).await, page);
     }
+    if format > 2 {
+        assert_eq!(world.text(0, Request::get("/film.bin")).await, "aaaabbbbcc");
+    }
     assert_eq!(world.outside.fetches.get(), 0, "the origin's pages came from KV");
     for (path, name, value) in [
         ("/", "x-site", "yes"),

@@ -1,6 +1,6 @@
 //! Records the fixtures of a new format: `cargo test --test sim -- --ignored record`.
 
-use crate::client::manifest;
+use crate::client::{chunk_uploads, chunked_entry, manifest};
 use crate::formats::{LAUNCH_S, SMALL_TABLES, fixture, long_header, long_path};
 use crate::node::Request;
 use crate::outside::ORIGIN;
@@ -63,6 +63,13 @@ fn record() {
         world.must("POST", &format!("drafts/{launch}/commit"), json!({ "at": LAUNCH_S })).await;
         world.must_draft(&[("/review.txt", "in review")], json!({ "source": "review", "name": "pr-1" })).await;
         let preview = world.must("POST", "drafts/pr-1/preview", "").await;
+
+        let film = json!({ "source": "film", "files": { "/film.bin": chunked_entry("aaaabbbbcc") } });
+        let film = world.must("POST", "drafts", film).await;
+        for request in chunk_uploads(&film, "/film.bin", "aaaabbbbcc") {
+            assert!(world.send_to(0, request).await.is_success());
+        }
+        world.must("POST", &format!("drafts/{}/commit", film["draft"].as_str().unwrap()), "").await;
 
         let guide = [("/guide/a.txt", "a"), ("/guide/b.txt", "b")];
         let guide = world.must_draft(&guide, json!({ "source": "guide", "prefix": "/guide" })).await;

@@ -1,16 +1,10 @@
-//! Files that are uploaded in chunks. The API takes chunks of any size, so a few letters stand for a large file.
+//! Files that are uploaded in chunks.
 
 use super::{Known, Site, Value, json, merged};
+use crate::client::chunk_uploads;
 use newsstand_model::format::keys::{Digest, ObjectKind};
 
-/// The size of a chunk in these tests.
-pub const CHUNK: usize = 4;
-
-/// What a draft says of a file that it will upload in chunks.
-pub fn chunked_entry(text: &str) -> Value {
-    let hashes: Vec<_> = text.as_bytes().chunks(CHUNK).map(Digest::of).collect();
-    json!({ "sha256": Digest::of(text), "size": text.len(), "chunks": { "size": CHUNK, "sha256": hashes } })
-}
+pub use crate::client::{CHUNK, chunked_entry};
 
 impl Site {
     /// Opens a draft of one chunked file with these further members of `POST drafts`, and gives its plan.
@@ -22,15 +16,10 @@ impl Site {
     /// Uploads the chunks that a plan lacks, assembles the file if it is missing, and gives the draft's id.
     #[track_caller]
     pub fn fill_chunked(&self, plan: &Value, path: &str, text: &str) -> String {
-        let draft = plan["draft"].text();
-        if let Some(numbers) = plan["missing_chunks"][path].as_array() {
-            for number in numbers {
-                let bytes = text.as_bytes().chunks(CHUNK).nth(number.number() as usize).unwrap();
-                self.must("PUT", &format!("drafts/{draft}/chunks/{number}{path}"), bytes);
-            }
-            self.must("POST", &format!("drafts/{draft}/assemble{path}"), "");
+        for request in chunk_uploads(plan, path, text) {
+            self.must_send(request);
         }
-        draft.into()
+        plan["draft"].text().into()
     }
 
     #[track_caller]

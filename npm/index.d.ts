@@ -20,6 +20,13 @@ export interface Session {
 /** Reads for one request. They come from the isolate's memory when they can, and need no token. */
 export interface Reader {
   /**
+   * newsstand's answer to the request, for code that reads or changes its body, as `HTMLRewriter` does. It is never
+   * compressed, and a GET is answered whole, whatever its conditions and range. Its `ETag`, `Last-Modified` and
+   * `Cache-Control` are those of the unchanged page, so replace them if you change it.
+   */
+  decoded(): Promise<Response>;
+
+  /**
    * A flag's value for this visitor, whether or not the flag is public. The visitor's session, if any, overrides
    * `context`. It gives `fallback` if the flag is absent or disabled, has another type, or cannot be evaluated.
    */
@@ -54,7 +61,10 @@ export class Ledger {
   alarm(): Promise<void>;
 }
 
-/** Answers a request as the newsstand Worker does: the site, the API and the console. */
+/**
+ * Answers a request as the newsstand Worker does: the site, the API and the console. The body may be compressed: to read
+ * or change it, use `reader(...).decoded()`.
+ */
 declare const newsstand: {
   fetch(request: Request, env: Env, ctx: Context): Response | Promise<Response>;
 };

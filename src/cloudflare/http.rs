@@ -22,6 +22,11 @@ extern "C" {
     type HeadersByName;
     #[wasm_bindgen(method)]
     fn get(this: &HeadersByName, name: &JsValue) -> Option<String>;
+
+    /// `request.cf`, for a member that workers-rs does not bind.
+    type ClientProperties;
+    #[wasm_bindgen(method, getter, js_name = clientAcceptEncoding)]
+    fn accept_encoding(this: &ClientProperties) -> Option<String>;
 }
 
 thread_local! {
@@ -52,6 +57,16 @@ impl Request {
         Self { headers: raw.headers(), method: raw.method(), url: raw.url(), cookie: OnceCell::new(), raw }
     }
 
+    /// The client's own `Accept-Encoding`, given the one that has arrived. Cloudflare and `wrangler dev` replace it, and
+    /// do not always convert the response back. Any other value than theirs is the client's, or a wrapper's.
+    fn client_encodings(&self, field: String) -> String {
+        if !matches!(field.as_str(), "br, gzip" | "gzip, br") {
+            return field;
+        }
+        let Some(cf) = self.raw.cf() else { return field };
+        cf.unchecked_ref::<ClientProperties>().accept_encoding().unwrap_or_default()
+    }
+
     fn read_header(&self, name: &'static str) -> Option<String> {
         let headers: &HeadersByName = self.headers.unchecked_ref();
         NAMES.with_borrow_mut(|names| {
@@ -77,13 +92,18 @@ impl Incoming for Request {
 
     fn header(&self, name: &'static str) -> Option<String> {
         match name {
+            "accept-encoding" => self.read_header(name).map(|field| self.client_encodings(field)),
             "cookie" => self.cookie.get_or_init(|| self.read_header(name)).clone(),
             _ => self.read_header(name),
         }
     }
 
     fn headers(&self) -> Headers {
-        read_headers(&self.headers).unwrap_or_default()
+        let mut headers = read_headers(&self.headers).unwrap_or_default();
+        if let Some((_, field)) = headers.0.iter_mut().find(|(name, _)| name == "accept-encoding") {
+            *field = self.client_encodings(std::mem::take(field));
+        }
+        headers
     }
 
     fn body(&self) -> Option<Stream> {

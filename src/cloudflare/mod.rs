@@ -18,7 +18,8 @@ mod storage;
 use crate::app::App;
 use futures::channel::oneshot;
 use futures::poll;
-use newsstand_model::ports::Background;
+use newsstand_http::url::Url;
+use newsstand_model::ports::{Background, Incoming};
 use platform::{Owner, Workerd};
 use std::pin::pin;
 use std::rc::Rc;
@@ -33,7 +34,7 @@ thread_local! {
 #[event(fetch)]
 async fn fetch(request: web_sys::Request, env: Env, ctx: Context) -> Result<web_sys::Response> {
     let request = http::Request::new(request);
-    let reply = run(env, ctx, async |app, platform| app.fetch(platform, &request).await).await;
+    let reply = run(&request, env, ctx, async |app, platform| app.fetch(platform, &request).await).await;
     Ok(http::respond(reply)?)
 }
 
@@ -41,9 +42,10 @@ async fn fetch(request: web_sys::Request, env: Env, ctx: Context) -> Result<web_
 ///
 /// workerd abandons a cancelled request and runs no destructor, so its future and its room in a transit budget would
 /// stay in wasm memory. Under `wait_until` the request lives on: reading its body fails, and it ends as any other does.
-async fn run<T>(env: Env, ctx: Context, work: impl AsyncFnOnce(&App<Workerd>, Workerd) -> T) -> T {
+async fn run<T>(request: &http::Request, env: Env, ctx: Context, work: impl AsyncFnOnce(&App<Workerd>, Workerd) -> T) -> T {
     let app = APP.with(Rc::clone);
-    let platform = Workerd::new(env, Owner::Request(ctx));
+    let hostname = Url::split(request.url()).unwrap_or_default().hostname();
+    let platform = Workerd::new(env, Owner::Request(ctx, hostname.into()));
     let mut work = pin!(work(&app, platform.clone()));
     // An answer from memory is ready before anything could cancel it.
     if let Poll::Ready(output) = poll!(&mut work) {

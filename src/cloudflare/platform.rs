@@ -20,7 +20,8 @@ extern "C" {
 
 /// What keeps background work running.
 pub enum Owner {
-    Request(Context),
+    /// With the hostname that the request was for.
+    Request(Context, String),
     Object(State),
 }
 
@@ -42,10 +43,15 @@ impl Workerd {
         &self.0.1
     }
 
+    /// The hostname of the request. A Durable Object has none.
+    pub fn hostname(&self) -> Option<&str> {
+        if let Owner::Request(_, hostname) = self.owner() { Some(hostname) } else { None }
+    }
+
     /// The request's `ctx` or the object's, for what workers-rs does not bind.
     pub fn raw_ctx(&self) -> &JsValue {
         match self.owner() {
-            Owner::Request(context) => context.as_ref(),
+            Owner::Request(context, _) => context.as_ref(),
             Owner::Object(state) => state.as_raw(),
         }
     }
@@ -72,7 +78,7 @@ impl Background for Workerd {
         // One type for all work, so that the executor's code is compiled once.
         let work = work.boxed_local();
         match self.owner() {
-            Owner::Request(context) => context.wait_until(work),
+            Owner::Request(context, _) => context.wait_until(work),
             Owner::Object(state) => state.wait_until(work),
         }
     }

@@ -3,11 +3,17 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
-import { gunzipSync } from "node:zlib";
+import { brotliCompressSync, gunzipSync, gzipSync } from "node:zlib";
+import { transformSync } from "esbuild";
 import { folder, tool } from "./cli.mjs";
 import { ROOT, startWorker } from "./harness.mjs";
 
 const EXAMPLE = readFileSync(join(ROOT, "examples/wrapper/worker.js"), "utf8").replaceAll('"newsstand";', '"./index.js";');
+
+const PRICES = transformSync(readFileSync(join(ROOT, "examples/prices/worker.ts"), "utf8"), { loader: "ts" }).code.replaceAll(
+  '"newsstand";',
+  '"./index.js";',
+);
 
 /** `POST /read` calls one method of the reader, and tells its outcome and which keys the request read from KV. */
 const READER = `
@@ -111,4 +117,30 @@ test("a wrapper can add a header to a response that is compressed already", asyn
   await tool(site).ok("publish", folder(t, { "a.txt": text }));
   const { headers, bytes } = await site.get("/a.txt", { "accept-encoding": "gzip" });
   assert.deepEqual([headers["x-wrapped"], headers["content-encoding"], String(gunzipSync(bytes))], ["yes", "gzip", text]);
+});
+
+test("the TypeScript example puts a price into a compressed page, under an ETag that follows both", async (t) => {
+  const site = await startWorker(t, { entry: PRICES });
+  const page = (title, price) => `<h1>${title}</h1><b data-price>${price}</b>${"<p>Some text.</p>".repeat(200)}`;
+  const publish = (title) => tool(site).ok("publish", folder(t, { "pricing.html": page(title, "?"), "other.html": page("", "") }));
+  const get = (headers) => site.get("/pricing", { "accept-encoding": "gzip", ...headers });
+  await publish("Plans");
+  assert.equal((await site.get("/other", { "accept-encoding": "gzip" })).headers["content-encoding"], "gzip");
+  assert.equal((await get()).text, page("Plans", "?"));
+
+  await site.must("PUT", "config", { price: "<$10" });
+  const first = await get({ range: "bytes=0-3", "if-modified-since": "Fri, 01 Jan 2100 00:00:00 GMT" });
+  assert.deepEqual([first.status, first.text, first.headers["cache-control"]], [200, page("Plans", "&lt;$10"), "private, no-cache"]);
+  assert.equal((await get({ "if-none-match": first.headers.etag })).status, 304);
+
+  await site.must("PUT", "config", { price: "$12" });
+  const second = await get({ "if-none-match": first.headers.etag });
+  assert.equal(second.text, page("Plans", "$12"));
+  await publish("Prices");
+  assert.equal((await get({ "if-none-match": second.headers.etag })).text, page("Prices", "$12"));
+
+  for (const [coding, compress] of [["gzip", gzipSync], ["br", brotliCompressSync]]) {
+    await site.must("PUT", "files/pricing.html", compress(page(coding, "?")), { "content-encoding": coding });
+    assert.equal((await get()).text, page(coding, "$12"));
+  }
 });

@@ -11,7 +11,7 @@ declare module "wasm-bindings" {
     fetch(request: Request, env: object, ctx: object): Promise<Response>;
     readFlag(request: Request, env: object, ctx: object, key: string, body: string): Promise<string>;
     readSession(request: Request, env: object, ctx: object): Promise<string>;
-    readVersioned(env: object, ctx: object, name: string): Promise<Response | null>;
+    readVersioned(request: Request, env: object, ctx: object, name: string): Promise<Response | null>;
     Writer: new (ctx: object, env: object) => DurableObject;
     Ledger: new (ctx: object, env: object) => DurableObject;
   }

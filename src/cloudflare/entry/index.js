@@ -1,31 +1,16 @@
 // The Worker's module. It hands each event to its workers-rs handler, on a wasm instance that is in working order.
 // scripts/compile.mjs bundles it as build/index.js.
-import { Instance, callShared, readShared } from "./instance.js";
+import { Instance } from "./instance.js";
 import { rehearse } from "./rehearsal.js";
+import { serve } from "./serve.js";
 
 export { reader } from "./reader.js";
 
 // It awaits only microtasks, which workerd runs to their end before it counts the isolate as started.
 rehearse();
 
-/** @param {unknown} error */
-function unavailable(error) {
-  console.error("newsstand: a request failed:", error);
-  const detail = "The Worker failed while it handled this request. Try again.";
-  return Response.json(
-    { type: "about:blank", title: "Service Unavailable", status: 503, code: "unavailable", detail },
-    { status: 503, headers: { "content-type": "application/problem+json", "cache-control": "no-store" } },
-  );
-}
-
 /** @type {typeof import("../../../npm/index.js").default} */
-export default {
-  fetch(request, env, ctx) {
-    const { method } = request;
-    const call = method === "GET" || method === "HEAD" ? readShared : callShared;
-    return call((rust) => rust.fetch(request, env, ctx)).catch(unavailable);
-  },
-};
+export default { fetch: serve };
 
 /**
  * The `#[durable_object]` called `name`. Each object has an instance to itself, so a visitor's request cannot break it.

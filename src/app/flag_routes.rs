@@ -4,10 +4,10 @@ use super::App;
 use super::overlay::{Overlay, Sharing};
 use crate::isolate::context::Context;
 use crate::session::Freshness;
-use crate::site::Visit;
+use crate::site::{Visit, language_of};
 use newsstand_flags::Config;
-use newsstand_http::cookie;
 use newsstand_http::url::Url;
+use newsstand_http::{cookie, language};
 use newsstand_model::format::config::CONFIG;
 use newsstand_model::format::index::Index;
 use newsstand_model::format::routes::Variant;
@@ -62,6 +62,9 @@ impl<P: Platform> App<P> {
                 choice.personal = true;
                 context = self.flag_context(cx, visit).await;
             }
+            if reads.visitor {
+                add_language(&mut context, visit.request);
+            }
             if reads.url {
                 add_url(&mut context, visit.url, Some(visit.path));
             }
@@ -111,6 +114,7 @@ pub fn request_context(request: &impl Incoming, cookies: &str, url: Url, path: O
     let mut context = visitor_context(cookies);
     add_url(&mut context, url, path);
     add_country(&mut context, request);
+    add_language(&mut context, request);
     context
 }
 
@@ -137,6 +141,11 @@ fn add_url(context: &mut Claims, url: Url, path: Option<&str>) {
 
 fn add_country(context: &mut Claims, request: &impl Incoming) {
     add(context, "country", request.country().as_deref());
+}
+
+/// A flag sees `nl` for `nl-BE`, so that a rule can compare it with `==`.
+fn add_language(context: &mut Claims, request: &impl Incoming) {
+    add(context, "language", language_of(request).map(|tag| language::primary(&tag).to_ascii_lowercase()).as_deref());
 }
 
 /// Adds an attribute, unless a session's claim has its name.
@@ -170,7 +179,6 @@ impl Choice<'_> {
             overlay.headers.0.push(("set-cookie".into(), visitor_cookie(url, id)));
         }
         overlay.status = self.variant.and_then(Variant::status);
-        overlay.replaces_page = self.variant.is_some();
         overlay.sharing = if self.personal || self.variant.is_some() { Sharing::Private } else { Sharing::NotInFront };
         overlay
     }

@@ -8,6 +8,7 @@ use newsstand_http::cache_status::Provenance;
 use newsstand_http::conditional::Verdict;
 use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers, IMMUTABLE, REVALIDATE, format_date};
+use newsstand_http::html::NotFoundHandling;
 use newsstand_http::media;
 use newsstand_http::url::Url;
 use newsstand_model::format::index::Index;
@@ -31,8 +32,10 @@ impl Recipe<'_> {
     /// All the headers but `Server-Timing`.
     pub fn headers(&self, audience: Audience, overlay: &Overlay) -> Headers {
         let Self { index, status, provenance, .. } = *self;
-        let mut headers = self.own_headers(audience);
-        downstream::set_route_headers(&mut headers, status, provenance, index, self.path);
+        let mut headers = self.routed_headers(audience);
+        if self.is_app_fallback() {
+            keep_own_lifetime(&mut headers, &Recipe { path: "/", ..*self }.routed_headers(audience));
+        }
         fit(&mut headers, self);
         restrict(&mut headers, status, provenance, audience, index);
         headers.append("cache-status", &provenance.to_string());
@@ -41,6 +44,20 @@ impl Recipe<'_> {
         }
         overlay.apply(&mut headers);
         headers
+    }
+
+    fn routed_headers(&self, audience: Audience) -> Headers {
+        let mut headers = self.own_headers(audience);
+        downstream::set_route_headers(&mut headers, self.status, self.provenance, self.index, self.path);
+        headers
+    }
+
+    /// Whether a single-page app's page is answering at an address that is not its own.
+    fn is_app_fallback(&self) -> bool {
+        const PAGE: &str = "/index.html";
+        self.index.settings.not_found_handling == NotFoundHandling::SinglePageApplication
+            && matches!(self.description, Description::File(sent) if sent.path == PAGE)
+            && !matches!(self.path, "/" | PAGE)
     }
 
     /// The content's own headers: stored ones and `_headers` for what is published, the origin's for the rest.
@@ -74,6 +91,23 @@ impl Recipe<'_> {
             && sent.path == self.path
             && sent.file.expires.is_none()
             && media::is_hashed_asset(self.path)
+    }
+}
+
+/// Takes from an app's page any lifetime that it would not have at its own address, where it has the headers `own`. One
+/// that was meant for a file under `/static/*` would keep the page in that file's place after the file is back.
+fn keep_own_lifetime(headers: &mut Headers, own: &Headers) {
+    const LIFETIMES: [&str; 4] = ["cache-control", "cdn-cache-control", EDGE_CACHE_CONTROL, "expires"];
+    for name in LIFETIMES {
+        let says = |directive: &str| headers.list(name).any(|member| member.eq_ignore_ascii_case(directive));
+        if headers.get(name) == own.get(name) || says("no-store") || says("no-cache") {
+            continue;
+        }
+        match name {
+            _ if says("private") => headers.set(name, "private, no-cache"),
+            "cache-control" => headers.set(name, REVALIDATE),
+            _ => headers.remove(&[name]),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a flag route, a preview or an error changes about the response for a page.
+//! What a flag route, a condition, a preview or an error changes about the response for a page.
 
 use newsstand_http::headers::{EDGE_CACHE_CONTROL, Headers};
 

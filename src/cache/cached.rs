@@ -9,6 +9,7 @@ use newsstand_http::pattern::glob;
 use newsstand_model::format::index::Index;
 use newsstand_model::format::keys::Digest;
 use newsstand_model::format::page::Page;
+use newsstand_model::format::purge::Subject;
 use newsstand_model::format::routes::Lifetime;
 use newsstand_model::json;
 use newsstand_model::ports::{Blob, Body, Platform};
@@ -86,7 +87,12 @@ impl<P: Platform> CachedResponse<P> {
 
     /// The purges after the revision `as_of` that cover this page.
     pub fn purged_since(&self, context: FreshnessContext, as_of: u64) -> Purged {
-        Purged::of(&context.index.purges, as_of, context.path, || policy::tags(&self.page.headers))
+        let FreshnessContext { index, path, .. } = context;
+        if index.purges.last().is_none_or(|newest| newest.at <= as_of) {
+            return Purged::default();
+        }
+        let origin = index.settings.origin_at(path).unwrap_or_default();
+        Purged::of(&index.purges, as_of, Subject { origin, path, tags: &policy::tags(&self.page.headers) })
     }
 
     /// The purges that apply to this copy.

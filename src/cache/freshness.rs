@@ -2,7 +2,7 @@
 
 use super::policy::Lifetimes;
 use kv_patterns::swr::{Freshness, Windows};
-use newsstand_model::format::purge::Mark;
+use newsstand_model::format::purge::{Mark, Subject};
 use newsstand_model::limits::{CLOCK_SKEW, PAGE_LIFE, WINDOW};
 use newsstand_model::units::Millis;
 
@@ -17,11 +17,10 @@ pub struct Purged {
 }
 
 impl Purged {
-    /// The marks after the revision `as_of` that cover a page. `tags` is called only if there are later marks.
-    pub fn of(marks: &[Mark], as_of: u64, path: &str, tags: impl FnOnce() -> Vec<String>) -> Self {
+    /// The marks after the revision `as_of` that cover a page.
+    pub fn of(marks: &[Mark], as_of: u64, page: Subject) -> Self {
         let later = marks.get(marks.partition_point(|mark| mark.at <= as_of)..).unwrap_or_default();
-        let tags = if later.is_empty() { Vec::new() } else { tags() };
-        later.iter().filter(|mark| mark.scope.covers(path, &tags)).fold(Self::default(), |before, mark| {
+        later.iter().filter(|mark| mark.scope.covers(page)).fold(Self::default(), |before, mark| {
             let deadline = if mark.folded { 0 } else { mark.at.saturating_add(WINDOW - 2 * CLOCK_SKEW) };
             let deadline = if before.at == 0 { deadline } else { deadline.min(before.deadline) };
             Self { at: mark.at, hard: before.hard || !mark.soft, deadline }
@@ -56,7 +55,7 @@ mod tests {
 
     fn at(seconds: &[u64], text: &str, route: Lifetime, marks: &[Mark]) -> Vec<Freshness> {
         let lifetimes = OriginPolicy::of(200, &headers(text), 0, 0).lifetimes(route);
-        let purged = Purged::of(marks, 0, "/", Vec::new);
+        let purged = Purged::of(marks, 0, Subject::default());
         seconds.iter().map(|second| of(0, lifetimes, purged, second * 1000)).collect()
     }
 

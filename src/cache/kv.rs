@@ -6,7 +6,6 @@ use super::fill::{Demand, Fill};
 use super::policy;
 use newsstand_model::error::Fault;
 use newsstand_model::format::page::CONFIRMATIONS;
-use newsstand_model::format::purge::Scope;
 use newsstand_model::json;
 use newsstand_model::limits::{DAY, KV_LAG, KV_TIMEOUT, PAGE_LIFE};
 use newsstand_model::ports::{Blob, Platform, within};
@@ -48,7 +47,7 @@ impl<P: Platform> Fill<P> {
         // Where tags are purged, a change that came with no purge is incidental, such as a sidebar's latest comments.
         // It may well be on every page, and must not spend the writes that edits need.
         let tagged = policy::has_tags(&cached.page.headers);
-        let is_purged_on_change = tagged && self.index.purges.iter().any(|mark| matches!(mark.scope, Scope::Tag(_)));
+        let is_purged_on_change = tagged && self.index.purges.iter().any(|mark| mark.scope.is_by_tag());
         let least_interval = if is_purged_on_change { lifetimes.usable().min(DAY) } else { 0 };
         let offer = Offer {
             page: self.page.clone(),

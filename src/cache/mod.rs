@@ -28,5 +28,5 @@ mod state;
 mod store;
 mod tiers;
 
-pub use request::OriginRequest;
+pub use request::{OriginRequest, Purpose};
 pub use state::OriginCache;

@@ -64,11 +64,25 @@ pub fn forwarded(platform: &impl Platform, to: &OriginRequest, mut headers: Head
         ("x-forwarded-host", Some(to.url.host.into())),
         ("x-forwarded-proto", Some(to.url.scheme.into())),
         ("x-forwarded-for", visitor),
-        ("newsstand-secret", platform.secret("ORIGIN_SECRET")),
+        ("newsstand-secret", secret_for(platform, to)),
         ("cookie", Some(others).filter(|others| !others.is_empty())),
     ];
     headers.0.extend(added.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
     Ok(headers)
+}
+
+/// The secret by which an origin knows this Worker. A route's origin may be someone else's server, and with the secret of
+/// the site's origin it could pose as any member there. So it has one named after its host, such as
+/// `ORIGIN_SECRET_API_EXAMPLE_COM`, and gets `ORIGIN_SECRET` only if no other origin is the site's.
+fn secret_for(platform: &impl Platform, to: &OriginRequest) -> Option<String> {
+    const SHARED: &str = "ORIGIN_SECRET";
+    let site_origin = to.index.settings.origin();
+    if site_origin == Some(to.origin) {
+        return platform.secret(SHARED);
+    }
+    let host =
+        Url::split(to.origin)?.hostname().to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    platform.secret(&format!("{SHARED}_{host}")).or_else(|| platform.secret(SHARED).filter(|_| site_origin.is_none()))
 }
 
 /// What reading a gzip or Brotli body gives.
@@ -162,12 +176,16 @@ impl<P: Platform> OriginCache<P> {
         introduce: Option<&dyn Fn(&mut Headers)>,
         reason: Bypass,
     ) -> Result<Found<P>> {
-        let method = request.method();
-        let sent = request.headers();
+        let method = to.method(request);
+        let sent = to.headers(request);
         let mut headers = forwarded(&cx.platform, to, sent.clone())?;
         introduce.inspect(|introduce| introduce(&mut headers));
         if method == "GET" && sent.get("upgrade").is_some_and(is_websocket) {
             headers.set("upgrade", "websocket");
+        }
+        // Its length and ETag must be those of the bytes that ranges are counted in.
+        if method == "HEAD" {
+            headers.set("accept-encoding", "identity");
         }
         if matches!(reason, Bypass::Cookie | Bypass::Method) {
             rewrite::restore_validators(&mut headers);

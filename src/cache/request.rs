@@ -3,7 +3,7 @@
 use super::ignore;
 use newsstand_http::cache_status::Bypass;
 use newsstand_http::conditional::digits;
-use newsstand_http::headers::cookies;
+use newsstand_http::headers::{Headers, cookies};
 use newsstand_http::pattern::glob;
 use newsstand_http::url::Url;
 use newsstand_model::format::index::Index;
@@ -27,9 +27,46 @@ pub struct OriginRequest<'a> {
     /// That path in normal form.
     pub path: &'a str,
     pub options: RouteOptions<'a>,
+    pub purpose: Purpose,
+}
+
+/// What the origin's page is to the visitor.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    AsAsked,
+    /// A flag or a condition chose it in place of another, whose date the visitor's browser may have.
+    Replacement,
+    /// It is sent whole under a flag's status, as a maintenance page is. Whatever the visitor asked for is not done.
+    Notice,
 }
 
 impl<'a> OriginRequest<'a> {
+    /// The method that the origin is to get.
+    pub(super) fn method<'r>(&self, request: &'r impl Incoming) -> &'r str {
+        if self.purpose == Purpose::Notice && request.method() != "HEAD" { "GET" } else { request.method() }
+    }
+
+    /// The visitor's headers, without those that are not about this page.
+    pub(super) fn headers(&self, request: &impl Incoming) -> Headers {
+        let mut headers = request.headers();
+        match self.purpose {
+            Purpose::AsAsked => {}
+            Purpose::Replacement if !matches!(request.method(), "GET" | "HEAD") => {}
+            Purpose::Replacement => {
+                headers.remove(&["if-modified-since", "if-unmodified-since"]);
+                if headers.date("if-range").is_some() {
+                    headers.remove(&["if-range", "range"]);
+                }
+            }
+            Purpose::Notice => headers.0.retain(|(name, _)| {
+                let is_about_method = name.starts_with("x-") && name.contains("method");
+                !(name.starts_with("if-") || name.starts_with("content-") || is_about_method)
+                    && !matches!(name.as_str(), "range" | "upgrade")
+            }),
+        }
+        headers
+    }
+
     /// The query's `name=value` pairs that are part of the cache key.
     pub(super) fn kept_parameters(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let list = &self.index.settings.ignore_query;
@@ -63,7 +100,7 @@ impl<'a> OriginRequest<'a> {
     /// Decides whether the request may use the cache. If so, returns the time after which a page must have been fetched
     /// for this visitor, which is zero unless they have just sent a form.
     pub(super) fn admit(&self, request: &impl Incoming, now: Millis) -> Result<Millis, Bypass> {
-        if !matches!(request.method(), "GET" | "HEAD") {
+        if !matches!(self.method(request), "GET" | "HEAD") {
             return Err(Bypass::Method);
         } else if self.options.strict {
             return Err(Bypass::Strict);

@@ -14,7 +14,7 @@ use newsstand_http::cache_status::{Bypass, How, Provenance};
 use newsstand_http::headers::Headers;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::limits::MINUTE;
-use newsstand_model::ports::{Incoming, Platform};
+use newsstand_model::ports::Platform;
 use newsstand_model::units::Millis;
 use std::rc::Rc;
 
@@ -44,7 +44,7 @@ impl<P: Platform> Lookup<'_, P> {
     }
 
     fn fill(&self, cx: Context<P>) -> Result<Fill<P>> {
-        let fill = Fill::new(self.cache, cx, self.to, self.request.headers())?;
+        let fill = Fill::new(self.cache, cx, self.to, self.to.headers(self.request))?;
         Ok(Fill { page: self.page.clone(), newer_than: self.context.newer_than, ..fill })
     }
 }
@@ -54,7 +54,7 @@ impl<P: Platform> Entry<Context<P>> for Lookup<'_, P> {
     type Error = Problem;
 
     fn held(&self) -> Option<Filled<P>> {
-        let (_, cached) = self.cache.memory.find(&self.page, || self.request.headers());
+        let (_, cached) = self.cache.memory.find(&self.page, || self.to.headers(self.request));
         Some(Filled::Cached(cached?, How::Memory))
     }
 

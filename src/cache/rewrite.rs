@@ -8,12 +8,13 @@ use newsstand_http::url::{Url, with_query};
 /// Ends the `ETag` of a response that a cookie took past the cache, with the tag's closing quote.
 const PERSONAL_TAG: &str = "-personal\"";
 
-/// Replaces the origin's host with the site's, in `Location`, `Content-Location` and each cookie's `Domain`.
+/// Replaces the origin's host with the site's, in `Location`, `Content-Location`, `Refresh` and each cookie's `Domain`.
 /// `site` is the scheme and host that the visitor used.
 pub fn hosts(headers: &mut Headers, origin_host: &str, site: &str) {
     for (name, value) in &mut headers.0 {
         let rewritten = match name.as_str() {
             "location" | "content-location" => relocated(value, origin_host, site),
+            "refresh" => relocated_refresh(value, origin_host, site),
             "set-cookie" => with_site_domain(value, origin_host, Url::split(site).unwrap_or_default().host),
             _ => None,
         };
@@ -27,6 +28,16 @@ fn relocated(reference: &str, origin_host: &str, site: &str) -> Option<String> {
     let (_, rest) = reference.split_once("//").filter(|(scheme, _)| matches!(*scheme, "" | "http:" | "https:"))?;
     let (host, rest) = rest.split_at_checked(rest.find(['/', '?', '#']).unwrap_or(rest.len()))?;
     host.eq_ignore_ascii_case(origin_host).then(|| [site, rest].concat())
+}
+
+/// `Refresh` is a delay and then an address, which may follow `url=` and may be in quotes.
+fn relocated_refresh(field: &str, origin_host: &str, site: &str) -> Option<String> {
+    let rest = field.trim_start_matches(|c: char| c.is_ascii_digit() || " \t.;,".contains(c));
+    let named = rest.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("url"));
+    let rest = named.map_or(rest, |(_, address)| address).trim_start_matches([' ', '\t', '"', '\'']);
+    let address = rest.trim_end_matches([' ', '"', '\'']);
+    let moved = relocated(address, origin_host, site)?;
+    Some([field.strip_suffix(rest)?, &moved, rest.strip_prefix(address)?].concat())
 }
 
 /// A browser drops a cookie whose `Domain` covers the origin but not the site, so that becomes the site's host.
@@ -58,10 +69,12 @@ pub fn resolve(base: Url, reference: &str) -> Option<String> {
     (Url::split(&absolute)?.origin == base.origin).then_some(absolute)
 }
 
-/// The cache key of the page that a reference in a response to `to` names, if it is on the site.
+/// The cache key of the page that a reference in a response to `to` names, if an origin of the site has it.
 pub fn page_named(to: &OriginRequest, reference: &str) -> Option<String> {
     let absolute = resolve(to.url, reference)?;
-    Some(OriginRequest { url: Url::split(&absolute)?, ..*to }.page())
+    let url = Url::split(&absolute)?;
+    let origin = to.index.settings.origin_at(&path::normalise(url.path))?;
+    Some(OriginRequest { origin, url, ..*to }.page())
 }
 
 pub fn leads_to_same_page(to: &OriginRequest, location: &str) -> bool {
@@ -123,6 +136,21 @@ mod tests {
                 expected.map(|rest| format!("https://site.test{rest}")),
                 "{reference}"
             );
+        }
+    }
+
+    #[test]
+    fn a_refresh_is_moved_to_the_site_in_any_of_its_spellings() {
+        let moved = |field| relocated_refresh(field, "cms.test", "https://site.test");
+        for (field, expected) in [
+            ("5; url=https://cms.test/a?b=c", "5; url=https://site.test/a?b=c"),
+            ("0;URL = 'http://CMS.test'", "0;URL = 'https://site.test'"),
+            ("0.5, //cms.test/?url=x", "0.5, https://site.test/?url=x"),
+        ] {
+            assert_eq!(moved(field).as_deref(), Some(expected));
+        }
+        for field in ["5", "5; url=/a?to=https://cms.test/", "5; url=https://cms.test.other.test/"] {
+            assert_eq!(moved(field), None, "{field}");
         }
     }
 

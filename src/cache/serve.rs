@@ -60,7 +60,7 @@ impl<P: Platform> OriginCache<P> {
             if cached.body.is_some() {
                 break found;
             }
-            match Box::pin(tiers::attach_large_body(cx, &cached.page, found, request)).await {
+            match Box::pin(tiers::attach_large_body(cx, &cached.page, found, to, request)).await {
                 Some(found) => break found,
                 None if evicted => return pass(Bypass::TooLarge).await,
                 None => self.memory.invalidate(&lookup.page, cached.page.began + 1),
@@ -104,7 +104,7 @@ impl<P: Platform> OriginCache<P> {
             Err(problem) if matches!(problem.code, Code::Origin | Code::OriginTimeout) => Freshness::Disconnected,
             _ => return passed,
         };
-        let fill = Fill::new(self, cx.clone(), to, request.headers())?;
+        let fill = Fill::new(self, cx.clone(), to, to.headers(request))?;
         let Some((cached, _)) = fill.search_tiers(worst).await else { return passed };
         // A guest's redirect or 404 may be about what only this visitor is allowed to see.
         let readable = !proxy::is_encoded(&cached.page.headers)
@@ -118,7 +118,7 @@ impl<P: Platform> OriginCache<P> {
         if cached.body.is_some() {
             return Ok(found);
         }
-        tiers::attach_large_body(cx, &cached.page, found, request).await.map_or(passed, Ok)
+        tiers::attach_large_body(cx, &cached.page, found, to, request).await.map_or(passed, Ok)
     }
 }
 

@@ -5,6 +5,7 @@ use super::cached::CachedResponse;
 use super::fill::Fill;
 use super::memory::{MEMORY_BYTES, USUAL_BYTES};
 use super::policy;
+use super::request::OriginRequest;
 use crate::isolate::context::{Context, Step};
 use crate::isolate::representation::{Found, Representation};
 use newsstand_http::cache_status::How;
@@ -125,11 +126,13 @@ pub async fn attach_large_body<P: Platform>(
     cx: &Context<P>,
     page: &Page,
     mut found: Found<P>,
+    to: &OriginRequest<'_>,
     request: &P::Request,
 ) -> Option<Found<P>> {
+    let asked = to.headers(request);
     let Representation { headers, size, modified, .. } = &*found.representation;
     let validators = Validators { etag: headers.get("etag"), modified: *modified, size: *size, exact_date: true };
-    let range = match conditional::evaluate(|name| request.header(name), validators) {
+    let range = match conditional::evaluate(|name| asked.get(name).map(String::from), validators) {
         _ if request.method() == "HEAD" => return Some(found),
         Verdict::Whole => None,
         Verdict::Part { start, length } => Some(ByteRange { start, length }),

@@ -39,7 +39,8 @@ impl Workerd {
 impl LocationCache for Workerd {
     async fn cache_get(&self, name: &str, range: Option<ByteRange>) -> Option<Stored<Stream>> {
         let range = range.map(|ByteRange { start, length }| format!("bytes={start}-{}", start + length - 1));
-        let entry = settled::<Entry>(get(&self.cache_url(name)?, range)).await.ok().filter(|entry| !entry.is_undefined())?;
+        let entry =
+            settled::<Entry>(get(&self.cache_url(name)?, range)).await.ok().filter(|entry| !entry.is_undefined())?;
         Some(Stored { metadata: entry.metadata(), value: Stream::plain(entry.value()?) })
     }
 

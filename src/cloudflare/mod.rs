@@ -42,7 +42,12 @@ async fn fetch(request: web_sys::Request, env: Env, ctx: Context) -> Result<web_
 ///
 /// workerd abandons a cancelled request and runs no destructor, so its future and its room in a transit budget would
 /// stay in wasm memory. Under `wait_until` the request lives on: reading its body fails, and it ends as any other does.
-async fn run<T>(request: &http::Request, env: Env, ctx: Context, work: impl AsyncFnOnce(&App<Workerd>, Workerd) -> T) -> T {
+async fn run<T>(
+    request: &http::Request,
+    env: Env,
+    ctx: Context,
+    work: impl AsyncFnOnce(&App<Workerd>, Workerd) -> T,
+) -> T {
     let app = APP.with(Rc::clone);
     let hostname = Url::split(request.url()).unwrap_or_default().hostname();
     let platform = Workerd::new(env, Owner::Request(ctx, hostname.into()));

@@ -19,22 +19,30 @@ pub async fn read_flag(
     body: String,
 ) -> Result<String, JsValue> {
     let request = http::Request::new(request);
-    let reading =
-        run(&request, env, Context::new(ctx), async |app, platform| app.read_flag(platform, &request, &key, &body).await);
+    let reading = run(&request, env, Context::new(ctx), async |app, platform| {
+        app.read_flag(platform, &request, &key, &body).await
+    });
     reading.await.map_err(thrown)
 }
 
 #[wasm_bindgen(js_name = readSession, wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
 pub async fn read_session(request: web_sys::Request, env: Env, ctx: worker_sys::Context) -> Result<String, JsValue> {
     let request = http::Request::new(request);
-    let reading = run(&request, env, Context::new(ctx), async |app, platform| app.read_session(platform, &request).await);
+    let reading =
+        run(&request, env, Context::new(ctx), async |app, platform| app.read_session(platform, &request).await);
     reading.await.map_err(thrown)
 }
 
 #[wasm_bindgen(js_name = readVersioned, wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
-pub async fn read_versioned(request: web_sys::Request, env: Env, ctx: worker_sys::Context, name: String) -> Result<JsValue, JsValue> {
+pub async fn read_versioned(
+    request: web_sys::Request,
+    env: Env,
+    ctx: worker_sys::Context,
+    name: String,
+) -> Result<JsValue, JsValue> {
     let request = http::Request::new(request);
-    let reading = run(&request, env, Context::new(ctx), async |app, platform| app.read_versioned(platform, &name).await);
+    let reading =
+        run(&request, env, Context::new(ctx), async |app, platform| app.read_versioned(platform, &name).await);
     match reading.await.map_err(thrown)? {
         Some(reply) => Ok(http::respond(reply)?.into()),
         None => Ok(JsValue::NULL),

@@ -13,7 +13,7 @@ pub mod versioned;
 mod visit;
 
 pub use reads::Reads;
-pub use visit::Visit;
+pub use visit::{Visit, language_of};
 
 use crate::isolate::bodies::Bodies;
 use crate::isolate::chunks::Chunks;

@@ -9,7 +9,10 @@ use newsstand_model::error::Result;
 use newsstand_model::format::index::Index;
 use newsstand_model::format::routes::RouteOptions;
 use newsstand_model::ports::{Incoming, Platform};
-use std::{borrow::Cow, cell::RefCell};
+use std::{
+    borrow::Cow,
+    cell::{Cell, RefCell},
+};
 
 pub struct RoutePlan<'a> {
     /// The request's path, after any rewrite.
@@ -22,6 +25,8 @@ pub struct RoutePlan<'a> {
     pub missing_status: u16,
     /// Whether a newer file might have answered instead, because a live segment could not be read.
     pub is_provisional: bool,
+    /// Whether a reader with another language or country might get another answer.
+    pub depends_on_reader: bool,
 }
 
 pub enum Destination<'a> {
@@ -62,7 +67,8 @@ fn plan<'a>(index: &'a Index, files: &Files, visit: &Visit<'a, impl Incoming>) -
     let last = RefCell::new(None);
     let exists = &|path: &str| files.find(path).map(|listed| last.replace(Some((path.to_owned(), listed)))).is_some();
     let source_of = &|path: &str| Some(index.layers.get(files.find(path)?.layer?)?.source.as_str());
-    let router = Router { index, settings: &index.settings, visit, exists, source_of };
+    let router =
+        Router { index, settings: &index.settings, visit, exists, source_of, depends_on_reader: Cell::new(false) };
     let Resolution { path, options, answer } = router.resolve();
     let source_headers = router.source_headers(&answer);
     let resolve = |path: String, status| {
@@ -82,6 +88,8 @@ fn plan<'a>(index: &'a Index, files: &Files, visit: &Visit<'a, impl Incoming>) -
         }
     };
     let is_provisional = files.certainty() > Certainty::Live && !matches!(destination, Destination::File(_));
-    let plan = RoutePlan { path, options, destination, source_headers, missing_status, is_provisional };
+    let depends_on_reader = router.depends_on_reader.get();
+    let plan =
+        RoutePlan { path, options, destination, source_headers, missing_status, is_provisional, depends_on_reader };
     (files.certainty() <= tolerated).then_some(plan)
 }

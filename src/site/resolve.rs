@@ -4,14 +4,15 @@
 use super::Visit;
 use newsstand_http::html::Resolved;
 use newsstand_http::path;
-use newsstand_http::redirects::{Content, Redirect};
+use newsstand_http::redirects::{Content, Redirect, Redirects};
 use newsstand_http::url::with_query;
 use newsstand_model::format::index::Index;
 use newsstand_model::format::keys;
-use newsstand_model::format::routes::RouteOptions;
+use newsstand_model::format::routes::{RouteOptions, may_climb};
 use newsstand_model::format::settings::Settings;
 use newsstand_model::ports::Incoming;
-use std::borrow::Cow;
+use percent_encoding::percent_decode_str;
+use std::{borrow::Cow, cell::Cell};
 
 /// What answers a request.
 pub struct Resolution<'a> {
@@ -41,6 +42,8 @@ pub struct Router<'a, 'b, R> {
     pub exists: &'b dyn Fn(&str) -> bool,
     /// The source that has a file at exactly this path. A dropped asset has none.
     pub source_of: &'b dyn Fn(&str) -> Option<&'a str>,
+    /// Set once a rule's conditions have been consulted, after which another reader may get another answer.
+    pub depends_on_reader: Cell<bool>,
 }
 
 impl<'a, R: Incoming> Router<'a, '_, R> {
@@ -48,19 +51,40 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
         if let Some(resolution) = self.by_variant() {
             return resolution;
         }
-        let Visit { url, path, .. } = *self.visit;
+        let path = self.visit.path;
+        let options = self.settings.routes.options(path);
         let content = Content {
             html: self.settings.html_handling,
-            has_origin: self.settings.origin.is_some(),
-            is_published: &|| self.published(path, self.settings.routes.options(path)).is_some(),
+            has_origin: self.origin(path, options).is_some(),
+            is_published: &|| self.published(path, options).is_some(),
         };
-        match self.source_redirect(&content).or_else(|| self.index.redirects.find(url, path, &content)) {
-            None => self.lookup(path.into()),
+        match self.source_redirect(&content).or_else(|| self.redirect(&self.index.redirects, &content)) {
+            None => self.lookup_with(path.into(), options),
             Some(Redirect::To { status, location }) => self.unrewritten(Answer::Redirect { status, location }),
             Some(Redirect::Rewrite { path, by_host: false }) => self.lookup(path.into()),
             Some(Redirect::Rewrite { path, by_host: true }) => self.by_host(path),
             Some(Redirect::Missing { status, page }) => self.unrewritten(Answer::NotFound(status, self.file(&page))),
         }
+    }
+
+    /// What these rules say of the request, for this reader.
+    pub(super) fn redirect(&self, rules: &Redirects, content: &Content) -> Option<Redirect> {
+        rules.find_for(self.visit.url, self.visit.path, content, &mut |conditions, _| {
+            self.depends_on_reader.set(true);
+            self.visit.meets(conditions)
+        })
+    }
+
+    /// The origin for `path`, whose route has these options. A route's origin is sent the path as it was spelt, so it
+    /// gets none that it could read as lying outside the route.
+    fn origin(&self, path: &str, options: RouteOptions<'a>) -> Option<&'a str> {
+        let Some(own) = options.origin else { return self.settings.origin() };
+        let spelt = if path == self.visit.path {
+            percent_decode_str(self.visit.url.path).decode_utf8_lossy()
+        } else {
+            path.into()
+        };
+        (!may_climb(&spelt) && !spelt.starts_with("//")).then_some(own)
     }
 
     /// The answer of a flag's variant, unless the path is to be routed as usual. No flag or rule is applied to a
@@ -72,9 +96,10 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
         }
         let path = variant.rewrite.as_deref()?;
         let options = self.settings.routes.options(path);
-        let answer = match (self.published(path, options), self.settings.origin()) {
+        let has_own_origin = || self.settings.origin_at(self.visit.path).is_some();
+        let answer = match (self.published(path, options), self.origin(path, options)) {
             // A form that a page posts to its own URL is for the origin, whichever page was shown.
-            (Some(_), Some(_)) if variant.status().is_none() && !self.visit.is_read => return None,
+            (Some(_), _) if variant.status().is_none() && !self.visit.is_read && has_own_origin() => return None,
             (Some(Answer::Redirect { .. }), _) => Answer::File(self.file(path)?),
             (Some(answer), _) => answer,
             (None, Some(origin)) => Answer::Origin(origin),
@@ -103,9 +128,13 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
     }
 
     fn lookup(&self, path: Cow<'a, str>) -> Resolution<'a> {
-        let settings = self.settings;
         let options = self.settings.routes.options(&path);
-        let origin = settings.origin();
+        self.lookup_with(path, options)
+    }
+
+    fn lookup_with(&self, path: Cow<'a, str>, options: RouteOptions<'a>) -> Resolution<'a> {
+        let settings = self.settings;
+        let origin = self.origin(&path, options);
         let published = (origin.is_none() || self.visit.is_read).then(|| self.published(&path, options)).flatten();
         let answer = published.or(origin.map(Answer::Origin)).unwrap_or_else(|| {
             let page = settings.not_found_handling.page(&path, self.visit.wants(), self.exists);
@@ -119,7 +148,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
         if let Some(name) = options.versioned.filter(|_| !self.visit.skips_versioned) {
             return Some(Answer::Versioned(name));
         }
-        let is_homepage = || path == "/" && self.settings.origin.is_none() && !(self.exists)("/index.html");
+        let is_homepage = || path == "/" && self.origin(path, options).is_none() && !(self.exists)("/index.html");
         match self.locate(path) {
             Some(Resolved::File(file)) => Some(Answer::File(file)),
             Some(Resolved::Redirect(address)) => Some(self.moved(&address)),

@@ -14,7 +14,7 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
         let url = self.visit.url;
         let path = self.visit.path;
         self.index.source_rules_at(path).find_map(|rules| {
-            let redirect = rules.redirects.find(url, path, content)?;
+            let redirect = self.redirect(&rules.redirects, content)?;
             let may_serve = match &redirect {
                 Redirect::To { .. } => true,
                 Redirect::Rewrite { path: target, .. } | Redirect::Missing { page: target, .. } => {

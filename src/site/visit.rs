@@ -1,11 +1,22 @@
 //! A request, as routing sees it.
 
 use newsstand_http::html::Wants;
-use newsstand_http::media;
+use newsstand_http::redirects::Conditions;
 use newsstand_http::url::Url;
+use newsstand_http::{cookie, language, media};
 use newsstand_model::format::routes::Variant;
 use newsstand_model::ports::{Incoming, Platform};
 use newsstand_model::units::Millis;
+
+/// Netlify's cookie, which a site's language switcher sets. Without it, a rule could keep a reader from another language.
+const LANGUAGE_COOKIE: &str = "nf_lang";
+
+/// The tag of the language that the reader prefers.
+pub fn language_of(request: &impl Incoming) -> Option<String> {
+    let cookies = request.header("cookie").unwrap_or_default();
+    let chosen = cookie::values(&cookies, LANGUAGE_COOKIE).find(|tag| language::is_tag(tag));
+    chosen.map(String::from).or_else(|| language::first_choice(&request.header("accept-language")?).map(String::from))
+}
 
 /// A visitor's request, with its URL split and its path in normal form.
 pub struct Visit<'a, R> {
@@ -17,6 +28,8 @@ pub struct Visit<'a, R> {
     pub is_read: bool,
     /// Whether to pass over the path's versioned route, as when its value has turned out to be absent.
     pub skips_versioned: bool,
+    /// Whether to pass over every rule of `_redirects` that has conditions, as for a reader who meets none.
+    pub skips_conditions: bool,
     /// What a flag route has chosen for this visitor.
     pub variant: Option<&'a Variant>,
     /// The platform's [`unicode_forms`](newsstand_model::ports::Host::unicode_forms).
@@ -33,6 +46,7 @@ impl<'a, R: Incoming> Visit<'a, R> {
             now,
             is_read,
             skips_versioned: false,
+            skips_conditions: false,
             variant: None,
             unicode_forms: P::unicode_forms,
         }
@@ -52,6 +66,11 @@ impl<'a, R: Incoming> Visit<'a, R> {
             Some("empty") | None if !media::is_asset(self.path) => Wants::Page,
             _ => Wants::Asset,
         }
+    }
+
+    pub fn meets(&self, conditions: &Conditions) -> bool {
+        !self.skips_conditions
+            && conditions.are_met(language_of(self.request).as_deref(), self.request.country().as_deref())
     }
 
     /// Whether one of the site's own pages sent it.

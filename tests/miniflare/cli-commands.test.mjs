@@ -3,7 +3,7 @@ import { join } from "node:path";
 import test from "node:test";
 import { folder, startRelay, tool } from "./cli.mjs";
 import { emptySite } from "./empty-site.mjs";
-import { SECRETS, startOrigin, startWorker } from "./harness.mjs";
+import { SECRETS, startOrigin, startWorker, until } from "./harness.mjs";
 
 test("put, ls and rm a file, with its headers and expiry", async (t) => {
   const site = await startWorker(t);
@@ -117,6 +117,14 @@ test("status and usage show the Worker's figures", async (t) => {
   assert.match(await tool(site).ok("status"), /Release +1\nFiles +2\nLast change +holds everywhere within \d+ s/);
   assert.match(await tool(site).ok("usage"), /^today +[\d,]+ +3 +0 +0 +publishing 3\nfree quota +100,000 +1,000/m);
   assert.equal((await tool(site).json("usage")).days.length, 30);
+
+  // One request in 32 is counted.
+  await until(async () => {
+    await Promise.all(Array.from({ length: 32 }, () => site.get("/typo?token=hush")));
+    return (await site.must("GET", "usage")).today.not_found.length > 0;
+  });
+  const traffic = /^today +[\d,]+ +.*404: [\d,]+\nfree quota +100,000 *\n\nNOT FOUND TODAY +REQUESTS \(ESTIMATE\)\n\/typo +[\d,]+$/m;
+  assert.match(await tool(site).ok("usage"), traffic);
 });
 
 test("status and repair --apply exit with 3 while a write is failing, and show the failure", async (t) => {

@@ -22,7 +22,7 @@ const watching = (onRequest) => `
 test("every recorded request gets its recorded status before the isolate takes its first", async (t) => {
   // The real clock reads zero until start-up is over.
   const site = await startWorker(t, { entry: watching("seen.push([url, Date.now()]);") });
-  const seen = (await site.get("/seen")).json().filter(([url]) => url.includes("//rehearsal.invalid/"));
+  const seen = (await site.get("/seen")).json().filter(([url]) => url.startsWith("http://rehearsal.invalid/"));
   assert.deepEqual(seen, recording.requests.map(({ url }) => [url, 0]));
   const { format } = await site.must("GET", "status");
   assert.deepEqual(site.logs, []);

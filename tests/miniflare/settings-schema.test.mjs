@@ -17,6 +17,8 @@ const [login] = settingsSchema.properties.login.anyOf;
 const variant = routes.items.properties.variants.additionalProperties;
 const oidc = { issuer: "https://id.test", client_id: "site", secret: "OIDC_SECRET", allow: ["*@example.com"] };
 const flagRoute = (on, fields) => ({ routes: [{ path: "/a", flag: "beta", variants: { on }, ...fields }] });
+/** A hook's origin must be one that the settings have. */
+const ORIGINS = ["https://cms.test", "http://cms.test", "http://127.0.0.1:8788"].map((origin) => ({ path: "/a", origin }));
 const OBJECTS = [
   [settingsSchema, (fields) => ({ plan: "paid", ...fields })],
   [budget, (fields) => ({ plan: "paid", budget: fields })],
@@ -28,7 +30,7 @@ const OBJECTS = [
   [login.properties.oidc, (fields) => ({ login: { oidc: { ...oidc, ...fields } } })],
   [
     hooks.additionalProperties,
-    (fields) => ({ hooks: { cms: { scheme: "ghost", secret: "GHOST_SECRET", ...fields } } }),
+    (fields) => ({ routes: ORIGINS, hooks: { cms: { scheme: "ghost", secret: "GHOST_SECRET", ...fields } } }),
   ],
 ];
 const fieldsOf = ({ properties }) => Object.entries(properties).filter(([name]) => name !== "$schema");

@@ -140,7 +140,7 @@ test("the TypeScript example puts a price into a compressed page, under an ETag 
   assert.equal((await get({ "if-none-match": second.headers.etag })).text, page("Prices", "$12"));
 
   for (const [coding, compress] of [["gzip", gzipSync], ["br", brotliCompressSync]]) {
-    await site.must("PUT", "files/pricing.html", compress(page(coding, "?")), { "content-encoding": coding });
+    await site.publish({ "/pricing.html": compress(page(coding, "?")), "/_headers": `/pricing\n  Content-Encoding: ${coding}` });
     assert.equal((await get()).text, page(coding, "$12"));
   }
 });

@@ -39,7 +39,10 @@ fn encodings_conditions_ranges_and_methods_are_each_answered_for_themselves() {
         assert_eq!(site.get_with("/a.txt", &[(name, value)]).status, status, "{name}");
         assert_eq!(site.get("/a.txt").status, 200);
     }
-    assert_eq!(site.send(Request::new("HEAD", "/a.txt")).header("content-length"), page.len().to_string());
+    // A client that reads by ranges asks HEAD for the length, and a browser lets it send no other `Accept-Encoding`.
+    let head = site.send(Request::new("HEAD", "/a.txt").with_all(&gzip));
+    assert_eq!((head.header("content-length"), head.header("etag")), (&*page.len().to_string(), plain.header("etag")));
+    assert_eq!(head.headers.get("content-encoding"), None);
     assert_eq!(site.send(Request::new("POST", "/a.txt")).status, 405);
 }
 

@@ -55,3 +55,21 @@ fn no_header_by_which_a_visitor_could_change_a_shared_page_reaches_the_fetch_tha
         assert_eq!(site.fetches()[0].headers.get(name), None, "{name}");
     }
 }
+
+#[test]
+fn a_refresh_that_names_the_origin_names_the_site() {
+    let site = Site::before(cached_for(600), |_| Answer::ok("").with("refresh", "3; url=https://origin.test/next"));
+    assert_eq!(site.get("/wait").header("refresh"), "3; url=https://site.test/next");
+}
+
+#[test]
+fn a_head_that_is_passed_on_asks_for_the_length_of_the_files_own_bytes() {
+    let site = Site::before(json!({ "routes": [{ "path": "/*", "bypass": true }] }), |fetch| {
+        match fetch.header("accept-encoding") {
+            "identity" => Answer::ok("").with("content-length", "700000"),
+            _ => Answer::ok("").with("content-length", "1200").with("content-encoding", "gzip"),
+        }
+    });
+    let head = site.send(Request::new("HEAD", "/data.sqlite3").with("accept-encoding", "gzip"));
+    assert_eq!((head.header("content-length"), head.headers.get("content-encoding")), ("700000", None));
+}

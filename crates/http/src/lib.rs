@@ -11,6 +11,7 @@ pub mod cookie;
 pub mod header_rules;
 pub mod headers;
 pub mod html;
+pub mod language;
 pub mod media;
 pub mod path;
 pub mod pattern;

@@ -1,10 +1,13 @@
-//! `_redirects`, as Cloudflare's Static Assets reads it, with Netlify's hosts, `!`, 404 and 410.
+//! `_redirects`, as Cloudflare's Static Assets reads it, with Netlify's hosts, `!`, 404, 410 and conditions.
 //! The first rule that matches applies. Only the file chooses where a visitor is sent: captured text is escaped
 //! for the part of the URL that it fills.
 
+mod conditions;
 mod parse;
 mod sorted;
 mod stored;
+
+pub use conditions::Conditions;
 
 use super::html::HtmlHandling;
 use super::path;
@@ -39,6 +42,8 @@ struct RedirectRule {
     /// Whether a 404 or 410 rule applies even where a file exists. Every other rule always does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     force: bool,
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    conditions: Conditions,
 }
 
 /// What a rule says to do. Paths are in normal form.
@@ -65,8 +70,20 @@ impl Redirects {
         self.sorted.is_empty() && self.rest.is_empty()
     }
 
-    /// What to do with a request for `url`, whose path in normal form is `path`.
+    /// What to do with a request for `url`, whose path in normal form is `path`, from a reader who meets no condition.
     pub fn find(&self, url: Url, path: &str, content: &Content) -> Option<Redirect> {
+        self.find_for(url, path, content, &mut |_, _| false)
+    }
+
+    /// The same for any reader. `meets` is asked, in order, about each rule with conditions that would otherwise apply.
+    /// So if it is never asked, every reader gets this answer.
+    pub fn find_for(
+        &self,
+        url: Url,
+        path: &str,
+        content: &Content,
+        meets: &mut dyn FnMut(&Conditions, &Redirect) -> bool,
+    ) -> Option<Redirect> {
         let exact: Vec<_> = self.sorted.matching(path).collect();
         let requested = Requested::new(url, path);
         let mut room = CAPTURED_BYTES;
@@ -76,7 +93,8 @@ impl Redirects {
                 return None;
             }
             let redirect = rule.follow(&captures, url.query, &mut room)?;
-            (!rule.from.has_host() || !redirect.leads_to(url, path)).then_some(redirect)
+            let is_loop = rule.from.has_host() && redirect.leads_to(url, path);
+            (!is_loop && (rule.conditions.is_empty() || meets(&rule.conditions, &redirect))).then_some(redirect)
         })
     }
 
@@ -89,7 +107,7 @@ impl Redirects {
     pub fn redirects_host(&self, url: Url, path: &str) -> bool {
         let requested = Requested::new(url, path);
         let mut room = CAPTURED_BYTES;
-        let rules = self.rest.iter().filter(|rule| rule.from.has_host());
+        let rules = self.rest.iter().filter(|rule| rule.from.has_host() && rule.conditions.is_empty());
         let mut matches = rules.filter_map(|rule| rule.follow(&requested.captures(&rule.from)?, url.query, &mut room));
         matches!(matches.find(|redirect| !redirect.leads_to(url, path)), Some(Redirect::To { .. }))
     }
@@ -128,6 +146,11 @@ fn split_site(to: &str) -> (&str, &str) {
 }
 
 impl RedirectRule {
+    /// Whether it is for one path, and for every reader.
+    fn is_plain(&self) -> bool {
+        self.from.exact().is_some() && self.conditions.is_empty()
+    }
+
     fn is_missing(&self) -> bool {
         matches!(self.status, 404 | 410)
     }
@@ -147,7 +170,10 @@ impl RedirectRule {
         }
         let from = self.from.source();
         let to_index = self.to.ends_with("/index") || self.to.ends_with("/index.html");
-        let from_folder = from.ends_with('/') && html != HtmlHandling::None && !self.from.has_host();
+        // Cloudflare has no conditions to agree with, so such a rule is passed over only for its own folder's page.
+        let may_return =
+            self.conditions.is_empty() || self.to.strip_prefix(from).is_some_and(|rest| !rest.contains('/'));
+        let from_folder = from.ends_with('/') && html != HtmlHandling::None && !self.from.has_host() && may_return;
         (to_index && (from.ends_with("/*") || from_folder))
             || (self.status != 200 && self.from.exact() == Some(&path::normalise(&self.to)))
     }

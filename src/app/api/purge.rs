@@ -4,7 +4,7 @@ mod scopes;
 
 use super::{Api, reply};
 use crate::app::response::Response;
-use crate::cache::OriginRequest;
+use crate::cache::{OriginRequest, Purpose};
 use futures::{FutureExt, channel::oneshot};
 use newsstand_http::url::Url;
 use newsstand_http::{path, signature};
@@ -30,11 +30,11 @@ const UNKNOWN_HOOK_INTERVAL: Millis = 15_000;
 const NO_TAGS: &str = "No stored page has tags, so purging by tag has no effect. Have the origin send them in \
                        Surrogate-Key: Cloudflare removes Cache-Tag before a Worker sees it.";
 
-const NO_CACHE: &str = "There is nothing to purge: the settings name no origin and no cache in front. Published files \
-                        are never stale, so publish or delete a file to change it.";
+const NO_CACHE: &str = "There is nothing to purge: the settings name no origin that is cached, and no cache in front. \
+                        Published files are never stale, so publish or delete a file to change it.";
 
 fn has_cache(settings: &Settings) -> bool {
-    settings.origin.is_some() || settings.edge.workers_cache || settings.edge.zone_id.is_some()
+    settings.has_origin_cache() || settings.edge.workers_cache || settings.edge.zone_id.is_some()
 }
 
 /// The purge that a delivery asks for in its `newsstand` member, if it has one. Any other body is the sender's own.
@@ -86,7 +86,7 @@ impl<P: Platform> Api<'_, P> {
         !request.tags.is_empty()
             && !request.everything
             && !self.app.cache.has_seen_tags.get()
-            && self.index().await.is_ok_and(|index| index.settings.origin.is_some())
+            && self.index().await.is_ok_and(|index| index.settings.has_origin_cache())
             && LedgerClient(&self.cx.platform).has_tags().await.is_ok_and(|has_tags| !has_tags)
     }
 
@@ -111,6 +111,7 @@ impl<P: Platform> Api<'_, P> {
         let tags = hook.tags.clone();
         let everything = hook.tags.is_empty();
         let request = requested.unwrap_or(PurgeRequest { tags, everything, soft: true, ..PurgeRequest::default() });
+        let request = PurgeRequest { origin: hook.origin.clone().or(request.origin), ..request };
         let scopes = scopes(&request, &index, self.site(&index)).map_err(Problem::invalid)?;
         self.mark(Purge { scopes, soft: request.soft, by_webhook: true, delivery }).await?;
         let purged = self.index().await?;
@@ -134,12 +135,15 @@ impl<P: Platform> Api<'_, P> {
 
     fn refresh(&self, index: &Rc<Index>, reference: &str) {
         let absolute = [self.site(index).origin, reference].concat();
-        let (Some(origin), Some(url)) = (index.settings.origin(), Url::split(&absolute)) else { return };
+        let Some(url) = Url::split(&absolute) else { return };
         let path = path::normalise(url.path);
+        let Some(origin) = index.settings.origin_at(&path) else { return };
         let routes = &index.settings.routes;
         let options = index.settings.routes.options(&path);
         if !options.bypass && !options.strict && routes.demands(&[&path], Vec::new).is_empty() {
-            self.app.cache.warm(self.cx, &OriginRequest { index, origin, url, path: &path, options });
+            self.app
+                .cache
+                .warm(self.cx, &OriginRequest { index, origin, url, path: &path, options, purpose: Purpose::AsAsked });
         }
     }
 

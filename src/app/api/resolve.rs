@@ -36,7 +36,7 @@ impl<P: Platform> Api<'_, P> {
         }
         let grant = self.caller.as_ref().map(|caller| &caller.grant);
         grant.map_or(Ok(()), |grant| grant.check_path(&path))?;
-        let mut visit = Visit::new::<P>(self.request, url, &path, cx.began);
+        let mut visit = Visit { skips_conditions: true, ..Visit::new::<P>(self.request, url, &path, cx.began) };
 
         let mut flag_note = "";
         if has_flag(&index, &visit) {
@@ -73,6 +73,9 @@ impl<P: Platform> Api<'_, P> {
             resolved.why = format!("It is gone until the takedown of {} is ended.", takedown.path);
         }
         resolved.why += flag_note;
+        if plan.depends_on_reader {
+            resolved.why += " A rule in _redirects gives some readers another answer, by their language or country.";
+        }
         if access.is_private() {
             resolved.private = true;
             resolved.why += " It is private, so a visitor needs a session.";

@@ -7,7 +7,7 @@ use super::search::unchecked;
 use super::search::{Check, Search};
 use crate::app::App;
 use crate::app::preview::View;
-use crate::cache::OriginRequest;
+use crate::cache::{OriginRequest, Purpose};
 use crate::isolate::representation::Found;
 use crate::session::Freshness;
 use crate::site::Visit;
@@ -25,7 +25,7 @@ use newsstand_http::url::Url;
 use newsstand_http::{media, path};
 use newsstand_model::error::{Problem, Result};
 use newsstand_model::format::index::Index;
-use newsstand_model::format::routes::RouteOptions;
+use newsstand_model::format::routes::{RouteOptions, Variant};
 use newsstand_model::ports::{Incoming, Platform};
 use std::rc::Rc;
 
@@ -48,7 +48,7 @@ impl<P: Platform> Search<'_, P> {
                 self.file(file, route, admitted.freshness).await.map(Lookup::Found)
             }
             Destination::Versioned(name) => self.versioned(name, admitted.freshness).await,
-            Destination::Origin(origin) => self.origin(origin, plan, admitted).await,
+            Destination::Origin(origin) => self.origin(origin, route, admitted).await,
             Destination::Redirect { status, ref location } => {
                 Ok(Lookup::Found(Found::made(status, Headers::default().with("location", location), "").into()))
             }
@@ -101,13 +101,19 @@ impl<P: Platform> Search<'_, P> {
         Ok(Lookup::RouteAgain)
     }
 
-    async fn origin(&mut self, origin: &str, plan: &RoutePlan<'_>, admitted: &Admitted) -> Result<Lookup<'static, P>> {
+    async fn origin(&mut self, origin: &str, route: &Route<'_>, admitted: &Admitted) -> Result<Lookup<'static, P>> {
         let Self { app, cx, visit, .. } = *self;
         let index = self.index.clone();
+        let plan = &route.plan;
+        let purpose = match route.variant().and_then(Variant::status) {
+            Some(_) => Purpose::Notice,
+            None if route.replaces_page(visit.path) => Purpose::Replacement,
+            None => Purpose::AsAsked,
+        };
         let rewritten = (plan.path != visit.path).then(|| path::encode(&plan.path));
         let url = Url { path: rewritten.as_deref().unwrap_or(visit.url.path), ..visit.url };
         let options = RouteOptions { strict: admitted.freshness == Freshness::Strict, ..plan.options };
-        let target = OriginRequest { index: &index, origin, url, path: &plan.path, options };
+        let target = OriginRequest { index: &index, origin, url, path: &plan.path, options, purpose };
         let introduce = admitted.visitor.as_ref().map(|visitor| |headers: &mut Headers| visitor.introduce(headers));
         let introduce = introduce.as_ref().map(|introduce| introduce as _);
         let found = Box::pin(app.cache.serve(cx, &target, visit.request, introduce)).await;
@@ -119,7 +125,8 @@ impl<P: Platform> Search<'_, P> {
     }
 }
 
-/// Whether a file that is stored as gzip may be sent so. A range is of the file's own bytes. A file that the site's rules
+/// Whether a file that is stored as gzip may be sent so. A range is of the file's own bytes, and HEAD gives their
+/// length. A file that the site's rules
 /// give a `Content-Encoding` is encoded already, and must not be encoded twice.
 fn may_send_gzip(visit: &Visit<impl Incoming>, index: &Index, plan: &RoutePlan) -> bool {
     const CODING: &str = "content-encoding";
@@ -128,7 +135,8 @@ fn may_send_gzip(visit: &Visit<impl Incoming>, index: &Index, plan: &RoutePlan) 
         rules.apply(visit.url.host, visit.path, &mut headers.0);
         headers.has(CODING)
     };
-    visit.request.header("accept-encoding").is_some_and(|field| accepts_gzip(&field))
+    visit.request.method() != "HEAD"
+        && visit.request.header("accept-encoding").is_some_and(|field| accepts_gzip(&field))
         && visit.request.header("range").is_none()
         && ![&index.headers]
             .into_iter()

@@ -38,6 +38,11 @@ impl<P: Platform> Search<'_, P> {
     ) -> Result<Reply<P>> {
         let Self { app, cx, visit, .. } = *self;
         let mut overlay = route.choice.as_ref().map(|choice| choice.overlay(visit.url)).unwrap_or_default();
+        overlay.replaces_page = route.replaces_page(visit.path);
+        if route.plan.depends_on_reader {
+            // `Vary` would not do: no header has the country, and Cloudflare's caches ignore `Accept-Language`.
+            overlay.sharing = overlay.sharing.max(Sharing::Private);
+        }
         let takes_any_method =
             matches!(content.provenance, Provenance::Made | Provenance::Passed(_)) || overlay.status.is_some();
         if !visit.is_read && !takes_any_method {

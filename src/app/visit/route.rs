@@ -6,12 +6,24 @@ use crate::site::Visit;
 use crate::site::plan::RoutePlan;
 use newsstand_model::error::Result;
 use newsstand_model::format::index::Index;
+use newsstand_model::format::routes::Variant;
 use newsstand_model::ports::Platform;
 
 pub struct Route<'a> {
     /// `None` if no flag route matches the path.
     pub choice: Option<Choice<'a>>,
     pub plan: RoutePlan<'a>,
+}
+
+impl Route<'_> {
+    /// Whether a flag or a condition has put another page in place of the one at `path`.
+    pub fn replaces_page(&self, path: &str) -> bool {
+        self.variant().is_some() || (self.plan.depends_on_reader && self.plan.path != path)
+    }
+
+    pub fn variant(&self) -> Option<&Variant> {
+        self.choice.as_ref()?.variant
+    }
 }
 
 impl<'a, P: Platform> Search<'a, P> {

@@ -9,7 +9,7 @@ const CONDITIONS = ["if-match", "if-modified-since", "if-none-match", "if-range"
 const FORMATS = new Map([["gzip", "gzip"], ["br", "brotli"], ["deflate", "deflate"]]);
 
 /**
- * A file that was published with a `Content-Encoding` of its own is sent so, whatever the client accepts.
+ * A file that `_headers` gives a `Content-Encoding` is sent so, whatever the client accepts.
  * @param {Response} response
  */
 function decompressed(response) {

@@ -20,6 +20,9 @@ pub struct Purge {
     /// Purge every page
     #[arg(long, group = "pages")]
     everything: bool,
+    /// Limit --tag and --everything to the pages of this origin, where routes have several
+    #[arg(long, value_name = "URL")]
+    origin: Option<String>,
     /// Let the old page be served while the new one is fetched, or if the origin fails
     #[arg(long)]
     soft: bool,
@@ -27,8 +30,8 @@ pub struct Purge {
 
 impl Purge {
     pub fn run(self, api: &Api) -> Result<Report> {
-        let Self { paths, prefixes, tags, everything, soft } = self;
-        let reply = api.post_quietly("purge", &PurgeRequest { paths, prefixes, tags, everything, soft })?;
+        let Self { paths, prefixes, tags, everything, origin, soft } = self;
+        let reply = api.post_quietly("purge", &PurgeRequest { paths, prefixes, tags, everything, origin, soft })?;
         let Purged { warnings, .. } = reply.parse()?;
         let warnings: String = warnings.iter().map(|warning| format!("\nWarning: {warning}")).collect();
         reply.report(format!("Purged. `newsstand status` shows when that holds everywhere.{warnings}"))

@@ -84,7 +84,7 @@ fn check_confinement(tx: &Tx, scopes: &[Scope]) -> Result<()> {
     let is_within = |scope: &Scope| match scope {
         Scope::Path(path) => is_under(path, prefix),
         Scope::Prefix(start) => is_under(start, prefix) && start != prefix,
-        Scope::Tag(_) | Scope::Everything => false,
+        Scope::Tag(_) | Scope::Origin { .. } | Scope::Everything => false,
     };
     if scopes.iter().all(is_within) {
         return Ok(());

@@ -79,7 +79,7 @@ pub fn add(tx: &Tx, path: &str, note: &Note) -> Result<Reply<Saved>> {
     }
     let mut saved = Saved::at(outbox::get(tx, &MutableKey::Index)?.revision);
     let settings = tx.settings()?;
-    if !covers_a_file && settings.origin.is_none() && settings.routes.options(path).versioned.is_none() {
+    if !covers_a_file && settings.origin_at(path).is_none() && settings.routes.options(path).versioned.is_none() {
         saved.warnings.push(format!(
             "No live file is at {path}. The takedown holds for whatever is there, so check its spelling."
         ));

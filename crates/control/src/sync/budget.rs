@@ -28,7 +28,7 @@ pub fn writes_left(tx: &Tx, urgency: Urgency) -> Result<Option<u64>> {
         taken += counts::today(tx, cause)?;
     }
     taken += tx.claims().sum(tx.now, |claim| claim.writes);
-    taken += settings.origin().map_or(0, |_| settings.cache_budget());
+    taken += if settings.has_origin_cache() { settings.cache_budget() } else { 0 };
     taken += if urgency == Urgency::Ordinary { RESERVED_WRITES } else { 0 };
     Ok(Some(FREE_WRITES.saturating_sub(taken)))
 }

@@ -105,8 +105,9 @@ fn batch(target: &'static str, edge: &Edge, due: &[(u64, Scope)]) -> Batch {
     let root = site.filter(|_| target == ZONE).map(|site| [site.host, "/"].concat());
     // A path is sent as a prefix, which is the only way to cover all its queries. So `/a` also purges `/about`.
     let item = |scope: &Scope| match scope {
-        Scope::Everything => None,
-        Scope::Tag(tag) => Some(("tags", tag.clone())),
+        // A cache in front does not know which origin a page came from.
+        Scope::Everything | Scope::Origin { tag: None, .. } => None,
+        Scope::Tag(tag) | Scope::Origin { tag: Some(tag), .. } => Some(("tags", tag.clone())),
         Scope::Path(path) | Scope::Prefix(path) => Some((prefixes, [host?, &path::encode(path)].concat())),
     };
     let items: Option<Vec<_>> = due.iter().map(|(id, scope)| Some((*id, item(scope)?))).collect();

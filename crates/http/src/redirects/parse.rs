@@ -1,8 +1,9 @@
 //! Reads the text of `_redirects`. A line that cannot be honoured is refused, never skipped.
 
-use super::{RedirectRule, Redirects, UNSAFE, split_site};
-use crate::pattern::{Pattern, placeholder};
+use super::{Conditions, RedirectRule, Redirects, UNSAFE, split_site};
+use crate::pattern::{Pattern, placeholder, split_before};
 use crate::rule::{RuleError, read_lines, url_pattern};
+use crate::url::Url;
 use percent_encoding::utf8_percent_encode;
 
 const PLAIN_RULES: usize = 2000;
@@ -16,13 +17,13 @@ impl Redirects {
         let mut patterns = 0;
         read_lines(text, &mut |line| {
             let rule = parse_rule(line)?;
-            let is_plain = rule.from.exact().is_some();
+            let is_plain = rule.is_plain();
             let (count, limit) = if is_plain { (&mut plain, PLAIN_RULES) } else { (&mut patterns, PATTERN_RULES) };
             *count += 1;
             if *count == limit + 1 {
                 return Err(format!(
-                    "The limit is {PLAIN_RULES} plain rules, and {PATTERN_RULES} with a host, a * or a :placeholder. \
-                     Remove some."
+                    "The limit is {PLAIN_RULES} plain rules, and {PATTERN_RULES} with a host, a *, a :placeholder or \
+                     a condition. Remove some."
                 ));
             } else if *count > limit {
                 // The file has been refused already.
@@ -39,8 +40,14 @@ impl Redirects {
 }
 
 fn parse_rule(line: &str) -> Result<RedirectRule, String> {
-    let words: Vec<_> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
-    words.iter().skip(1).try_for_each(|word| refuse_condition(word))?;
+    let mut words = Vec::new();
+    let mut conditions = Conditions::default();
+    for word in line.split_whitespace().take_while(|word| !word.starts_with('#')) {
+        match condition(word).filter(|_| !words.is_empty()) {
+            Some((name, values)) => conditions.add(name, values)?,
+            None => words.push(word),
+        }
+    }
     let (from, to, status) = match words[..] {
         [from, to] => (from, to, "302"),
         [from, to, status] if !status.contains('/') => (from, to, status),
@@ -50,22 +57,38 @@ fn parse_rule(line: &str) -> Result<RedirectRule, String> {
     let Ok(status @ (200 | 301..=303 | 307 | 308 | 404 | 410)) = forced.unwrap_or(status).parse() else {
         return Err(format!("The status must be 200, 301, 302, 303, 307, 308, 404 or 410, not {status}."));
     };
-    check_destination(to, status)?;
     let from = parse_source(from)?;
+    if status == 200 && Url::split(to).is_some() {
+        return Err(proxy_refusal(&from, to));
+    }
+    check_destination(to, status)?;
     from.check_template(to)?;
     let force = forced.is_some() && status >= 400;
-    Ok(RedirectRule { from, to: utf8_percent_encode(to, UNSAFE).to_string(), status, force })
+    Ok(RedirectRule { from, to: utf8_percent_encode(to, UNSAFE).to_string(), status, force, conditions })
 }
 
-/// Refuses one of Netlify's `name=value` conditions. Without it, the rule would apply to everyone.
-fn refuse_condition(word: &str) -> Result<(), String> {
-    let Some((name, _)) = word.split_once('=').filter(|(name, _)| !name.contains('/')) else { return Ok(()) };
-    let remedy = match name.to_ascii_lowercase().as_str() {
-        "role" => "Use a private route with `require` (docs/sessions.md).",
-        "country" => "Use a flag route (docs/flag-routes.md).",
-        _ => "A rule cannot depend on a query parameter, a cookie or a language.",
-    };
-    Err(format!("The condition {name}= works only on Netlify. {remedy}"))
+/// The name and the values of a word such as `Language=nl`.
+fn condition(word: &str) -> Option<(&str, &str)> {
+    word.split_once('=').filter(|(name, _)| !name.contains('/'))
+}
+
+/// Netlify's proxy rule. A file must not be able to send visitors' requests, with their cookies, to another server.
+fn proxy_refusal(from: &Pattern, to: &str) -> String {
+    let (origin, target) = split_site(to);
+    let source = split_site(from.source()).1;
+    let fixed = |path| split_before(path, &['*', ':', '?', '#']).0;
+    let stem = if fixed(target).is_empty() { "/" } else { fixed(target) };
+    let route = if fixed(target) == target { stem.into() } else { [stem, "*"].concat() };
+    let mut refusal = format!(
+        "A 200 rule cannot proxy to another server. Add a route to the settings instead: \
+         {{\"path\": \"{route}\", \"origin\": \"{origin}\", \"bypass\": true}}"
+    );
+    if route != source {
+        let kept = if target.is_empty() { "/" } else { target };
+        refusal +=
+            &format!(". The origin gets the route's own path, so keep this rule as: {} {kept} 200", from.source());
+    }
+    refusal
 }
 
 fn parse_source(from: &str) -> Result<Pattern, String> {

@@ -12,8 +12,8 @@ pub struct SortedRules(String);
 impl SortedRules {
     /// Removes the plain rules from the front of `rules`. They must be sorted already.
     pub fn take_from(rules: &mut Vec<RedirectRule>) -> Self {
-        let is_plain = |rule: &&RedirectRule| rule.from.exact().is_some() && !rule.from.source().contains('\n');
-        let line = |RedirectRule { from, to, status, force }| {
+        let is_plain = |rule: &&RedirectRule| rule.is_plain() && !rule.from.source().contains('\n');
+        let line = |RedirectRule { from, to, status, force, .. }| {
             format!("{status}{} {to} {}\n", if force { "!" } else { "" }, from.source())
         };
         Self(rules.drain(..rules.iter().take_while(is_plain).count()).map(line).collect())
@@ -30,7 +30,13 @@ impl SortedRules {
         lines.map_while(fields).take_while(is_for_path).filter_map(|[status, to, from]| {
             let force = status.ends_with('!');
             let status = status.trim_end_matches('!').parse().ok()?;
-            Some(RedirectRule { from: String::from(from).into(), to: to.into(), status, force })
+            Some(RedirectRule {
+                from: String::from(from).into(),
+                to: to.into(),
+                status,
+                force,
+                conditions: Default::default(),
+            })
         })
     }
 

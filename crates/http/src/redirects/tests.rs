@@ -153,11 +153,16 @@ fn only_a_catch_all_404_rule_yields_to_the_origin() {
 }
 
 #[test]
-fn netlifys_conditions_are_refused_by_name() {
+fn a_condition_that_cannot_be_honoured_is_refused_by_name() {
     for (line, expected) in [
         ("/admin/* /admin/:splat 200! Role=admin", "private route"),
         ("/admin/* 200! Role=admin", "private route"),
-        ("/ /anz 302 Country=au,nz", "flag route"),
+        ("/ /back 302 Cookie=seen", "a cookie"),
+        ("/ /anz 302 Country=au, nz", "no spaces"),
+        ("/ /uk 302 Country=uk", "Country=gb"),
+        ("/ /nl 302 Language=dutch", "language tags"),
+        ("/ /nl 302 Language=", "language tags"),
+        ("/ /nl 302 Language=nl language=fr", "twice"),
         ("/store id=:id /blog/:id 301", "query"),
     ] {
         let reason = Redirects::parse(line).unwrap_err().reason;
@@ -173,4 +178,36 @@ fn a_destination_cannot_multiply_the_path() {
     let stored = serde_json::from_value(serde_json::json!([{ "from": "/*", "to": to, "status": 302 }])).unwrap();
     let follow = |length| follow_in(&stored, &format!("/{}", "x".repeat(length)), HtmlHandling::default(), false);
     assert_eq!((follow(1), follow(4000)), (format!("302 /{}", "x".repeat(300)), "none".into()));
+}
+
+#[test]
+fn a_rule_with_conditions_applies_in_its_place_to_the_readers_who_meet_them_all() {
+    let text =
+        "/z /last\n/ /be 302 Language=nl,fr Country=BE\n/ /nl/index.html 200 language=nl\n/ /anz Country=au,nz\n/ /en";
+    let stored = serde_json::to_string(&Redirects::parse(text).unwrap()).unwrap();
+    let rules: Redirects = serde_json::from_str(&stored).unwrap();
+    let content = Content { html: HtmlHandling::default(), has_origin: false, is_published: &|| false };
+    let url = Url::split("https://site.test/").unwrap();
+    let find = |tag, country| match rules.find_for(url, "/", &content, &mut |asked, _| asked.are_met(tag, country)) {
+        Some(Redirect::To { location: to, .. } | Redirect::Rewrite { path: to, .. }) => to,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(find(Some("fr-BE"), Some("BE")), "/be");
+    assert_eq!(find(Some("nl"), None), "/nl/index.html");
+    assert_eq!(find(None, Some("NZ")), "/anz");
+    assert_eq!(find(Some("de"), Some("BE")), "/en");
+    assert_eq!(follow(text, "/"), "302 /en");
+    assert_eq!(rules.find_for(url, "/other", &content, &mut |_, _| panic!("no rule matches")), None);
+}
+
+#[test]
+fn a_proxy_rule_is_refused_with_the_route_to_write() {
+    let refusal = |line| Redirects::parse(line).unwrap_err().reason;
+    assert_eq!(
+        refusal("/api/* https://api.test/api/:splat 200!"),
+        "A 200 rule cannot proxy to another server. Add a route to the settings instead: \
+         {\"path\": \"/api/*\", \"origin\": \"https://api.test\", \"bypass\": true}"
+    );
+    let moved = refusal("/api/* https://api.test/v1/:splat 200");
+    assert!(moved.contains("\"/v1/*\"") && moved.ends_with("keep this rule as: /api/* /v1/:splat 200"), "{moved}");
 }

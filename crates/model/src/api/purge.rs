@@ -14,6 +14,9 @@ pub struct PurgeRequest {
     /// Tags from the origin's `Surrogate-Key`, in any case.
     pub tags: Vec<String>,
     pub everything: bool,
+    /// Limits `tags` and `everything` to the pages of this origin. A path has only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     /// Lets the old page be served while it is refreshed, and stand in for an origin that fails.
     pub soft: bool,
 }

@@ -22,23 +22,44 @@ pub enum Scope {
     Prefix(String),
     /// A tag, in lowercase.
     Tag(String),
+    /// The pages of one origin: all of them, or those with a tag.
+    Origin {
+        origin: String,
+        tag: Option<String>,
+    },
+}
+
+/// A cached page, as a purge sees it.
+#[derive(Clone, Copy, Default)]
+pub struct Subject<'a> {
+    pub origin: &'a str,
+    pub path: &'a str,
+    /// Sorted.
+    pub tags: &'a [String],
 }
 
 impl Scope {
-    /// Whether it covers a page. The page's `tags` must be sorted.
-    pub fn covers(&self, path: &str, tags: &[String]) -> bool {
+    pub fn covers(&self, Subject { origin, path, tags }: Subject) -> bool {
         match self {
             Self::Everything => true,
             Self::Path(purged) => purged == path,
             Self::Prefix(prefix) => path.starts_with(prefix),
             Self::Tag(tag) => tags.binary_search(tag).is_ok(),
+            Self::Origin { origin: purged, tag } => {
+                purged == origin && tag.as_ref().is_none_or(|tag| tags.binary_search(tag).is_ok())
+            }
         }
+    }
+
+    pub fn is_by_tag(&self) -> bool {
+        matches!(self, Self::Tag(_) | Self::Origin { tag: Some(_), .. })
     }
 
     fn name(&self) -> &str {
         match self {
             Self::Everything => "",
             Self::Path(name) | Self::Prefix(name) | Self::Tag(name) => name,
+            Self::Origin { tag, .. } => tag.as_deref().unwrap_or_default(),
         }
     }
 
@@ -48,6 +69,9 @@ impl Scope {
             _ if self == other => self.clone(),
             (Self::Path(a) | Self::Prefix(a), Self::Path(b) | Self::Prefix(b)) => {
                 Self::Prefix(a.chars().zip(b.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect())
+            }
+            (Self::Origin { origin, .. }, Self::Origin { origin: other, .. }) if origin == other => {
+                Self::Origin { origin: origin.clone(), tag: None }
             }
             _ => Self::Everything,
         }
@@ -133,7 +157,7 @@ mod tests {
     }
 
     fn reach<'a>(marks: &'a [Mark], path: &str) -> Vec<&'a Mark> {
-        marks.iter().filter(|mark| mark.scope.covers(path, &[])).collect()
+        marks.iter().filter(|mark| mark.scope.covers(Subject { path, ..Subject::default() })).collect()
     }
 
     #[test]

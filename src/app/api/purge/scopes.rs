@@ -33,11 +33,20 @@ pub fn scopes(request: &PurgeRequest, index: &Index, site: Url) -> Result<Vec<Sc
             }
         }
     }
+    let origin = request.origin.as_deref().map(|given| index.settings.find_origin(given)).transpose()?;
+    let with_tag = |tag: Option<String>| match origin {
+        Some(origin) => Scope::Origin { origin: origin.into(), tag },
+        None => tag.map_or(Scope::Everything, Scope::Tag),
+    };
     for tag in &request.tags {
-        scopes.push(check_tag(tag).map(|()| Scope::Tag(tag.to_ascii_lowercase()))?);
+        scopes.push(check_tag(tag).map(|()| with_tag(Some(tag.to_ascii_lowercase())))?);
     }
     if request.everything {
-        return Ok(vec![Scope::Everything]);
+        // The paths that are named as well may be another origin's.
+        scopes.retain(|scope| origin.is_some() && !scope.is_by_tag());
+        scopes.insert(0, with_tag(None));
+        scopes.truncate(MAX_SCOPES);
+        return Ok(scopes);
     } else if !(1..=MAX_SCOPES).contains(&scopes.len()) {
         return Err(refusal());
     }
@@ -88,8 +97,15 @@ fn rewrites(index: &Index, url: Url, path: &str) -> Vec<String> {
     }
     let content = Content { html: index.settings.html_handling, has_origin: true, is_published: &|| false };
     for redirects in index.source_rules_at(path).map(|rules| &rules.redirects).chain([&index.redirects]) {
-        if let Some(Redirect::Rewrite { path, .. }) = redirects.find(url, path, &content) {
-            targets.push(path);
+        let mut answers = Vec::new();
+        let usual = redirects.find_for(url, path, &content, &mut |_, for_some_readers| {
+            answers.push(for_some_readers.clone());
+            false
+        });
+        for answer in answers.into_iter().chain(usual) {
+            if let Redirect::Rewrite { path, .. } = answer {
+                targets.push(path);
+            }
         }
     }
     targets

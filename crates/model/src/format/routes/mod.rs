@@ -12,6 +12,7 @@ pub use warnings::{Available, flag_route_warnings, private_route_warnings};
 
 use super::keys;
 use super::session::Claims;
+use super::settings::check_origin;
 #[cfg(feature = "schema")]
 use crate::constraints::*;
 use newsstand_http::header_rules::header_name;
@@ -43,6 +44,10 @@ struct Route {
     /// The versioned value to serve.
     #[cfg_attr(feature = "schema", schemars(pattern(NAME)))]
     versioned: Option<String>,
+    /// The server that answers what is not published under this route, in place of the site's `origin`. It gets the
+    /// whole path.
+    #[cfg_attr(feature = "schema", schemars(pattern(ORIGIN)))]
+    origin: Option<String>,
     /// Seconds that an origin's page is fresh, in place of its own lifetime.
     ttl: Option<u32>,
     /// Seconds after that in which it is served while it refreshes, or while the origin fails.
@@ -73,6 +78,8 @@ struct Route {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RouteOptions<'a> {
     pub versioned: Option<&'a str>,
+    /// A route's own, with no trailing slash.
+    pub origin: Option<&'a str>,
     pub lifetime: Lifetime,
     pub bypass: bool,
     pub strict: bool,
@@ -90,6 +97,10 @@ impl Route {
         self.private == Some(true) || self.require.is_some()
     }
 
+    fn origin(&self) -> Option<&str> {
+        self.origin.as_deref().map(|origin| origin.trim_end_matches('/'))
+    }
+
     fn matches(&self, path: &str) -> bool {
         glob(&self.path, path) && !self.except.iter().flatten().any(|pattern| glob(pattern, path))
     }
@@ -101,6 +112,7 @@ impl Route {
         if let Some(typo) = typos::typo(&self.path).filter(|_| self.is_private()) {
             return Err(format!("It is private, and its path {typo}"));
         }
+        self.origin.as_deref().map_or(Ok(()), check_origin)?;
         self.except.iter().flatten().try_for_each(|path| check_path(path))?;
         for (name, value) in self.headers.iter().flatten() {
             let given = name;
@@ -131,6 +143,7 @@ impl Routes {
     pub fn options(&self, path: &str) -> RouteOptions<'_> {
         self.matching(path).fold(RouteOptions::default(), |options, route| RouteOptions {
             versioned: route.versioned.as_deref().or(options.versioned),
+            origin: route.origin().or(options.origin),
             lifetime: Lifetime {
                 ttl: route.ttl.or(options.lifetime.ttl),
                 stale: route.stale.or(options.lifetime.stale),
@@ -143,6 +156,17 @@ impl Routes {
     /// The name of each versioned value that a route serves.
     pub fn versioned_names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|route| route.versioned.as_deref())
+    }
+
+    /// The origin of each route that has one.
+    pub fn origins(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(Route::origin)
+    }
+
+    /// Whether a page from a route's origin may be cached. A later route can turn an earlier one's `bypass` off.
+    pub(super) fn may_cache(&self) -> bool {
+        let mut from_first_origin = self.0.iter().skip_while(|route| route.origin.is_none());
+        from_first_origin.any(|route| route.bypass.map_or(route.origin.is_some(), |bypass| !bypass))
     }
 
     /// Whether a matching route's `ignore_cookies` covers this cookie.

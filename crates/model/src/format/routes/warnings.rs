@@ -16,12 +16,12 @@ pub struct Available<'a> {
     pub versioned: &'a dyn Fn(&str) -> bool,
 }
 
-/// A sentence for each flag, variant and rewrite target that a route names and the site lacks. With an origin, any
-/// target may be the origin's, so none is reported.
+/// A sentence for each flag, variant and rewrite target that a route names and the site lacks. A target that has
+/// an origin may be that origin's, so it is not reported.
 pub fn flag_route_warnings(settings: &Settings, available: &Available) -> Vec<String> {
     let is_served = |path: &str| {
         let name = settings.routes.options(path).versioned.or((path == "/").then_some(keys::HOMEPAGE));
-        settings.origin.is_some()
+        settings.origin_at(path).is_some()
             || name.is_some_and(available.versioned)
             || settings.html_handling.resolve(path, available.file).is_some()
     };

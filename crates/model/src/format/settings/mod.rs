@@ -123,6 +123,9 @@ pub struct Hook {
     #[serde(default)]
     #[cfg_attr(feature = "schema", schemars(inner(pattern(TAG))))]
     pub tags: Vec<String>,
+    /// The origin that sends it. Its purges of tags and of everything then leave other origins' pages alone.
+    #[cfg_attr(feature = "schema", schemars(pattern(ORIGIN)))]
+    pub origin: Option<String>,
 }
 
 impl Default for Settings {
@@ -166,6 +169,29 @@ impl Settings {
         self.origin.as_deref().map(|origin| origin.trim_end_matches('/'))
     }
 
+    /// The origin that answers this path, in normal form, if nothing is published there.
+    pub fn origin_at(&self, path: &str) -> Option<&str> {
+        self.routes.options(path).origin.or(self.origin())
+    }
+
+    /// The site's origin and each route's.
+    pub fn origins(&self) -> impl Iterator<Item = &str> {
+        self.origin().into_iter().chain(self.routes.origins())
+    }
+
+    /// The origin that someone means by `given`, spelt as the settings spell it.
+    pub fn find_origin(&self, given: &str) -> Result<&str, String> {
+        let found = self.origins().find(|origin| origin.eq_ignore_ascii_case(given.trim_end_matches('/')));
+        found.ok_or_else(|| {
+            format!("{given:.200?} is not the origin of the site or of any route. Copy it from the settings.")
+        })
+    }
+
+    /// Whether the origin cache can have anything to keep.
+    pub fn has_origin_cache(&self) -> bool {
+        self.origin.is_some() || self.routes.may_cache()
+    }
+
     /// Reads settings that someone put. Unlike a stored copy, they may have no unknown field.
     pub fn from_document(bytes: &[u8]) -> Result<Self> {
         let given: Value = json::document(bytes)?;
@@ -203,15 +229,9 @@ impl Settings {
     }
 
     fn check(&self) -> Result<(), String> {
-        for (field, url) in [("origin", &self.origin), ("edge.site_url", &self.edge.site_url)] {
-            if url.as_deref().is_some_and(|url| !is_origin(url)) {
-                return Err(format!("{field} must be a scheme and a host alone, such as https://example.com."));
-            }
-        }
-        if self.origin().and_then(Url::split).is_some_and(|url| is_public_address(url.host)) {
-            return Err(
-                "origin must be a hostname, because a Worker cannot fetch an IP address. Give it a DNS name.".into()
-            );
+        self.origin.as_deref().map_or(Ok(()), check_origin)?;
+        if self.edge.site_url.as_deref().is_some_and(|url| !is_origin(url)) {
+            return Err("edge.site_url must be a scheme and a host alone, such as https://example.com.".into());
         }
         if self.plan == Plan::Free && self.cache_budget() + self.sessions_budget() > FREE_WRITES - PUBLISHING_FLOOR {
             return Err(format!(
@@ -233,6 +253,10 @@ impl Settings {
         }
         self.check_preview_url()?;
         self.hooks.iter().try_for_each(|(name, hook)| hook.check(name))?;
+        for (name, hook) in &self.hooks {
+            let origin = hook.origin.as_deref().map(|origin| self.find_origin(origin));
+            origin.transpose().map_err(|why| format!("hooks.{name}.origin: {why}"))?;
+        }
         if let Some(login) = &self.login {
             login.check()?;
         }
@@ -260,6 +284,18 @@ pub fn check_tag(tag: &str) -> Result<(), String> {
         return Ok(());
     }
     Err(format!("The tag {tag:?} must be up to 1,024 printable ASCII characters, with no space or comma."))
+}
+
+pub(super) fn check_origin(origin: &str) -> Result<(), String> {
+    if !is_origin(origin) {
+        return Err("origin must be a scheme and a host alone, such as https://example.com.".into());
+    }
+    if Url::split(origin).is_some_and(|url| is_public_address(url.host)) {
+        return Err(
+            "origin must be a hostname, because a Worker cannot fetch an IP address. Give it a DNS name.".into()
+        );
+    }
+    Ok(())
 }
 
 fn is_origin(text: &str) -> bool {

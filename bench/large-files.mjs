@@ -1,11 +1,12 @@
 // Peak memory while one large file is published, downloaded and exported. It should not grow with the file.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
-import { appendFileSync, readFileSync } from "node:fs";
+import { once } from "node:events";
+import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { folder, tool } from "../tests/miniflare/cli.mjs";
-import { startWorker } from "../tests/miniflare/harness.mjs";
+import { CLI, startWorker } from "../tests/miniflare/harness.mjs";
 import { table } from "./measure.mjs";
 
 const MEGABYTE = 1e6;
@@ -62,15 +63,18 @@ function peakResident(pid) {
 }
 
 /**
- * Waits for a run of the tool, and gives its peak memory.
- * @param {ReturnType<ReturnType<typeof tool>>} run
+ * Runs the tool, and gives its peak memory.
+ * @param {import("../tests/miniflare/harness.mjs").Site} site
+ * @param {string[]} args
  */
-async function peakOf(run) {
+async function peakOfTool(site, ...args) {
+  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: site.token };
+  const child = spawn(CLI, args, { env, stdio: ["ignore", "ignore", "inherit"] });
   let peak = 0;
-  const timer = setInterval(() => (peak = Math.max(peak, peakResident(run.child.pid))), 5);
-  const { status, stderr } = await run;
+  const timer = setInterval(() => (peak = Math.max(peak, peakResident(child.pid))), 5);
+  const [status] = await once(child, "close");
   clearInterval(timer);
-  assert.equal(status, 0, stderr);
+  assert.equal(status, 0);
   return peak;
 }
 
@@ -80,7 +84,10 @@ async function peakOf(run) {
  * @param {number} megabytes
  */
 async function measure(scope, megabytes) {
-  const dir = folder(scope);
+  const root = mkdtempSync(join(tmpdir(), "newsstand-"));
+  scope.after(() => rmSync(root, { recursive: true, force: true }));
+  const dir = join(root, "site");
+  mkdirSync(dir);
   const written = createHash("sha256");
   for (let n = 0; n < megabytes; n++) {
     const bytes = randomBytes(MEGABYTE);
@@ -92,11 +99,11 @@ async function measure(scope, megabytes) {
   await site.must("GET", "status");
   const idle = peakResident(workerd);
 
-  const publish = await peakOf(tool(site)("publish", dir));
+  const publish = await peakOfTool(site, "publish", dir);
   const received = createHash("sha256");
   for await (const bytes of (await fetch(new URL("/film.bin", site.url))).body ?? []) received.update(bytes);
   assert.equal(received.digest("hex"), written.digest("hex"));
-  const exported = await peakOf(tool(site)("export", join(folder(scope), "export")));
+  const exported = await peakOfTool(site, "export", join(root, "export"));
 
   const writer = (await site.get("/writer")).json();
   return {
@@ -111,6 +118,7 @@ async function measure(scope, megabytes) {
 
 /** @param {import("./measure.mjs").Bench} bench */
 export async function largeFiles({ scope, effort: { megabytes } }) {
+  /** @type {Map<string, number>[]} */
   const columns = [];
   for (const size of megabytes) columns.push(new Map(Object.entries(await measure(scope, size))));
   table("Peak megabytes while one file is published, downloaded and exported.", [

@@ -50,7 +50,7 @@ test("a missing binding is named", { concurrency: true }, async (t) => {
   const named = (check, binding) =>
     t.test(binding, async (t) => {
       const found = await findings(await startWorker(t, { entry: withoutBinding(binding) }), 3);
-      assert.match(found[check], new RegExp(`^failed: Check that the wrangler config binds ${binding}.*has no ${binding}`));
+      assert.match(found[check], new RegExp(`^failed: Check that the wrangler config binds ${binding}.*${binding}. is undefined`));
     });
   await Promise.all([named("Writer", "WRITER"), named("Ledger", "LEDGER")]);
 });

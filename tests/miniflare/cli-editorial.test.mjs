@@ -34,7 +34,7 @@ test("a preview keeps its link, changes nothing live, and is promoted once even 
   const relay = await startRelay(t, site, (_call, pass) => (commits() === 1 ? pass().then(() => null) : pass()));
   assert.equal(await tool(relay).ok("promote", "pr-12"), "Published pr-12 as release 2: 0 added, 1 changed, 0 removed.\n");
   assert.deepEqual([commits(), (await site.get("/a.txt")).text], [2, "two"]);
-  assert.match(await newsstand.fails("promote", "pr-12"), /pr-12 went live at .* as release 2/);
+  assert.match(await newsstand.fails("promote", "pr-12"), /pr-12 went live on .* as release 2/);
 });
 
 test("a scheduled publish waits for its time, and a discarded one never comes", async (t) => {

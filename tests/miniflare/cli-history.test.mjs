@@ -107,7 +107,7 @@ test("a rollback publishes what was only ever private only with --force", async 
   await site.publish({ "/m/a.txt": "secret" });
   await site.publish({ "/m/a.txt": "public" });
   await site.must("PUT", "settings", {});
-  assert.match(await tool(site).fails("rollback", 1), /was private/);
+  assert.match(await tool(site).fails("rollback", 1), /were private.*\/m\/a\.txt/);
   await tool(site).ok("rollback", 1, "--force");
   assert.equal((await site.get("/m/a.txt")).text, "secret");
 });

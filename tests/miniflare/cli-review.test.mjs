@@ -32,7 +32,7 @@ test("reviewing a draft", async (t) => {
     assert.deepEqual(await texts("a"), ["$12\n", "old\n"]);
     await newsstand.ok("promote", "a", "--keep-newer", "--if-release", hotfix);
     assert.deepEqual(await texts("a"), ["$12\n", "launch\n"]);
-    assert.match(await newsstand.fails("diff", "a"), /went live at/);
+    assert.match(await newsstand.fails("diff", "a"), /went live on/);
   });
 
   await t.test("keep_newer in newsstand.toml is the default, and without it a script gets a warning", async () => {

@@ -80,7 +80,7 @@ impl<P: Platform> App<P> {
             if !choice.labels.contains(&label) {
                 choice.labels.push(label);
             }
-            choice.variant = variants.get(&name);
+            choice.variant = variants.get(&name).or_else(|| variants.get(&config.variant_alias(flag, &name)?));
             if choice.variant.is_some() {
                 break;
             }

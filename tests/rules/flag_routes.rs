@@ -106,6 +106,23 @@ fn a_warm_request_reads_nothing_a_stale_isolate_reads_config_beside_the_index_an
 }
 
 #[test]
+fn a_new_flag_selects_the_routes_variant_however_it_is_spelled_or_says_that_it_does_not() {
+    let site = start(&[closed()], json!({}), &[]);
+    let unrouted = json!(["This changes no page, because the routes for closed list only: true."]);
+    for (edit, status, warnings) in [
+        (json!({ "value": "true" }), 503, Value::Null),
+        (json!({ "value": "on", "expires": site.now_s() + 3600 }), 503, Value::Null),
+        (json!({ "value": "false" }), 200, Value::Null),
+        (json!({ "value": "yes" }), 200, unrouted.clone()),
+        (json!({ "value": "yes", "expires": site.now_s() + 3600 }), 200, unrouted),
+    ] {
+        assert_eq!(site.must("PATCH", "flags/closed", edit.clone())["warnings"], warnings, "{edit}");
+        assert_eq!(site.get("/about").status, status, "{edit}");
+        site.must("DELETE", "flags/closed", "");
+    }
+}
+
+#[test]
 fn a_maintenance_switch_answers_503_with_the_sites_page_to_any_method_and_is_never_cached() {
     let site = start(&[home(), closed()], json!({ "closed": false, "flags": { "home": flag(json!({})) } }), &[]);
     let open = site.get("/");

@@ -48,6 +48,14 @@ impl Config {
         }
     }
 
+    /// The other name by which a route may list a variant: its value as text, as for a constant. So `true` lists the
+    /// variant `on` of a switch. There is none if that is a variant's own name.
+    pub fn variant_alias(&self, key: &str, variant: &str) -> Option<String> {
+        let Member::Flag(flag) = self.members.get(key)? else { return None };
+        let value = flag.variants.get(variant).filter(|value| !value.is_object() && !value.is_array())?;
+        Some(constant_variant(value)).filter(|alias| !flag.variants.contains_key(alias))
+    }
+
     /// What the flag's variant can depend on. A constant, and a missing or disabled flag, depend on nothing.
     pub fn reads(&self, key: &str) -> Reads {
         if let Some(Member::Flag(flag)) = self.members.get(key) { flag.reads } else { Reads::default() }
@@ -72,7 +80,10 @@ impl Config {
     pub fn has_variant(&self, key: &str, variant: &str) -> bool {
         match self.members.get(key) {
             None => false,
-            Some(Member::Flag(flag)) => flag.variants.contains_key(variant),
+            Some(Member::Flag(flag)) => flag
+                .variants
+                .keys()
+                .any(|name| name == variant || self.variant_alias(key, name).as_deref() == Some(variant)),
             Some(Member::Constant(Value::String(_) | Value::Null)) => true,
             Some(Member::Constant(value)) => serde_json::from_slice::<Value>(variant.as_bytes())
                 .is_ok_and(|other| std::mem::discriminant(&other) == std::mem::discriminant(value)),
@@ -151,6 +162,15 @@ mod tests {
     fn only_an_enabled_rule_reads_the_context() {
         assert_eq!(config().reads("echo"), Reads { targeting_key: false, visitor: true, country: false, url: false });
         assert_eq!(["off", "bare", "closed", "absent"].map(|key| config().reads(key)), [Reads::default(); 4]);
+    }
+
+    #[test]
+    fn a_variant_is_also_named_by_its_value_unless_another_has_that_name() {
+        let flag = json!({"state": "ENABLED", "variants": {"on": true, "dark": "black", "old": "dark", "all": []}});
+        let config = Config::parse(json!({"flags": {"f": flag}}).to_string().as_bytes()).unwrap();
+        let aliases = ["on", "dark", "old", "all"].map(|name| config.variant_alias("f", name));
+        assert_eq!(aliases, [Some("true".into()), Some("black".into()), None, None]);
+        assert_eq!(["true", "false"].map(|name| config.has_variant("f", name)), [true, false]);
     }
 
     #[test]

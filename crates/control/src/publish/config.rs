@@ -72,8 +72,28 @@ pub fn list_flags(tx: &Tx) -> Result<FlagList> {
 
 /// The edit is made to the newest config, so editors of different flags never conflict.
 pub fn edit_flag(tx: &Tx, key: &str, edit: &FlagEdit, options: &ChangeOptions) -> Result<Reply<Saved>> {
-    let text = edit::apply(&configs::get(tx, None)?, key, edit).map_err(Problem::invalid)?;
-    save(tx, text.as_bytes(), options, ("flag-set", key))
+    let before = configs::get(tx, None)?;
+    let text = edit::apply(&before, key, edit).map_err(Problem::invalid)?;
+    let mut reply = save(tx, text.as_bytes(), options, ("flag-set", key))?;
+    reply.answer.warnings.extend(unrouted_warning(tx, key, &before, &text)?);
+    Ok(reply)
+}
+
+/// Warns if routes depend on a flag that an edit has left with none of their variants. A new constant could take any
+/// value, but it is seldom made in order to select none.
+fn unrouted_warning(tx: &Tx, key: &str, before: &str, after: &str) -> Result<Option<String>> {
+    let settings = tx.settings()?;
+    let listed = settings.routes.listed_variants(key);
+    if listed.is_empty() {
+        return Ok(None);
+    }
+    let [before, after] = [before, after].map(|text| Config::parse(text.as_bytes()).unwrap_or_default());
+    let is_routed = match after.variant(key, &Default::default(), tx.seconds().0) {
+        Some(value) if !before.has(key) && after.variant_alias(key, &value).is_none() => listed.contains(&*value),
+        _ => listed.iter().any(|variant| after.has_variant(key, variant)),
+    };
+    let listed = Vec::from_iter(listed).join(", ");
+    Ok((!is_routed).then(|| format!("This changes no page, because the routes for {key} list only: {listed}.")))
 }
 
 pub fn remove_flag(tx: &Tx, key: &str, options: &ChangeOptions) -> Result<Reply<Saved>> {

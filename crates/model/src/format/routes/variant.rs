@@ -6,7 +6,7 @@ use crate::constraints::*;
 use newsstand_http::path;
 use newsstand_http::url::{Url, is_local};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What a route does for one variant of its flag.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -94,6 +94,12 @@ impl Route {
 }
 
 impl Routes {
+    /// The variants of a flag that any route lists.
+    pub fn listed_variants(&self, flag: &str) -> BTreeSet<&str> {
+        let routes = self.0.iter().filter_map(Route::flag_route).filter(|(own, _)| *own == flag);
+        routes.flat_map(|(_, variants)| variants.keys().map(String::as_str)).collect()
+    }
+
     /// The flag routes that match `path`, last first, which is the order in which they are tried.
     pub fn flags(&self, path: &str) -> impl Iterator<Item = FlagRoute<'_>> {
         self.0.iter().rev().filter_map(move |route| route.flag_route().filter(|_| route.matches(path)))

@@ -10,9 +10,9 @@ use crate::json::{Json, Object};
 use crate::local::settings::ProjectSettings;
 use crate::output::report::excerpt;
 use crate::output::{changes, terminal};
-use crate::private_routes::{access_rules, path_of, routes_of};
+use crate::private_routes::{access_rules, path_of, routes_of, with_private_routes};
 use crate::problem::Problem;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use newsstand_model::api::documents::{ExposedFile, SettingsComparison};
 use newsstand_model::format::token::Permission;
 
@@ -32,7 +32,7 @@ pub struct Change {
 pub fn prepare(api: &Api, options: &Options, wanted: &ProjectSettings, draft: &Draft) -> Result<Option<Change>> {
     let applies = options.is_immediate() && !options.keep_settings;
     let outcome = if api.format()? < 3 {
-        check_older_worker(api, options, wanted).map(|()| None)
+        prepare_older_worker(api, options, wanted).map(|()| None)
     } else if applies {
         plan_change(api, options, &wanted.document, draft.source)
     } else {
@@ -185,13 +185,23 @@ fn add_routes(api: &Api, options: &Options, wanted: &ProjectSettings, draft: &Dr
     Ok(None)
 }
 
-/// A Worker of an earlier format cannot compare settings, or commit them with the files.
-fn check_older_worker(api: &Api, options: &Options, wanted: &ProjectSettings) -> Result<()> {
-    if options.is_immediate() && !options.keep_settings {
-        if api.get("settings")?.parse::<Object>()? != wanted.document {
-            let detail = "This Worker is too old to save settings with a release. Deploy it again, or run \
-                          `newsstand settings set` first.";
-            return Err(Problem::new("conflict", detail.into()).into());
+/// A Worker of an earlier format cannot compare settings, or commit them with the files. They are saved first, and any
+/// private route that they lift stays, since its files are still there.
+fn prepare_older_worker(api: &Api, options: &Options, wanted: &ProjectSettings) -> Result<()> {
+    if options.is_immediate() && !options.keep_settings && !options.dry_run {
+        let live = api
+            .get("settings")
+            .context("newsstand.toml has settings. To publish only the files, add --keep-settings")?;
+        let live: Object = live.parse()?;
+        let interim = with_private_routes(&wanted.document, &live);
+        if interim != live {
+            documents::store(api, "settings", &serde_json::to_string_pretty(&interim)?, None)?;
+            terminal::tell("Saved the settings.");
+        }
+        if interim != wanted.document {
+            terminal::warn(
+                "This Worker is too old to lift a private route with a release. Run `newsstand settings set` afterwards.",
+            );
         }
     } else if wanted.settings.routes.any_private() {
         terminal::warn(

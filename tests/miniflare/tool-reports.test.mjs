@@ -16,7 +16,7 @@ test("every line that cannot be honoured is named, and no password is echoed", a
   assert.doesNotMatch(stderr, /hunter2/);
 });
 
-test("publish warns of an unused 404 page, a rule that is passed over, and a skipped folder of assets", async (t) => {
+test("publish warns of an unused 404 page, rules that are passed over or do harm, and a skipped folder of assets", async (t) => {
   await site.must("PUT", "settings", {});
   const warnings = async (files, token) => {
     const { status, stderr } = await tool(site, token)("publish", folder(t, { "index.html": "a", ...files }), "--dry-run");
@@ -26,6 +26,11 @@ test("publish warns of an unused 404 page, a rule that is passed over, and a ski
   const app = { "404.html": "lost", _redirects: "/* /index.html 200" };
   assert.deepEqual(await warnings(app), ["warning: 404.html answers", "warning: The rule"]);
   assert.deepEqual(await warnings({ "404.html": "lost", _redirects: "/* /404.html 404" }), []);
+  assert.deepEqual(await warnings({ _redirects: "/* /en/:splat 301" }), ["warning: The rules"]);
+  assert.deepEqual(await warnings({ "app.js": "", _redirects: "/* / 200" }), ["warning: The rules"]);
+  assert.deepEqual(await warnings({ "a.js": "", _headers: "/a.js\n  ! X-A\n/*\n  X-A: 1" }), ["warning: The rules"]);
+  assert.deepEqual(await warnings({ "netlify.toml": '[[redirects]]\nfrom = "/*"' }), ["warning: The redirects"]);
+  assert.deepEqual(await warnings({ "netlify.toml": '[build]\npublish = "dist"' }), []);
   const dotted = { ".vitepress/app.js": "", ".vite/manifest.json": "", ".git/a.png": "", ".eslintrc.js": "" };
   assert.deepEqual(await warnings(dotted), ["warning: .vitepress is"]);
   for (const line of [".vitepress", "!.vitepress"]) assert.deepEqual(await warnings({ ...dotted, ".assetsignore": line }), []);

@@ -74,6 +74,14 @@ impl HeaderRules {
         Ok(Self(rules.into_iter().map(|(rule, _)| rule).collect()))
     }
 
+    /// These rules in the order of `text`, which they were read from. Cloudflare Pages applies them so.
+    pub fn in_order_of(&self, text: &str) -> Self {
+        let written: Vec<_> = text.lines().filter_map(|line| pattern(line.trim()).ok()).collect();
+        let mut rules = self.0.clone();
+        rules.sort_by_key(|rule| written.iter().position(|path| *path == rule.path));
+        Self(rules)
+    }
+
     /// Whether any rule sets the header with this name, which is in lower case.
     pub fn sets(&self, name: &str) -> bool {
         self.0.iter().flat_map(|rule| &rule.set).any(|(set, _)| set == name)

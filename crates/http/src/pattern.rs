@@ -118,6 +118,11 @@ impl Pattern {
         if pattern.placeholders.len() > PLACEHOLDERS {
             return Err(format!("The pattern is over the limit of {PLACEHOLDERS} placeholders."));
         }
+        if pattern.source.matches('*').count() > 1 {
+            return Err(
+                "The pattern has more than one *, and one is the limit. A :placeholder matches one segment.".into()
+            );
+        }
         let mut placeholders = pattern.placeholders.iter();
         while let Some(Placeholder { name, .. }) = placeholders.next() {
             if placeholders.clone().any(|later| later.name == *name) {

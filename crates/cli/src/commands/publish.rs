@@ -3,6 +3,7 @@
 mod options;
 mod outcome;
 mod removals;
+mod rule_checks;
 mod settings;
 mod warnings;
 mod watch;
@@ -99,7 +100,8 @@ impl Local {
         let change =
             wanted.as_ref().map(|wanted| settings::prepare(api, &options, wanted, &draft)).transpose()?.flatten();
         let applied = wanted.as_ref().filter(|_| options.is_immediate() && !options.keep_settings);
-        warnings::about_folder(api, &options, &draft, &folder.skipped, applied)?;
+        warnings::about_rules(api, &options, &draft, applied)?;
+        warnings::about_skipped(options.folder()?, &folder.skipped);
         request.settings = change.as_ref().map(|change| change.document.clone());
         let outcome = Outcome { settings: change, ..send(api, &options, &draft, request)? };
         outcome.report(&options, &folder.skipped)

@@ -1,6 +1,7 @@
 //! What `publish` says about a site that will not behave as its author expects.
 
 use super::options::Options;
+use super::rule_checks::Trial;
 use crate::client::api::Api;
 use crate::client::draft::Draft;
 use crate::client::upload::Files;
@@ -13,17 +14,20 @@ use crate::private_routes::{access_rules, path_of};
 use crate::problem::Problem;
 use anyhow::Result;
 use ignore::gitignore::Gitignore;
-use newsstand_http::html::{HtmlHandling, NotFoundHandling};
+use newsstand_http::html::NotFoundHandling;
 use newsstand_http::media;
 use newsstand_http::path::normalise;
 use newsstand_http::pattern::glob;
 use newsstand_http::redirects::Redirects;
+use newsstand_http::url::Url;
 use newsstand_model::format::routes::private_route_warnings;
 use newsstand_model::format::rules::is_under;
 use newsstand_model::format::settings::Settings;
 use newsstand_model::limits::RULES_BYTES;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
+
+const NETLIFY: &str = "netlify.toml";
 
 /// Dot-folders that belong to tools, whatever they hold.
 const TOOL_FOLDERS: [&str; 8] = [".git", ".github", ".hg", ".svn", ".cache", ".wrangler", ".vscode", ".idea"];
@@ -40,6 +44,7 @@ pub fn about_project(project: &Project, options: &Options, wanted: Option<&Proje
             own.display()
         ));
     }
+    about_netlify(project, options);
     let Some(wanted) = wanted else { return };
     let starting_with =
         |prefix: &str| files.paths().filter(|path| path.starts_with(prefix)).map(String::from).collect();
@@ -53,43 +58,71 @@ pub fn about_project(project: &Project, options: &Options, wanted: Option<&Proje
     }
 }
 
-/// Warns of what would work on another host, and will not here. `applied` are the settings that go live with the draft.
-pub fn about_folder(
-    api: &Api,
-    options: &Options,
-    draft: &Draft,
-    skipped: &[String],
-    applied: Option<&ProjectSettings>,
-) -> Result<()> {
-    let root = options.folder()?;
-    let files = draft.files;
-    if !options.prefix().is_empty() {
-        about_prefixed_rules(options.prefix(), draft)?;
+/// Netlify reads its rules from the root of the repository, and some builds copy that file to their output.
+fn about_netlify(project: &Project, options: &Options) {
+    let beside_project = project.file.as_deref().unwrap_or(Path::new("")).with_file_name(NETLIFY);
+    let has_rules = |file: &PathBuf| {
+        let table = disk::read_text(file, RULES_BYTES).ok().and_then(|text| text.parse::<toml::Table>().ok());
+        table.is_some_and(|table| table.contains_key("redirects") || table.contains_key("headers"))
+    };
+    if let Some(file) = options.dir.iter().map(|dir| dir.join(NETLIFY)).chain([beside_project]).find(has_rules) {
+        terminal::warn(&format!(
+            "The redirects and headers in {} are ignored. Write them in _redirects and _headers, in the folder that is \
+             published.",
+            file.display()
+        ));
     }
-    let rules = files.get("/_redirects").map(|upload| disk::read_text(&upload.file(), RULES_BYTES)).transpose()?;
-    let redirects = rules.and_then(|text| Redirects::parse(&text).ok()).unwrap_or_default();
-    let passed_over: Vec<_> = redirects.passed_over(HtmlHandling::default()).collect();
+}
+
+/// Warns of rules that will not do here what they did on another host, or what their author meant. `applied` are the
+/// settings that go live with the draft.
+pub fn about_rules(api: &Api, options: &Options, draft: &Draft, applied: Option<&ProjectSettings>) -> Result<()> {
+    let files = draft.files;
+    let prefix = options.prefix();
+    if !prefix.is_empty() {
+        about_prefixed_rules(prefix, draft)?;
+    }
+    let [headers, redirects] = RULE_FILES.map(|name| {
+        let upload = files.get(&format!("{prefix}{name}")).filter(|_| prefix.is_empty() || draft.prefix.is_some());
+        upload.map(|upload| disk::read_text(&upload.file(), RULES_BYTES)).transpose()
+    });
+    let headers = headers?.unwrap_or_default();
+    let redirects = Redirects::parse(&redirects?.unwrap_or_default()).unwrap_or_default();
     let is_named = redirects.destinations().any(|to| to == "/404.html" || to == "/404");
     let has_page = files.has("/404.html") && !is_named;
-
-    if has_page || !passed_over.is_empty() {
-        let (settings, caveat) = match applied.map_or_else(|| live_settings(api), |it| Ok(Some(it.settings.clone())))? {
-            Some(settings) => (settings, ""),
-            None => (Settings::default(), " It may be set already: this token cannot read the settings."),
-        };
-        let Settings { not_found_handling: handling, origin, .. } = settings;
-        // An app's 404.html is a copy of its index.html, for GitHub Pages. An origin sends its own 404 page.
-        if has_page && handling == NotFoundHandling::None && origin.is_none() {
-            terminal::warn(&format!("404.html answers missing pages only if not_found_handling is 404-page.{caveat}"));
-        }
-        let is_app = handling == NotFoundHandling::SinglePageApplication;
-        for (from, to) in passed_over.into_iter().filter(|(_, to)| !is_app || *to != "/index.html") {
-            terminal::warn(&format!(
-                "The rule from {from} to {to} in _redirects is passed over, as it is on Cloudflare. To serve \
-                 /index.html for unknown paths, set not_found_handling to single-page-application.{caveat}"
-            ));
-        }
+    if !has_page && redirects.is_empty() && headers.is_empty() {
+        return Ok(());
     }
+
+    let known = applied.map_or_else(|| live_settings(api), |it| Ok(Some(it.settings.clone())))?;
+    let caveat = if known.is_some() { "" } else { " It may be set already: this token cannot read the settings." };
+    let assumption = if known.is_some() { "" } else { " This assumes the default html_handling." };
+    let Settings { not_found_handling: handling, origin, html_handling: html, .. } = known.unwrap_or_default();
+    // An app's 404.html is a copy of its index.html, for GitHub Pages. An origin sends its own 404 page.
+    if has_page && handling == NotFoundHandling::None && origin.is_none() {
+        terminal::warn(&format!("404.html answers missing pages only if not_found_handling is 404-page.{caveat}"));
+    }
+    let is_app = handling == NotFoundHandling::SinglePageApplication;
+    for (from, to) in redirects.passed_over(html).filter(|(_, to)| !is_app || *to != "/index.html") {
+        terminal::warn(&format!(
+            "The rule from {from} to {to} in _redirects is passed over, as it is on Cloudflare. To serve \
+             /index.html for unknown paths, set not_found_handling to single-page-application.{caveat}"
+        ));
+    }
+
+    let trial = Trial { files, url: Url::split(&api.origin).unwrap_or_default(), prefix, html };
+    if !redirects.is_empty()
+        && let Some(warning) = trial.find_loop(&redirects).or_else(|| trial.find_hidden(&redirects))
+    {
+        terminal::warn(&format!("{warning}{assumption}"));
+    }
+    if let Some(warning) = trial.find_reordered(&headers) {
+        terminal::warn(&warning);
+    }
+    Ok(())
+}
+
+pub fn about_skipped(root: &Path, skipped: &[String]) {
     for (folder, file) in skipped.iter().filter_map(|folder| Some((folder, needed_file(root, folder)?))) {
         let folder = folder.escape_debug();
         let file = file.escape_debug();
@@ -98,7 +131,6 @@ pub fn about_folder(
              {file}. In .assetsignore, write !{folder} to publish it, or {folder} to silence this."
         ));
     }
-    Ok(())
 }
 
 /// `None` if the token may not read them.

@@ -20,9 +20,12 @@ const PROJECT = `# Defaults for \`newsstand publish\` and \`newsstand dev\`. Fla
 # A promotion or a schedule applies only what it changed, and keeps whatever was published since it was made.
 keep_newer = true
 
-# If it is here, this table replaces the site's settings at each publish.
-# [settings]
-# not_found_handling = "404-page"
+# This table replaces the whole site's settings at each publish. If several projects share a site, keep it in one alone.
+[settings]
+# 404.html answers for a page that is missing. For an app, write "single-page-application".
+not_found_handling = "404-page"
+# Browsers keep a bundler's hashed files for a year, so a second view asks only for the page.
+immutable_assets = true
 `;
 
 const GITIGNORE = `node_modules/\n.wrangler/\n${DEV_VARS}\n`;

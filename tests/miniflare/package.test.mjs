@@ -92,6 +92,7 @@ test("the npm package", async (t) => {
     await until(() => dev.output.includes("_headers:2"));
     write("dist/_headers", "/*\n  X-Fixed: yes\n");
     await until(async () => (await site.get("/")).headers["x-fixed"] === "yes");
+    assert.deepEqual(await site.must("GET", "settings"), { not_found_handling: "404-page", immutable_assets: true, plan: "paid" });
     assert.equal((await site.must("GET", "status")).writes_left, null);
     assert.ok(!dev.output.includes(site.token));
     await stop();

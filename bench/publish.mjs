@@ -1,6 +1,7 @@
 // What publishing costs, through the command-line tool: KV writes and bytes, the Durable Objects' rows, time, and memory.
-// `node bench/publish.mjs [size or folder ...] [--no-export]`. A size is a number of made-up pages of 1 kB. A folder is
+// `node bench/publish.mjs [size or folder ...] [--no-export] [--brief]`. A size is a number of made-up pages of 1 kB. A folder is
 // a real site, which is copied first. It needs Linux and GNU time.
+// `--brief` leaves out the steps that only repeat the first publish's work, and the first requests.
 // The tool is the debug build, unless NEWSSTAND_CLI names another.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -43,6 +44,8 @@ async function measure(site, step, ...args) {
     whole((kibibytes * 1024) / 1e6),
     whole(memory.writer / 1e6),
   ];
+  // A large site takes a long time, so each step is shown as it ends.
+  console.error(row.map((cell, column) => `${HEAD[column]}: ${cell}`).join("; "));
   return { result: JSON.parse(stdout), row };
 }
 
@@ -70,9 +73,9 @@ async function firstRequests(site, pages) {
 
 /**
  * @param {string} subject A size or a folder.
- * @param {boolean} withExport
+ * @param {{ "no-export"?: boolean, brief?: boolean }} options
  */
-async function benchmark(subject, withExport) {
+async function benchmark(subject, options) {
   const scratch = mkdtempSync(join(tmpdir(), "newsstand-bench-"));
   /** @type {(() => unknown)[]} */
   const cleanups = [() => rmSync(scratch, { recursive: true })];
@@ -86,27 +89,29 @@ async function benchmark(subject, withExport) {
     await site.must("PUT", "settings", { plan: "paid", html_handling: "none" });
 
     const first = await measure(site, "First publish", "publish", dir);
-    const unchanged = await measure(site, "Nothing changed", "publish", dir);
-    edit(pages[pages.length >> 1]);
-    const one = await measure(site, "One page changed", "publish", dir);
-    pages.forEach(edit);
-    const all = await measure(site, "Every page changed", "publish", dir);
-    const steps = [first, unchanged, one, all, await measure(site, "Rollback", "rollback", `${first.result.release}`)];
-    const cold = await firstRequests(site, pages);
-    if (withExport) steps.push(await measure(site, "Export", "export", join(scratch, "export")));
+    const steps = [first];
+    const republish = async (/** @type {string} */ step, /** @type {string[]} */ edited) => {
+      edited.forEach(edit);
+      const measured = await measure(site, step, "publish", dir);
+      assert.equal(measured.result.changed.length, edited.length);
+      steps.push(measured);
+    };
+    if (!options.brief) await republish("Nothing changed", []);
+    await republish("One page changed", [pages[pages.length >> 1]]);
+    if (!options.brief) await republish("Every page changed", pages);
+    steps.push(await measure(site, "Rollback", "rollback", `${first.result.release}`));
+    const cold = options.brief ? "" : ` A first request takes ${await firstRequests(site, pages)}.`;
+    if (!options["no-export"]) steps.push(await measure(site, "Export", "export", join(scratch, "export")));
 
-    assert.deepEqual(
-      [unchanged, one, all].map(({ result }) => result.changed.length),
-      [0, 1, pages.length],
-    );
     const name = Number(subject) ? "Made-up pages" : basename(subject);
-    const caption = `${name}: ${whole(first.result.added.length)} files. A first request takes ${cold}.`;
+    const caption = `${name}: ${whole(first.result.added.length)} files.${cold}`;
     table(caption, [HEAD, ...steps.map(({ row }) => row)]);
   } finally {
     for (const cleanup of cleanups) await cleanup();
   }
 }
 
-const { values, positionals } = parseArgs({ options: { "no-export": { type: "boolean" } }, allowPositionals: true });
+const options = /** @type {const} */ ({ "no-export": { type: "boolean" }, brief: { type: "boolean" } });
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
 if (!process.env.NEWSSTAND_CLI) run("cargo", "build", "--locked", "--bin", "newsstand");
-for (const subject of positionals.length ? positionals : SIZES) await benchmark(subject, !values["no-export"]);
+for (const subject of positionals.length ? positionals : SIZES) await benchmark(subject, values);

@@ -44,6 +44,7 @@ test("reviewing a draft", async (t) => {
     assert.deepEqual(await texts("b"), ["$20\n", "launch\n"]);
 
     await launchAndHotfix("c");
+    assert.match(await inProject.ok("diff", "c"), /^kept +\/c\/price\.txt +stays as in/m);
     assert.match(await inProject.notices("promote", "c", "--no-keep-newer"), /^warning: .*\/c\/price\.txt/);
     assert.deepEqual(await texts("c"), ["$10\n", "launch\n"]);
     assert.match(await newsstand.fails("publish", folder(t, { a: "" }), "--preview", "x", "--keep-newer"), /to `newsstand promote`/);

@@ -46,7 +46,7 @@ test("a project's settings", async (t) => {
   });
 
   await t.test("need no admin if they are the live ones, and are named if they are not", async () => {
-    const root = project('[settings]\nnot_found_handling = "404-page"\nhtml_handling = "none"', { "dist/a.txt": "a" });
+    const root = project('[settings]\nnot_found_handling = "404-page"\nhtml_handling = "none"', { "dist/a.txt": "a", "dist/404.html": "" });
     assert.match(await publisher.in(root).fails("publish"), /differ from the site's in html_handling, not_found_handling.*--keep-settings/);
     assert.match(await publisher.in(root).notices("publish", "--dry-run"), /^warning: Without --dry-run this would be refused/);
     assert.match(await publisher.in(root).notices("publish", "--preview", "next"), /^warning: This uses the site's live settings/);
@@ -97,7 +97,7 @@ test("a project's settings", async (t) => {
       return pass();
     });
     const root = project(route("/r/*"), { "dist/r/pay.txt": "raced" });
-    assert.match(await tool(relay).in(root).fails("publish"), /\/r\/pay\.txt/);
+    assert.match(await tool(relay).in(root).fails("publish"), /the commit was refused.*\/r\/pay\.txt/);
     assert.equal((await site.get("/r/pay.txt")).status, 404);
     await publisher.in(root).ok("publish", "--keep-settings", "--force");
     assert.equal((await site.get("/r/pay.txt")).text, "raced");

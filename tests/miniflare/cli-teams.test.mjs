@@ -35,6 +35,8 @@ test("two teams", async (t) => {
 
   await t.test("a preview token previews and discards, and promotes nothing", async () => {
     await pullRequests.ok("publish", folder(t, { "a.txt": "next", "404.html": "" }), "--preview", "pr-1");
+    assert.match(await pullRequests.fails("publish"), /^error: The token blog-pr can only preview/);
+    assert.deepEqual((await site.must("GET", "drafts")).drafts.map(({ name }) => name), ["pr-1"]);
     assert.equal(JSON.parse((await pullRequests("promote", "pr-1", "--json")).stdout).error.code, "forbidden");
     assert.equal(await pullRequests.ok("drafts", "discard", "pr-1"), "Discarded pr-1.\n");
     assert.equal(JSON.parse((await pullRequests("drafts", "discard", "pr-1", "--json")).stdout).error.code, "not-found");

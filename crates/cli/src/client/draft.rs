@@ -223,7 +223,13 @@ impl Staged<'_> {
     }
 
     pub fn commit(&self, api: &Api, request: &Commit) -> Result<Committed> {
-        commit(api, &self.id, request).context("The files are uploaded, but the commit was not confirmed")?.parse()
+        let explain = |error: anyhow::Error| {
+            // If the answer was lost, the commit may have been made.
+            let is_refusal = error.downcast_ref().is_some_and(|problem: &Problem| !problem.is_transient());
+            let outcome = if is_refusal { "refused" } else { "not confirmed" };
+            error.context(format!("The files are uploaded, but the commit was {outcome}"))
+        };
+        commit(api, &self.id, request).map_err(explain)?.parse()
     }
 
     /// What to say when the draft is not complete.

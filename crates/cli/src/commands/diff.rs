@@ -9,6 +9,7 @@ use crate::client::history::{self, Edition};
 use crate::client::review;
 use crate::output::report::{Report, name_of};
 use crate::problem::{Problem, if_found};
+use crate::target::Target;
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::HumanBytes;
 use newsstand_model::api::drafts::{Commit, ListedDraft};
@@ -54,7 +55,7 @@ impl Side<'_, ReleaseId> {
 }
 
 impl Diff {
-    pub fn run(self, api: &Api) -> Result<Report> {
+    pub fn run(self, api: &Api, target: &Target) -> Result<Report> {
         api.require_format(2, "Diffs")?;
         let releases = history::releases(api)?;
         // A preview may be named after a pull request's number, so a number is a draft's if no kept release has it.
@@ -65,7 +66,7 @@ impl Diff {
         };
         let from = match number {
             Some(number) if !is_draft(number)? => history::find(&releases, number)?,
-            _ => return self.compare_draft(api, releases.release),
+            _ => return self.compare_draft(api, target, releases.release),
         };
         let (to, path) = match (self.to.as_deref().map(str::parse), self.path) {
             (Some(Ok(to)), path) => (Some(ReleaseId(to)), path),
@@ -92,7 +93,7 @@ impl Diff {
         Report::new(json!({ "from": from, "to": to, "changes": changes }), text)
     }
 
-    fn compare_draft(&self, api: &Api, newest: ReleaseId) -> Result<Report> {
+    fn compare_draft(&self, api: &Api, target: &Target, newest: ReleaseId) -> Result<Report> {
         let name = &self.from;
         ensure!(!name.contains('/'), "Give a release or a draft before the path: `newsstand diff 6 {name}`.");
         ensure!(self.path.is_none(), "A draft is compared with the live site: `newsstand diff {name} /a.html`.");
@@ -107,7 +108,10 @@ impl Diff {
         if draft.changes.is_empty() {
             return Report::new(&draft, format!("The draft {name} has the same files as the live site."));
         }
-        Report::new(&draft, Review::new(&draft, &Commit::default()).table())
+        // What its schedule will do, or else what `promote` would do in this project.
+        let keeps_newer = draft.draft.at.is_none() && target.project()?.keep_newer;
+        let request = Commit { keep_newer: keeps_newer.then_some(true), ..Commit::default() };
+        Report::new(&draft, Review::new(&draft, &request).table())
     }
 }
 

@@ -104,7 +104,7 @@ impl Command {
             Command::Drafts(command) => command.run(&target.connect()?),
             Command::Get(command) => command.run(&target.connect()?),
             Command::Log(command) => command.run(&target.connect()?),
-            Command::Diff(command) => command.run(&target.connect()?),
+            Command::Diff(command) => command.run(&target.connect()?, target),
             Command::Rm(command) => command.run(&target.connect()?),
             Command::Ls(command) => command.run(&target.connect()?),
             Command::Releases(command) => command.run(&target.connect()?),

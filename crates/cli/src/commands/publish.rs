@@ -18,10 +18,12 @@ use crate::local::project::Project;
 use crate::local::settings::ProjectSettings;
 use crate::local::snapshot::Snapshot;
 use crate::output::report::Report;
+use crate::problem::Problem;
 use crate::target::Target;
 use anyhow::{Context, Result, ensure};
 use newsstand_model::api::drafts::{Commit, Preview};
 use newsstand_model::format::index::SITE;
+use newsstand_model::format::token::{Grant, Permission};
 use options::Options;
 use outcome::Outcome;
 
@@ -77,6 +79,7 @@ impl Local {
         if !options.is_immediate() && !options.dry_run {
             api.require_format(2, "Previews and schedules")?;
         }
+        refuse_preview_token(api, &options)?;
         let mut request = options.launch.request(api, options.at)?;
         let token_source = api.grant()?.and_then(|grant| grant.source.as_deref());
         let mut draft = Draft {
@@ -99,12 +102,24 @@ impl Local {
         }
         let change =
             wanted.as_ref().map(|wanted| settings::prepare(api, &options, wanted, &draft)).transpose()?.flatten();
-        let applied = wanted.as_ref().filter(|_| options.is_immediate() && !options.keep_settings);
-        warnings::about_rules(api, &options, &draft, applied)?;
+        warnings::about_rules(api, &options, &draft, wanted.as_ref())?;
         warnings::about_skipped(options.folder()?, &folder.skipped);
         request.settings = change.as_ref().map(|change| change.document.clone());
         let outcome = Outcome { settings: change, ..send(api, &options, &draft, request)? };
         outcome.report(&options, &folder.skipped)
+    }
+}
+
+/// Such a token may upload, so the Worker would refuse only the commit, once the writes are spent.
+fn refuse_preview_token(api: &Api, options: &Options) -> Result<()> {
+    let only_previews = |grant: &&Grant| grant.may(Permission::Preview) && !grant.may(Permission::Publish);
+    match api.grant()?.filter(only_previews) {
+        Some(Grant { name, .. }) if options.commits() && !options.dry_run => {
+            let detail =
+                format!("The token {name} can only preview. Use --preview alone, or a token that can publish.");
+            Err(Problem::new("forbidden", detail).into())
+        }
+        _ => Ok(()),
     }
 }
 

@@ -45,7 +45,9 @@ pub fn create(tx: &Tx, new: &NewToken, hash: Digest) -> Result<Reply<Saved>> {
 pub fn revoke(tx: &Tx, name: &str) -> Result<Reply<Saved>> {
     let (revoked, kept): (Vec<_>, Vec<_>) = tokens::all(tx)?.into_iter().partition(|token| token.grant.name == name);
     if revoked.is_empty() {
-        return Err(Code::NotFound.because(format!("There is no token named {name:.100?}. GET tokens lists them.")));
+        return Err(
+            Code::NotFound.because(format!("There is no token named {name:.100?}. See `newsstand token list`."))
+        );
     }
     audit::record(tx, "token-revoke", name, None)?;
     save(tx, &kept)

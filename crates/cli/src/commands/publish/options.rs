@@ -81,6 +81,11 @@ impl Options {
         !self.dry_run && !self.watch && !self.launch.yes && terminal::is_attended()
     }
 
+    /// Whether the project's settings are saved with the release.
+    pub fn applies_settings(&self) -> bool {
+        self.is_immediate() && !self.keep_settings
+    }
+
     /// Whether visitors get the release as soon as it is made.
     pub fn is_immediate(&self) -> bool {
         self.preview.is_none() && self.at.is_none()

@@ -30,10 +30,9 @@ pub struct Change {
 /// Gets the site ready for the draft, and gives the settings that its commit must save. A dry run changes nothing, and
 /// warns of what would be refused.
 pub fn prepare(api: &Api, options: &Options, wanted: &ProjectSettings, draft: &Draft) -> Result<Option<Change>> {
-    let applies = options.is_immediate() && !options.keep_settings;
     let outcome = if api.format()? < 3 {
         prepare_older_worker(api, options, wanted).map(|()| None)
-    } else if applies {
+    } else if options.applies_settings() {
         plan_change(api, options, &wanted.document, draft.source)
     } else {
         warn_of_unapplied(api, options, &wanted.document, draft.source)?;
@@ -188,7 +187,7 @@ fn add_routes(api: &Api, options: &Options, wanted: &ProjectSettings, draft: &Dr
 /// A Worker of an earlier format cannot compare settings, or commit them with the files. They are saved first, and any
 /// private route that they lift stays, since its files are still there.
 fn prepare_older_worker(api: &Api, options: &Options, wanted: &ProjectSettings) -> Result<()> {
-    if options.is_immediate() && !options.keep_settings && !options.dry_run {
+    if options.applies_settings() && !options.dry_run {
         let live = api
             .get("settings")
             .context("newsstand.toml has settings. To publish only the files, add --keep-settings")?;

@@ -74,9 +74,8 @@ fn about_netlify(project: &Project, options: &Options) {
     }
 }
 
-/// Warns of rules that will not do here what they did on another host, or what their author meant. `applied` are the
-/// settings that go live with the draft.
-pub fn about_rules(api: &Api, options: &Options, draft: &Draft, applied: Option<&ProjectSettings>) -> Result<()> {
+/// Warns of rules that will not do here what they did on another host, or what their author meant.
+pub fn about_rules(api: &Api, options: &Options, draft: &Draft, wanted: Option<&ProjectSettings>) -> Result<()> {
     let files = draft.files;
     let prefix = options.prefix();
     if !prefix.is_empty() {
@@ -94,7 +93,9 @@ pub fn about_rules(api: &Api, options: &Options, draft: &Draft, applied: Option<
         return Ok(());
     }
 
-    let known = applied.map_or_else(|| live_settings(api), |it| Ok(Some(it.settings.clone())))?;
+    let live = if wanted.is_some() && options.applies_settings() { None } else { live_settings(api)? };
+    // For a token that cannot read the live settings, the project's are the best guess.
+    let known = live.or_else(|| wanted.map(|wanted| wanted.settings.clone()));
     let caveat = if known.is_some() { "" } else { " It may be set already: this token cannot read the settings." };
     let assumption = if known.is_some() { "" } else { " This assumes the default html_handling." };
     let Settings { not_found_handling: handling, origin, html_handling: html, .. } = known.unwrap_or_default();

@@ -118,6 +118,11 @@ impl Redirects {
         rules.map(|rule| (rule.from.source(), rule.to.as_str()))
     }
 
+    /// The conditions and the destination of each rule that is only for some readers.
+    pub fn conditional(&self) -> impl Iterator<Item = (&Conditions, &str)> {
+        self.rest.iter().filter(|rule| !rule.conditions.is_empty()).map(|rule| (&rule.conditions, rule.to.as_str()))
+    }
+
     /// The destination of each rule, as it was written.
     pub fn destinations(&self) -> impl Iterator<Item = &str> {
         self.sorted.destinations().chain(self.rest.iter().map(|rule| rule.to.as_str()))

@@ -26,6 +26,11 @@ impl Conditions {
             && (self.countries.is_empty() || country.is_some_and(has_country))
     }
 
+    /// The language and the country of one reader who meets them.
+    pub fn example(&self) -> (Option<&str>, Option<&str>) {
+        (self.languages.first().map(String::as_str), self.countries.first().map(String::as_str))
+    }
+
     /// Adds a word such as `Language=nl,fr`. Any other of Netlify's conditions is refused, since without it the rule
     /// would apply to everyone.
     pub(super) fn add(&mut self, name: &str, values: &str) -> Result<(), String> {

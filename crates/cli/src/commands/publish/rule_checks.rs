@@ -6,7 +6,7 @@ use newsstand_http::header_rules::HeaderRules;
 use newsstand_http::html::{HtmlHandling, Resolved};
 use newsstand_http::media::is_asset;
 use newsstand_http::path::normalise;
-use newsstand_http::redirects::{Content, Redirect, Redirects};
+use newsstand_http::redirects::{Conditions, Content, Redirect, Redirects};
 use newsstand_http::url::Url;
 use newsstand_model::format::rules::{RulesFile, is_under};
 use std::collections::HashSet;
@@ -41,8 +41,11 @@ impl Trial<'_> {
     pub fn find_loop(&self, rules: &Redirects) -> Option<String> {
         // Every loop passes through some rule's destination. A `:placeholder` in one stands for any text.
         let destinations = rules.destinations().filter_map(|to| self.local_path(to));
-        let trail = self.served().map(|file| self.address(file)).chain(destinations).find_map(|start| {
-            let next = |path: &String| match self.answer(rules, path) {
+        let anyone = Conditions::default();
+        let for_anyone = self.served().map(|file| self.address(file)).chain(destinations).map(|start| (&anyone, start));
+        let for_some = rules.conditional().filter_map(|(reader, to)| Some((reader, self.local_path(to)?)));
+        let trail = for_anyone.chain(for_some).find_map(|(reader, start)| {
+            let next = |path: &String| match self.answer_for(reader, rules, path) {
                 Answer::Redirect(to) => Some(to),
                 Answer::File(_) | Answer::Other => None,
             };
@@ -142,12 +145,19 @@ impl Trial<'_> {
     }
 
     fn answer(&self, rules: &Redirects, path: &str) -> Answer {
+        self.answer_for(&Conditions::default(), rules, path)
+    }
+
+    /// The answer to a reader who meets these conditions.
+    fn answer_for(&self, reader: &Conditions, rules: &Redirects, path: &str) -> Answer {
         if !self.prefix.is_empty() && !is_under(path, self.prefix) {
             return Answer::Other;
         }
         let resolve = |path: &str| self.html.resolve(path, &|file| self.files.has(file));
         let content = Content { html: self.html, has_origin: false, is_published: &|| resolve(path).is_some() };
-        let resolved = match rules.find(self.url, path, &content) {
+        let (language, country) = reader.example();
+        let mut meets = |conditions: &Conditions, _: &Redirect| conditions.are_met(language, country);
+        let resolved = match rules.find_for(self.url, path, &content, &mut meets) {
             None => resolve(path),
             // The redirect to a page's address stays outside the folder that a host is served from.
             Some(Redirect::Rewrite { path, by_host: true }) => {
@@ -217,6 +227,9 @@ mod tests {
             ("/* https://other.example/:splat", ""),
             ("https://www.example.com/* https://example.com/:splat 301", ""),
             ("/* /index.html 200", ""),
+            ("/* /nl/:splat 302 Language=nl", "/nl/:splat -> /nl/nl/:splat -> /nl/nl/nl/:splat -> /nl/nl/nl/nl/:splat"),
+            ("/nl/* /nl/:splat 200\n/* /nl/:splat 302 Language=nl", ""),
+            ("/a /b 302 Country=nz\n/b /a 302 Country=gb", ""),
         ] {
             assert_eq!(looping(SITE, "", rules), trail, "{rules}");
         }

@@ -84,7 +84,7 @@ impl ports::Blob for Blob {
 
 async fn digest_bytes(digest: Promise) -> Result<[u8; 32], Fault> {
     let digest: JsValue = settled(digest).await?;
-    Self(Uint8Array::new(&digest)).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
+    Uint8Array::new(&digest).to_vec().try_into().map_err(|_| Fault("a digest of the wrong length".into()))
 }
 
 pub struct Stream {

@@ -73,10 +73,21 @@ impl Segments for Files<'_> {
 impl Files<'_> {
     /// The file that visitors get at exactly this path.
     pub fn find(&self, path: &str) -> Option<Listed> {
-        let mut layers = self.index.layers.iter().enumerate();
-        layers.find_map(|(position, layer)| self.in_layer(position, layer, path)).or_else(|| self.dropped(path))
+        let mut hidden_source = None;
+        for (position, layer) in self.index.layers.iter().enumerate() {
+            if hidden_source == Some(&layer.source) {
+                continue;
+            }
+            match self.in_layer(position, layer, path) {
+                Some(listed) if listed.file.is_served(self.now) => return Some(listed),
+                Some(expired) if layer.hides_earlier(path, &expired.file) => hidden_source = Some(&layer.source),
+                _ => {}
+            }
+        }
+        if hidden_source.is_some() { None } else { self.dropped(path) }
     }
 
+    /// The file may have expired.
     fn in_layer(&self, position: usize, layer: &Layer, path: &str) -> Option<Listed> {
         if RulesFile::at(path, layer.table.prefix.as_deref()).is_some()
             || layer.assets_until.is_some_and(|until| until.has_come(self.now) || !media::is_asset(path))
@@ -89,8 +100,7 @@ impl Files<'_> {
             let earlier = layer.fallbacks.iter().find_map(|fallback| self.in_fallback(layer, fallback, path).ok());
             self.lower_certainty(if earlier.is_some() { Certainty::Earlier } else { Certainty::Unknown });
             earlier.flatten()
-        });
-        let file = file.filter(|file| file.is_served(self.now))?;
+        })?;
         Some(Listed { file, modified: file.since.max(layer.modified), layer: Some(position), is_fallback })
     }
 

@@ -9,6 +9,7 @@ mod audit;
 mod budget;
 mod chunked_files;
 mod chunked_storage;
+mod crossings;
 mod documents;
 mod edge;
 mod error_pages;

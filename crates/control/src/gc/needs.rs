@@ -39,7 +39,7 @@ pub fn pinned_releases(tx: &Tx) -> Result<Vec<ReleaseId>> {
     let recent = sources::all(tx)?.into_iter().filter(|source| is_recent(tx, source.state.since));
     let mut pinned: Vec<_> = recent.flat_map(|source| source.state.previous).map(|old| old.id).collect();
     for (_, draft) in drafts::all(tx)? {
-        pinned.push(draft.base);
+        pinned.extend([draft.base, draft.opened_on]);
         pinned.extend(draft.cleared_by);
     }
     Ok(pinned)
@@ -99,7 +99,8 @@ fn visit_named(tx: &Tx, in_kv: &InKv, visit: &mut dyn FnMut(&str, Need)) -> Resu
         visit_table(table, Need::Essential)?;
     }
     for (id, _) in drafts::all(tx)? {
-        for staged in [drafts::staged(tx, &id)?, drafts::served(tx, &id)?].into_iter().flatten() {
+        let own = [drafts::staged(tx, &id)?, drafts::served(tx, &id)?, drafts::previewed(tx, &id)?];
+        for staged in own.into_iter().flatten() {
             visit_table(&staged.table, Need::Essential)?;
         }
     }

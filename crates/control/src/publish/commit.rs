@@ -39,8 +39,9 @@ pub fn commit(tx: &Tx, new: &NewRelease) -> Result<Made> {
     switch_table(tx, release, new, &effects)?;
     record(tx, release, new, effects)?;
 
-    // 3. Bring the source's waiting schedules up to date with it.
+    // 3. Bring the source's waiting schedules and its previews up to date with it.
     waiting::follow_source(tx, &new.source.name)?;
+    waiting::follow_withholding_previews(tx, &new.source.name)?;
     warnings.extend(waiting::undo_warnings(tx, &new.source.name, &new.source.table, new.table)?);
 
     // 4. Have the flusher take it to KV. An adopted release is there already.

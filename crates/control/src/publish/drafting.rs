@@ -20,10 +20,11 @@ use newsstand_model::api::drafts::{Discarded, DraftPart, DraftPlan, NewDraft};
 use newsstand_model::api::releases::ReleaseKind;
 use newsstand_model::api::versioned::Uploaded;
 use newsstand_model::error::{Code, Problem, Result};
-use newsstand_model::format::guard::Protection;
+use newsstand_model::format::guard::{Guard, Protection};
 use newsstand_model::format::index::SITE;
 use newsstand_model::format::keys::{self, Digest};
 use newsstand_model::format::rules::{is_under, parse_prefix};
+use newsstand_model::format::table::Table;
 use newsstand_model::format::token::Permission;
 use newsstand_model::json;
 use newsstand_model::limits::{FILES, SHARED_ASSETS};
@@ -97,6 +98,7 @@ fn described(
         shared_assets,
         opened: tx.now,
         base: live.state.release,
+        opened_on: live.state.release,
         opener: tx.actor(),
         ..Draft::default()
     };
@@ -189,7 +191,14 @@ fn take_over(tx: &Tx, draft: &mut Draft, (old_id, old): (&str, &Draft)) -> Resul
     draft.link.clone_from(&old.link);
     draft.is_previewed = old.is_previewed;
     if old.source != draft.source {
-        return Ok(None);
+        // The link must not show one source's files to another's editors, so it shows the live site for now.
+        return Ok(old.is_previewed.then(|| Staged {
+            source: draft.source.clone(),
+            merge: true,
+            table: Table::default(),
+            built_on: None,
+            replaced: Some(Guard::default()),
+        }));
     }
     draft.base = old.base;
     draft.cleared_by.clone_from(&old.cleared_by);

@@ -47,6 +47,7 @@ pub fn put(tx: &Tx, bytes: &[u8], options: &ChangeOptions) -> Result<Reply<Saved
         if new.plan == Plan::Free {
             budget::afford(tx, 1, Urgency::Urgent)?;
         }
+        let known = waiting::status_warnings(tx)?;
         replace(tx, &new, text)?;
         let revision = outbox::bump_revision(tx, &MutableKey::Index, CONFIG)?;
         edge_purges::add_for(tx, &new.edge, &MutableKey::Index.name(), revision, &[Scope::Everything])?;
@@ -57,7 +58,10 @@ pub fn put(tx: &Tx, bytes: &[u8], options: &ChangeOptions) -> Result<Reply<Saved
             KeptDocument { revision, date: tx.seconds(), size: text.len() as u64, message, author, actor: tx.actor() },
         )?;
         room::after_change(tx)?;
-        warnings = waiting::withheld_warnings(tx)?;
+        // A schedule that no longer withholds a file will undo the newer one that stood in for it.
+        let withheld = waiting::withheld_warnings(tx)?;
+        warnings = waiting::status_warnings(tx)?;
+        warnings.retain(|warning| withheld.contains(warning) || !known.contains(warning));
     }
     warnings.extend(typo_warnings(tx)?);
     Ok(Reply::ok(Saved { revision: outbox::get(tx, &MutableKey::Index)?.revision, warnings }))

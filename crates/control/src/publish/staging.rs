@@ -140,7 +140,28 @@ impl<'a> Comparison<'a> {
         self.find_in_packs(&mut compared)?;
         self.find_in_own_keys(&mut compared)?;
         self.find_manifests(&mut compared)?;
+        self.find_in_earlier_release(&mut compared)?;
         Ok(compared)
+    }
+
+    /// Gives each file that is still missing the pack that had it when the draft was opened. A pack that was adopted has
+    /// no list of its files, so only a table can say what is in it.
+    fn find_in_earlier_release(&self, compared: &mut [Compared]) -> Result<()> {
+        let Self { tx, source, draft, .. } = *self;
+        if draft.opened_on == source.state.release || !compared.iter().any(Compared::is_missing) {
+            return Ok(());
+        }
+        let earlier = tables::get(tx, draft.opened_on)?.unwrap_or_default();
+        for file in compared.iter_mut().filter(|file| file.is_missing() && self.can_be_packed(file)) {
+            let found = earlier.get(&file.path, tx)?.filter(|found| found.sha256 == file.after.sha256);
+            if let Some(found) = found.filter(|found| found.pack().is_some())
+                && content::is_usable(tx, &file.path, &found)?
+            {
+                file.after.location = found.location;
+                file.after.size = found.size;
+            }
+        }
+        Ok(())
     }
 
     /// Gives each file that is missing or movable the newest pack that has it.

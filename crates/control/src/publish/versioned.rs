@@ -78,6 +78,12 @@ pub async fn put_versioned<P: Platform>(
         let live = names::get(tx, name)?.live;
         // Of two puts that overlap, the later number wins, whichever body reached KV first.
         if known.is_some() || live < Some(version) {
+            if would_expose(tx, name, version)? {
+                return Err(Code::Conflict.because(format!(
+                    "The private route of {name} was lifted or changed while the value was on its way. Check the \
+                     settings, and put it again."
+                )));
+            }
             move_pointer(tx, name, Some(version), urgency)?;
         }
         Ok(Reply::new(if live.is_some() { 200 } else { 201 }, Uploaded { version }))
@@ -210,7 +216,7 @@ fn roll_back_name(tx: &Tx, request: &RestoreVersioned) -> Result<Reply<RolledBac
     Ok(Reply::ok(RolledBack { release: releases::newest(tx)?, version: Some(version), ..RolledBack::default() }))
 }
 
-/// Whether rolling back to this version would serve, under other routes, what was published under private ones and
+/// Whether making this version live would serve, under other routes, what was published under private ones and
 /// was not live when those were lifted.
 fn would_expose(tx: &Tx, name: &str, version: Version) -> Result<bool> {
     let guard = bodies::detail(tx, name, version.0)?.guard;

@@ -48,6 +48,16 @@ pub fn follow_preview(tx: &Tx, id: &str, draft: &Draft) -> Result<()> {
     update(tx, (id, draft), &source, &source.table, LeaveOut::default())
 }
 
+/// Does that after a release for the source's previews that withhold files, since live files stand in for those.
+pub fn follow_withholding_previews(tx: &Tx, source: &str) -> Result<()> {
+    for (id, draft) in drafts::all(tx)? {
+        if draft.source == source && !draft.withheld.is_empty() && schedule::time_of(tx, &id)?.is_none() {
+            follow_preview(tx, &id, &draft)?;
+        }
+    }
+    Ok(())
+}
+
 /// Does both for every draft, after a change to the routes.
 pub fn follow_all(tx: &Tx) -> Result<()> {
     let mut scheduled_sources = BTreeSet::new();
@@ -72,9 +82,16 @@ fn update(
     let (Some(staged), Some(served)) = (drafts::staged(tx, id)?, drafts::served(tx, id)?) else { return Ok(()) };
     let gate = rebase::gate(tx, source, draft, &staged, Protection::of(&*tx.settings()?));
     let mut rebased = rebase::Rebased::default();
+    let mut previewed = None;
     if leave_out.undoing || leave_out.outside.is_some() || !gate.is_open() {
-        rebased = Rebase::new(tx, draft, &staged, before)?.without(LeaveOut { exposed: Some(&gate), ..leave_out })?;
+        let leave_out = LeaveOut { exposed: Some(&gate), ..leave_out };
+        rebased = Rebase::new(tx, draft, &staged, before)?.without(leave_out)?;
+        if *before != source.table {
+            let over_live = Rebase::new(tx, draft, &staged, &source.table)?.without(leave_out)?;
+            previewed = Some(over_live.table.unwrap_or_else(|| staged.table.clone()));
+        }
     }
+    drafts::save_previewed(tx, id, previewed.as_ref())?;
     // A table with the same files may have other segments, which would be written for nothing.
     if diff(&served.table, rebased.table.as_ref().unwrap_or(&staged.table), "", tx).next().is_some() {
         drafts::save_served(tx, id, rebased.table.as_ref())?;

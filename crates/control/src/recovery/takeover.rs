@@ -1,7 +1,7 @@
 //! Making another Writer's index this one's own, in one transaction.
 
 use crate::publish::effects::NewRelease;
-use crate::publish::{commit, reconfigure, upload, waiting};
+use crate::publish::{commit, rebase, reconfigure, upload, waiting};
 use crate::store::bodies::{self, Description, Detail};
 use crate::store::drafts::{self, Draft, Launch, Staged};
 use crate::store::identity::{self, Identity};
@@ -21,7 +21,7 @@ use newsstand_model::format::file::Location;
 use newsstand_model::format::index::{Index, Layer, Scheduled};
 use newsstand_model::format::keys;
 use newsstand_model::format::rules::RulesFile;
-use newsstand_model::format::table::{Table, TableBuilder};
+use newsstand_model::format::table::{Difference, Table, TableBuilder, diff};
 use newsstand_model::json;
 use newsstand_model::units::Version;
 
@@ -92,7 +92,10 @@ fn adopt_sources(tx: &Tx, index: &Index) -> Result<()> {
 fn adopt_schedule(tx: &Tx, id: String, scheduled: &Scheduled, later: &Index) -> Result<()> {
     let Scheduled { at, source, merge, keep_newer, withdraws_assets, name, message, author, actor, .. } =
         scheduled.clone();
-    let table = adopt_table(tx, &scheduled.table, later)?;
+    let mut table = adopt_table(tx, &scheduled.table, later)?;
+    if keep_newer && !merge {
+        table = without_earlier_schedules(tx, &source, &table)?;
+    }
     for (own_id, own) in drafts::all(tx)? {
         if own_id == id || (name.is_some() && own.name == name) {
             drafts::end(tx, &own_id, &own, "was replaced by an adopted one of its name.", None)?;
@@ -119,6 +122,28 @@ fn adopt_schedule(tx: &Tx, id: String, scheduled: &Scheduled, later: &Index) -> 
     drafts::save(tx, &id, &draft)?;
     drafts::save_staged(tx, &id, &Staged { source: source.clone(), merge, table, built_on: None, replaced: None })?;
     schedule::add(tx, ScheduledRelease { draft: id, name, source, at })
+}
+
+/// A schedule that keeps newer work has the changes of the schedules before it in its table. They must not become its
+/// own, or it would launch them although they had been discarded.
+fn without_earlier_schedules(tx: &Tx, source: &str, table: &Table) -> Result<Table> {
+    waiting::follow_source(tx, source)?;
+    let live = sources::get(tx, source)?.table;
+    let mut before = live.clone();
+    for earlier in schedule::all(tx)?.iter().filter(|earlier| earlier.source == source) {
+        if let Some(served) = drafts::served(tx, &earlier.draft)? {
+            before = rebase::applied(tx, &before, served, None)?;
+        }
+    }
+    let mut builder = TableBuilder::new(tx, table)?;
+    builder.prefer_inline();
+    for difference in diff(&live, &before, "", tx) {
+        let Difference { path, before: live_file, after: scheduled_file } = difference?;
+        if rebase::is_same(table.get(&path, tx)?, scheduled_file, tx.now) {
+            builder.set(path, live_file)?;
+        }
+    }
+    builder.finish()
 }
 
 /// The compiled rules that an index has for a rules file.

@@ -40,6 +40,8 @@ pub struct Draft {
     pub shared_assets: Vec<String>,
     /// Its source's live release when it, or the first draft of its name, was opened.
     pub base: ReleaseId,
+    /// Its source's live release when it was opened itself. The files that it shares with that were never uploaded.
+    pub opened_on: ReleaseId,
     /// The protections that its files have been staged under, beside the current one.
     pub guard: Guard,
     /// The releases that were live when those ended. What they have was released then, so their tables are kept.
@@ -152,6 +154,23 @@ pub fn save_served(tx: &Tx, id: &str, table: Option<&Table>) -> Result<()> {
     }
 }
 
+/// A draft's table as its preview has it. A schedule that follows another takes in that one's files, which nobody may
+/// see before their time, so its preview has a table of its own.
+pub fn previewed(tx: &Tx, id: &str) -> Result<Option<Staged>> {
+    let Some(served) = served(tx, id)? else { return Ok(None) };
+    let own = tx.db.one("SELECT json FROM served_tables WHERE draft = ?", args![preview_row(id)])?;
+    Ok(Some(Staged { table: own.map_or(served.table, |Json(table)| table), ..served }))
+}
+
+/// With no table, the preview has the one that is served.
+pub fn save_previewed(tx: &Tx, id: &str, table: Option<&Table>) -> Result<()> {
+    save_served(tx, &preview_row(id), table)
+}
+
+fn preview_row(id: &str) -> String {
+    format!("preview:{id}")
+}
+
 /// Closes a draft. `ending` completes a sentence that begins with its name, and `answer` is its commit's.
 pub fn end(tx: &Tx, id: &str, draft: &Draft, ending: &str, answer: Option<&Committed>) -> Result<()> {
     let answer = answer.map(json::write);
@@ -161,6 +180,7 @@ pub fn end(tx: &Tx, id: &str, draft: &Draft, ending: &str, answer: Option<&Commi
     }
     tx.db.run("DELETE FROM open_drafts WHERE id = ?", args![id])?;
     save_served(tx, id, None)?;
+    save_previewed(tx, id, None)?;
     // An isolate that holds this draft's preview must find that it is out of date.
     outbox::next_revision(tx)?;
     draft_files::forget(tx, id)

@@ -35,7 +35,7 @@ pub fn render_preview(tx: &Tx, link: &str) -> Result<Index> {
     let mut scheduled = drafts::scheduled_tables(tx)?;
     let mut preview = None;
     if let Some((id, draft)) = drafts::by_link(tx, link)? {
-        if let Some(served) = drafts::served(tx, &id)? {
+        if let Some(served) = drafts::previewed(tx, &id)? {
             scheduled.insert(
                 0,
                 Scheduled { source: served.source, table: served.table, merge: served.merge, ..Scheduled::default() },
@@ -103,7 +103,7 @@ fn layer_of(tx: &Tx, LiveSource { name, state, table }: LiveSource, room: &mut u
         }
     }
     let read_ahead = keys_of_shared_assets(tx, &table)?;
-    Ok(Layer { source: name, table, modified: state.modified, fallbacks, read_ahead, assets_until: None })
+    Ok(Layer { source: name, table, modified: state.modified, fallbacks, read_ahead, ..Layer::default() })
 }
 
 /// The segments that list a table's shared assets, and the small bodies that hold them.

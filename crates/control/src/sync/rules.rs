@@ -27,9 +27,13 @@ pub struct InForce {
 impl Pair {
     fn find(tx: &Tx, layers: &[&Layer], prefix: &str, time: Millis) -> Result<Self> {
         let find = |kind: RulesFile| -> Result<_> {
+            let path = kind.path(prefix);
+            let mut hidden_source = None;
             for layer in layers {
-                if let Some(file) = layer.table.get(&kind.path(prefix), tx)?.filter(|file| file.is_served(time)) {
-                    return Ok(Some(file));
+                match layer.table.get(&path, tx)?.filter(|_| hidden_source != Some(&layer.source)) {
+                    Some(file) if file.is_served(time) => return Ok(Some(file)),
+                    Some(expired) if layer.hides_earlier(&path, &expired) => hidden_source = Some(&layer.source),
+                    _ => {}
                 }
             }
             Ok(None)

@@ -1,6 +1,7 @@
 //! `index`: the one key that leads to every file, so that nothing calls `list()`. KV orders nothing across keys, so
 //! everything that must agree is in here: the tables, the settings, the rules and the purges.
 
+use super::file::File;
 use super::guard::Guard;
 use super::rules::{SourceRules, is_under};
 use super::table::{Segment, SegmentRef, Table};
@@ -12,6 +13,7 @@ use crate::limits::DROPPED_ASSET_LIFE;
 use crate::units::{Millis, ReleaseId, Revision, Seconds};
 use kv_patterns::module_cache::Record;
 use newsstand_http::header_rules::HeaderRules;
+use newsstand_http::media;
 use newsstand_http::redirects::Redirects;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
@@ -95,6 +97,16 @@ pub struct Layer {
     /// A scheduled release has replaced this table, and only its assets are served, until this time.
     #[serde(skip)]
     pub assets_until: Option<Seconds>,
+    /// A scheduled release has brought this table. An asset of it that had expired by this time counts as dropped.
+    #[serde(skip)]
+    pub drops_assets_at: Option<Seconds>,
+}
+
+impl Layer {
+    /// Whether a file of this table, once it has expired, still hides the one that it replaced.
+    pub fn hides_earlier(&self, path: &str, expired: &File) -> bool {
+        self.drops_assets_at.is_some_and(|at| expired.expires > Some(at) || !media::is_asset(path))
+    }
 }
 
 /// An earlier table. If both it and the live one are all inline, it lists only the files that have been replaced.
@@ -195,7 +207,8 @@ impl Scheduled {
         }
         let source = self.source.clone();
         let table = self.table.clone();
-        layers.insert(0, Layer { source, table, modified: self.at, fallbacks, ..Layer::default() });
+        let drops_assets_at = Some(if self.withdraws_assets { Seconds(0) } else { self.at });
+        layers.insert(0, Layer { source, table, modified: self.at, fallbacks, drops_assets_at, ..Layer::default() });
     }
 }
 

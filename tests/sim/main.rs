@@ -7,6 +7,7 @@ mod bounded;
 mod bytes;
 mod client;
 mod conformance;
+mod crossing;
 mod editors;
 mod flag_routes;
 mod formats;

@@ -56,5 +56,5 @@ pub fn assert_kept(outcomes: &[(u64, Outcome)], promises: &[Promise]) {
         Some(format!("SEED={seed} {promise:?}: {complaint}"))
     };
     let broken: Vec<_> = outcomes.iter().filter_map(first).collect();
-    assert!(broken.is_empty(), "{} seeds failed:\n{}", broken.len(), broken[..broken.len().min(20)].join("\n"));
+    assert!(broken.is_empty(), "{} seeds failed:\n{}", broken.len(), broken[..broken.len().min(100)].join("\n"));
 }

@@ -3,6 +3,7 @@
 use newsstand_model::error::Fault;
 use newsstand_model::ports::{Executed, Storage};
 use newsstand_model::units::Millis;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, StatementStatus, ffi, params_from_iter};
 use serde_json::Value;
@@ -29,6 +30,8 @@ impl Disk {
         CONFIGURED
             .call_once(|| assert_eq!(unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) }, ffi::SQLITE_OK));
         let connection = Connection::open_in_memory().unwrap();
+        // Otherwise SQLite compiles some statements again whenever they are given arguments.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).unwrap();
         connection.set_prepared_statement_cache_capacity(200);
         Rc::new(Self { connection, alarm: Cell::new(None), statements_left: Cell::new(None), rows_read: Cell::new(0) })
     }

@@ -4,6 +4,7 @@ use super::access::Audience;
 use super::overlay::Overlay;
 use crate::cache::downstream;
 use crate::site::content::Description;
+use crate::site::plan::Destination;
 use newsstand_http::cache_status::Provenance;
 use newsstand_http::conditional::Verdict;
 use newsstand_http::header_rules::HeaderRules;
@@ -21,6 +22,7 @@ pub struct Recipe<'a> {
     pub path: &'a str,
     /// The `_headers` of a source under a prefix, if the content is that source's.
     pub source_headers: Option<&'a HeaderRules>,
+    pub destination: &'a Destination<'a>,
     pub description: &'a Description<'a>,
     pub provenance: Provenance,
     pub verdict: Verdict,
@@ -85,11 +87,11 @@ impl Recipe<'_> {
 
     /// Whether `immutable_assets` applies. The hash must be in the requested address, since a rewrite can be changed.
     fn is_immutable(&self) -> bool {
-        let Description::File(sent) = self.description else { return false };
+        let Destination::File(file) = self.destination else { return false };
         self.index.settings.immutable_assets
-            && matches!(self.status, 200 | 304)
-            && sent.path == self.path
-            && sent.file.expires.is_none()
+            && matches!(self.status, 200 | 206 | 304)
+            && file.path == self.path
+            && file.listed.file.expires.is_none()
             && media::is_hashed_asset(self.path)
     }
 }

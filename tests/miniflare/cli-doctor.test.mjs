@@ -35,11 +35,11 @@ test("a sound deployment is waited for, passes every check, and is left with the
   assert.deepEqual((await site.must("GET", "files")).files.map(({ path }) => path), ["/a.txt"]);
 });
 
-test("a missing secret and an origin that is down are each named with a remedy", async (t) => {
+test("a missing secret and a route's origin that is down are each named with a remedy", async (t) => {
   const site = await startWorker(t, { secrets: { SESSION_SECRET: undefined } });
   const { origin, close } = await startOrigin(t, () => {});
   close();
-  await site.must("PUT", "settings", { origin, routes: [{ path: "/members/*", private: true }] });
+  await site.must("PUT", "settings", { routes: [{ path: "/members/*", private: true }, { path: "/api/*", origin }] });
   const found = await findings(site, 3);
   assert.deepEqual(Object.keys(found), ["secrets", "origin"]);
   assert.match(found.secrets, /^failed: .*SESSION_SECRET.*wrangler secret put/);

@@ -83,3 +83,15 @@ fn every_way_of_changing_such_a_file_in_place_warns() {
     site.set_settings(json!({}));
     assert_eq!(site.publish(&[(SCRIPT, "f")]).get("warnings"), None);
 }
+
+#[test]
+fn a_range_of_a_large_file_is_kept_as_the_whole_is() {
+    const VIDEO: &str = "/assets/intro-Bx3kQ9fz.webm";
+    let site = site_with(json!({}));
+    site.publish(&[(VIDEO, vec![7; 2 << 20])]);
+    // The first read is from KV, and the second is of the part alone, from the location's cache.
+    for tier in ["kv", "location"] {
+        let part = site.get_with(VIDEO, &[("range", "bytes=5-9")]);
+        assert_eq!((part.status, part.detail(), part.header("cache-control")), (206, tier, IMMUTABLE));
+    }
+}

@@ -102,3 +102,16 @@ fn a_flag_sees_the_language_without_its_region() {
         assert_eq!(site.must_send(ask.with_all(&[language]))["variant"], variant);
     }
 }
+
+#[test]
+fn a_download_that_began_in_one_language_is_not_resumed_in_another() {
+    let site = Site::new();
+    let rules = b"/guide.pdf /nl/guide.pdf 200 Language=nl".to_vec();
+    site.publish(&[("/guide.pdf", vec![1; 2 << 20]), ("/nl/guide.pdf", vec![2; 2 << 20]), ("/_redirects", rules)]);
+    let begun = site.get_with("/guide.pdf", &[ENGLISH]);
+    for _ in 0..2 {
+        let resumed =
+            site.get_with("/guide.pdf", &[DUTCH, ("range", "bytes=9-"), ("if-range", begun.header("last-modified"))]);
+        assert_eq!((resumed.status, resumed.bytes.len()), (200, 2 << 20));
+    }
+}

@@ -69,8 +69,9 @@ impl<P: Platform> Search<'_, P> {
         let is_live = matches!(self.view, View::Live);
         let gzip = &|| is_live && may_send_gzip(visit, &self.index, &route.plan);
         let header = &|name| visit.request.header(name);
-        // A flag may change the status, and then the whole file is sent.
-        let is_ranged = is_live && route.choice.is_none() && visit.request.method() == "GET";
+        // A flag may change the status, and then the whole file is sent. A replacement's date validates no range.
+        let is_as_asked = route.choice.is_none() && !route.replaces_page(visit.path);
+        let is_ranged = is_live && is_as_asked && visit.request.method() == "GET";
         let range = is_ranged.then_some(header as &dyn Fn(_) -> _);
         let fallback = self.index.preview.is_none() && freshness != Freshness::Strict;
         app.site.join_shared_assets(cx, &self.index, file, visit.request);

@@ -37,12 +37,7 @@ impl<P: Platform> Search<'_, P> {
         mut content: Content<'_, P>,
     ) -> Result<Reply<P>> {
         let Self { app, cx, visit, .. } = *self;
-        let mut overlay = route.choice.as_ref().map(|choice| choice.overlay(visit.url)).unwrap_or_default();
-        overlay.replaces_page = route.replaces_page(visit.path);
-        if route.plan.depends_on_reader {
-            // `Vary` would not do: no header has the country, and Cloudflare's caches ignore `Accept-Language`.
-            overlay.sharing = overlay.sharing.max(Sharing::Private);
-        }
+        let mut overlay = route.overlay(visit);
         let takes_any_method =
             matches!(content.provenance, Provenance::Made | Provenance::Passed(_)) || overlay.status.is_some();
         if !visit.is_read && !takes_any_method {
@@ -99,6 +94,7 @@ impl<P: Platform> App<P> {
             host: visit.url.host,
             path: visit.path,
             source_headers: plan.source_headers,
+            destination: &plan.destination,
             description: &description,
             provenance,
             verdict,
@@ -131,7 +127,7 @@ pub(super) fn select<P: Platform>(
     ResolvedFile { listed, status, .. }: &ResolvedFile,
     sent: &SentFile,
 ) -> Selection {
-    let mut overlay = route.choice.as_ref().map(|choice| choice.overlay(visit.url)).unwrap_or_default();
+    let mut overlay = route.overlay(visit);
     if view.mark(visit, &index.settings, *status, &mut overlay).is_some() && Bar::fits(&sent.representation()) {
         return Selection::WHOLE;
     }

@@ -2,6 +2,7 @@
 
 use super::search::Search;
 use crate::app::flag_routes::{Choice, has_flag};
+use crate::app::overlay::{Overlay, Sharing};
 use crate::site::Visit;
 use crate::site::plan::RoutePlan;
 use newsstand_model::error::Result;
@@ -16,6 +17,17 @@ pub struct Route<'a> {
 }
 
 impl Route<'_> {
+    /// What a flag or a condition changes about the response.
+    pub fn overlay<R>(&self, visit: &Visit<R>) -> Overlay {
+        let mut overlay = self.choice.as_ref().map(|choice| choice.overlay(visit.url)).unwrap_or_default();
+        overlay.replaces_page = self.replaces_page(visit.path);
+        if self.plan.depends_on_reader {
+            // `Vary` would not do: no header has the country, and Cloudflare's CDN ignores `Accept-Language`.
+            overlay.sharing = overlay.sharing.max(Sharing::Private);
+        }
+        overlay
+    }
+
     /// Whether a flag or a condition has put another page in place of the one at `path`.
     pub fn replaces_page(&self, path: &str) -> bool {
         self.variant().is_some() || (self.plan.depends_on_reader && self.plan.path != path)

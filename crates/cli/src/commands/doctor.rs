@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use checklist::{Checklist, check_binding};
 use newsstand_model::api::status::Status;
 use newsstand_model::format::settings::Settings;
+use std::collections::BTreeSet;
 use std::{sync::Once, thread::sleep, time::Duration};
 
 /// How long a new name under workers.dev may take to resolve and get its certificate.
@@ -75,13 +76,7 @@ fn check(api: &Api, status: Result<Reply>) -> Result<Report> {
     checklist.record("Ledger", ledger.with_context(|| check_binding("LEDGER")));
     checklist.record("secrets", check_secrets(&status.missing_secrets));
     let folder = serving::new_folder();
-    match settings.origin {
-        Some(origin) => match check_origin(api, &origin, &folder).transpose() {
-            Some(result) => checklist.record("origin", result),
-            None => checklist.skip(&["origin"], "Every path is private, so a visitor cannot reach it."),
-        },
-        None => checklist.skip(&["origin"], "The settings name none."),
-    }
+    check_origins(api, &settings, &folder, &mut checklist);
     serving::check(api, &folder, &mut checklist);
     checklist.report()
 }
@@ -98,9 +93,30 @@ fn check_secrets(missing: &[String]) -> Result<String> {
     Ok("The Worker has all that the settings need.".into())
 }
 
+/// Checks the site's origin and each route's, at a path that is made up so that asking for it can do no harm.
+fn check_origins(api: &Api, settings: &Settings, folder: &str, checklist: &mut Checklist) {
+    let unknown = format!("{}/origin", folder.trim_start_matches('/'));
+    let patterns = settings.routes.origins().map(|(pattern, _)| pattern).filter(|pattern| pattern.contains('*'));
+    let paths: Vec<_> = ["/*"].into_iter().chain(patterns).map(|pattern| pattern.replace('*', &unknown)).collect();
+    let origins: BTreeSet<_> = settings.origins().collect();
+    if origins.is_empty() {
+        checklist.skip(&["origin"], "The settings name none.");
+    }
+    for origin in origins {
+        let Some(path) = paths.iter().find(|path| settings.origin_at(path) == Some(origin)) else {
+            checklist.skip(&["origin"], &format!("No route with a * leads to {origin}, so it was not asked."));
+            continue;
+        };
+        match check_origin(api, origin, path).transpose() {
+            Some(result) => checklist.record("origin", result),
+            None => checklist.skip(&["origin"], &format!("Every path is private, so a visitor cannot reach {origin}.")),
+        }
+    }
+}
+
 /// Asks for a path that is not published, which the Worker passes to the origin. Gives `None` if a visitor may not.
-fn check_origin(api: &Api, origin: &str, folder: &str) -> Result<Option<String>> {
-    let response = api.visit(&format!("{folder}/origin"), &[])?;
+fn check_origin(api: &Api, origin: &str, path: &str) -> Result<Option<String>> {
+    let response = api.visit(&newsstand_http::path::encode(path), &[])?;
     let status = response.status();
     match serde_json::from_slice::<Problem>(response.body()) {
         Ok(problem) if problem.code == "loop" => bail!("{problem} Give the origin a host name of its own."),

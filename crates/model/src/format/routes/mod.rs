@@ -158,9 +158,9 @@ impl Routes {
         self.0.iter().filter_map(|route| route.versioned.as_deref())
     }
 
-    /// The origin of each route that has one.
-    pub fn origins(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(Route::origin)
+    /// The path and the origin of each route that has an origin.
+    pub fn origins(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|route| Some((route.path.as_str(), route.origin()?)))
     }
 
     /// Whether a page from a route's origin may be cached. A later route can turn an earlier one's `bypass` off.

@@ -28,8 +28,8 @@ const MOST_REFRESHES: usize = 20;
 pub const BUILT_IN_NAMES: &str = "@defaults";
 
 /// What `PUT /_newsstand/settings` takes. The Worker also checks what spans fields: that the free plan's budgets leave
-/// writes for publishing, that `login_page` is not private, that no versioned route is strict, and that no private
-/// route has `except` or a mistyped path.
+/// writes for publishing, that `login_page` is not private, that no versioned route is strict, that no private
+/// route has `except` or a mistyped path, and that a hook's origin is the site's or a route's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -176,7 +176,7 @@ impl Settings {
 
     /// The site's origin and each route's.
     pub fn origins(&self) -> impl Iterator<Item = &str> {
-        self.origin().into_iter().chain(self.routes.origins())
+        self.origin().into_iter().chain(self.routes.origins().map(|(_, origin)| origin))
     }
 
     /// The origin that someone means by `given`, spelt as the settings spell it.

@@ -31,6 +31,7 @@ use std::rc::Rc;
 
 const EMPTY_SITE: &str = include_str!("empty.html");
 
+#[allow(clippy::large_enum_variant, reason = "a box would cost every request an allocation")]
 pub enum Lookup<'a, P: Platform> {
     Found(Content<'a, P>),
     /// There is a newer index, or the path's versioned value is absent.

@@ -1,6 +1,6 @@
 //! Turns changes into calls of the API, and keeps what the replies gave: release numbers, versions and cookies.
 
-use crate::client::{SITE, Seen, pack};
+use crate::client::{SITE, Seen, chunk_uploads, chunked_entry, pack};
 use crate::crossing::audience::Routes;
 use crate::crossing::change::Change;
 use crate::crossing::files::{BLOG, BRIEF, Body, DOOR, Path, TARGETS, is_rules_file, url_of};
@@ -97,11 +97,12 @@ impl Editor {
             Change::Open { name, source, merge, files, routes } => {
                 let entry = |(path, body): (&Path, &Body)| {
                     let text = body.text(path);
-                    let expires = body.expires.map(|expires| expires / 1000);
-                    (
-                        path.to_string(),
-                        given(json!({ "sha256": Digest::of(&text), "size": text.len(), "expires": expires })),
-                    )
+                    let mut entry = match body.is_chunked(path) {
+                        true => chunked_entry(&text),
+                        false => json!({ "sha256": Digest::of(&text), "size": text.len() }),
+                    };
+                    entry["expires"] = json!(body.expires.map(|expires| expires / 1000));
+                    (path.to_string(), given(entry))
                 };
                 let draft = json!({
                     "name": name,
@@ -183,16 +184,18 @@ impl Editor {
         Ok(())
     }
 
-    /// Uploads what the plan asks for, singly or in a pack.
+    /// Uploads what the plan asks for, singly, in a pack or in chunks.
     async fn upload(&self, actor: Actor, name: Name, files: &BTreeMap<Path, Body>, plan: &Value) -> Result<(), Seen> {
         let is_in = |list: &str, path: Path| plan[list].as_array().unwrap().contains(&json!(path));
-        let wanted = files.iter().filter(|(path, _)| is_in("missing", path) || is_in("movable", path));
+        let chunks = files.iter().flat_map(|(path, body)| chunk_uploads(plan, path, &body.text(path)));
+        let whole = files.iter().filter(|(path, body)| !body.is_chunked(path));
+        let wanted = whole.filter(|(path, _)| is_in("missing", path) || is_in("movable", path));
         let (packed, single): (Vec<_>, Vec<_>) = wanted
             .map(|(path, body)| (path.to_string(), body.text(path)))
             .partition(|(path, _)| !is_rules_file(path) && self.world.chance(0.9));
         let packs = (!packed.is_empty()).then(|| pack(name, &packed, || self.world.chance(0.05)));
         let single = single.iter().map(|(path, text)| Request::api("PUT", &format!("drafts/{name}/files{path}"), text));
-        for request in single.chain(packs) {
+        for request in single.chain(packs).chain(chunks) {
             let Answer { seen, .. } = self.call(self.signed(actor, request)).await;
             if !seen.is_success() {
                 return Err(seen);

@@ -59,6 +59,11 @@ impl Body {
         }
     }
 
+    /// Whether a draft uploads it in chunks. All such bodies share their first chunk.
+    pub fn is_chunked(self, path: Path) -> bool {
+        self.id.is_multiple_of(3) && !is_rules_file(path)
+    }
+
     /// The id in a response, which in a preview may have a bar around it.
     pub fn id_in(text: &str) -> Option<u32> {
         let after_word = text.split("body ").skip(1);

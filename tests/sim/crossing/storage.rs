@@ -55,7 +55,7 @@ impl Run {
     pub fn check_budget(&self) {
         let Some(budget) = self.editor.budget.filter(|_| !self.has_adopted) else { return };
         let is_upload = |key: &str| {
-            matches!(ObjectKind::of(key), Some(ObjectKind::Blob | ObjectKind::Pack))
+            ObjectKind::of(key).is_some_and(|kind| kind != ObjectKind::Segment)
                 || (key.starts_with("brief-v") && key != "brief-version")
         };
         let stored = stored_bytes(&self.world, is_upload);

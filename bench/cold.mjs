@@ -1,139 +1,105 @@
-// A new isolate: the wasm's size, and the CPU time of start-up and of each kind of request. It reads that time from
-// Linux's scheduler, for workerd's main thread, so it includes local KV's work and HTTP's.
-import { copyFileSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { gzipSync } from "node:zlib";
-import { Miniflare, convertV4MiniflareOptions } from "miniflare";
-import { compile } from "../scripts/compile.mjs";
-import { ROOT, stop } from "../scripts/setup.mjs";
-import { BUILD, startOrigin, startWorker, until } from "../tests/miniflare/harness.mjs";
-import { alternate, median, table, whole, workerdCpu } from "./measure.mjs";
-import { PAGE, clientOf, peer, seedPeers, worker } from "./peers.mjs";
+// The CPU time of a new isolate's first request, of each kind. It is read from Linux's scheduler, for workerd's main
+// thread, so it includes the work of local KV, the local Cache API and HTTP.
+import { startOrigin, startWorker, until } from "../tests/miniflare/harness.mjs";
+import { alternate, median, ratio, table, workerdCpu } from "./measure.mjs";
+import { clientOf, peer, seedPeers } from "./peers.mjs";
+import { pageOf, publishFiles } from "./sites.mjs";
 
 /** @typedef {import("./measure.mjs").Bench} Bench */
-/** @typedef {{ label: string, path: string, name?: string, headers?: Record<string, string>, body?: string }} Kind */
+/**
+ * @typedef {object} Kind
+ * @property {string} label
+ * @property {import("../tests/miniflare/harness.mjs").Site} site
+ * @property {string} path
+ * @property {string} [worker] A peer, in place of newsstand.
+ * @property {Record<string, string>} [headers]
+ * @property {string} [body]
+ */
 
-const MINIMAL = join(import.meta.dirname, "minimal");
-const JAVASCRIPT = "pointer-then-value";
-const FREE_CPU_MS = 10;
 /** Ports change at each restart, and the origin cache keys on the host. */
-const BROWSER = { host: "bench.test", accept: "text/html", "accept-encoding": "br, gzip" };
-
-/** @param {string} folder */
-const built = (folder) =>
-  Object.fromEntries(["index.js", "index_bg.wasm"].map((file) => [file, readFileSync(join(folder, file))]));
-
-/** @param {Bench} bench */
-async function startUp({ effort: { rounds } }) {
-  copyFileSync(join(ROOT, "Cargo.lock"), join(MINIMAL, "Cargo.lock"));
-  compile(MINIMAL);
-  const rivals = [
-    { label: "newsstand, with its rehearsal", modules: built(BUILD) },
-    { label: "A minimal workers-rs Worker", modules: built(join(MINIMAL, "build")) },
-  ];
-  const empty = { modules: { "index.js": "export default {};" } };
-  const [baseline, ...times] = await alternate(rounds, [empty, ...rivals], async ({ modules }) => {
-    /** @type {any} */
-    const only = { ...worker("only", modules), kvNamespaces: [] };
-    const miniflare = new Miniflare(convertV4MiniflareOptions({ cf: false, workers: [only] }));
-    return miniflare.ready.then(workerdCpu).finally(() => miniflare.dispose());
-  });
-  table(`Start-up, whose limit is 1 s: CPU beyond an empty Worker's, as medians of ${rounds} rounds.`, [
-    ["Worker", "wasm, gzipped", "Start-up"],
-    ...rivals.map(({ label, modules }, n) => [
-      label,
-      `${whole(gzipSync(modules["index_bg.wasm"]).length / 1000)} kB`,
-      `${whole(median(times[n].map((time, round) => time - baseline[round])))} ms`,
-    ]),
-  ]);
-}
+const HEADERS = { host: "bench.test", accept: "text/html", "accept-encoding": "br, gzip" };
+const ASSETS = { "/app.js": pageOf("script", 2000), "/site.css": pageOf("style", 500) };
+const page = (/** @type {string} */ seed) =>
+  `<link rel="stylesheet" href="/site.css"><script src="/app.js"></script>${pageOf(seed, 50)}`;
 
 /**
- * A site with one of everything. With `manyRules`, it also has 2,000 redirects and 200 routes, none of which match.
+ * A site with one of everything, and as many more pages, routes and redirects as are asked for. None of those rules
+ * matches a request.
  * @param {Bench["scope"]} scope
- * @param {boolean} manyRules
  */
-async function startFullSite(scope, manyRules) {
-  const site = await startWorker(scope, { workers: [peer(JAVASCRIPT), { ...peer(JAVASCRIPT), name: "warm-up" }] });
-  const { origin } = await startOrigin(scope, (_, response) => response.setHeader("content-type", "text/html").end(PAGE));
+async function startFullSite(scope, { pages = 25, routes = 0, redirects = 1 } = {}) {
+  const peers = [peer("pointer-then-value"), peer("pointer-then-cache"), { ...peer("pointer-then-value"), name: "warm-up" }];
+  const site = await startWorker(scope, { workers: peers });
+  const { origin } = await startOrigin(scope, (_, response) => response.setHeader("content-type", "text/html").end(page("post")));
   /** @type {object[]} */
-  const routes = [
+  const allRoutes = [
     { path: "/", versioned: "homepage-html" },
     { path: "/posts/*", ttl: 86_400 },
     { path: "/members/*", private: true },
-    { path: "/split", flag: "split", variants: { b: { rewrite: "/page" } } },
+    { path: "/split", flag: "split", variants: { b: { rewrite: "/docs/7" } } },
   ];
-  while (manyRules && routes.length < 200) routes.push({ path: `/section-${routes.length}/*`, ttl: 60 });
-  const redirects = Array.from({ length: manyRules ? 2000 : 1 }, (_, n) => `/old/page-${n} /new/page-${n} 301\n`);
+  while (allRoutes.length < routes) allRoutes.push({ path: `/area-${allRoutes.length}/*`, headers: { "x-area": "1" } });
   const targeting = { fractional: ["a", "b"].map((variant) => [variant, 50]) };
   const split = { state: "ENABLED", variants: { a: "a", b: "b" }, defaultVariant: "a", targeting, metadata: { public: true } };
+  const paths = ["/split.html", "/members/a.html", ...Array.from({ length: pages - 2 }, (_, n) => `/docs/${n}.html`)];
 
-  await site.must("PUT", "settings", { origin, routes });
+  await site.must("PUT", "settings", { plan: "paid", origin, routes: allRoutes });
   await site.must("PUT", "config", { flags: { split } });
-  await site.must("PUT", "versioned/homepage-html", PAGE);
-  await site.publish({ "/page.html": PAGE, "/split.html": PAGE, "/members/a.html": PAGE, "/_redirects": redirects.join("") });
-  const { token } = await site.must("POST", "sessions", { subject: "reader" });
+  await site.must("PUT", "versioned/homepage-html", page("home"));
+  await publishFiles(scope, site, {
+    ...ASSETS,
+    ...Object.fromEntries(paths.map((path) => [path, page(path)])),
+    "/_redirects": Array.from({ length: redirects }, (_, n) => `/old/page-${n} /new/page-${n} 301\n`).join(""),
+  });
   const isStored = async () => (await (await site.kv()).list({ prefix: "cache:" })).keys.length;
-  await until(() => site.get("/posts/1", BROWSER).then(isStored));
-  await seedPeers(site);
-  return { site, token };
+  await until(() => site.get("/posts/1", HEADERS).then(isStored));
+  await seedPeers(site, page("peer"));
+  return site;
 }
 
 /**
- * @param {Bench} bench
- * @param {boolean} manyRules
+ * A new process each time, because the isolates of one process share compiled wasm.
+ * @param {Kind} kind
  */
-async function requests({ scope, effort: { rounds } }, manyRules) {
-  const { site, token } = await startFullSite(scope, manyRules);
-  /** @type {Kind[]} */
-  const kinds = [
-    { label: "JavaScript with two KV reads", path: "/", name: JAVASCRIPT },
-    { label: "A published page", path: "/page" },
-    { label: "The versioned homepage", path: "/" },
-    { label: "A cached origin page", path: "/posts/1" },
-    { label: "A flag route", path: "/split" },
-    { label: "A flag over OFREP", path: "/_newsstand/ofrep/v1/evaluate/flags/split", body: '{"context":{"targetingKey":"a"}}' },
-    { label: "A private page", path: "/members/a", headers: { authorization: `Bearer ${token}` } },
-  ];
-  /** @type {Map<Kind, number>} */
-  const warm = new Map();
-  // A new process each time, because the isolates of one process share compiled wasm.
-  const first = await alternate(rounds, kinds, async (kind) => {
-    const { path, name = "newsstand", headers, body } = kind;
-    await site.restart();
-    // Local KV has a cold start of its own.
-    const warmUp = await clientOf(site, "warm-up");
-    const client = await clientOf(site, name);
-    for (let n = 0; n < 20; n++) await warmUp.get("/");
-    const cpuOfEach = async (/** @type {number} */ count) => {
-      const before = await workerdCpu();
-      for (let n = 0; n < count; n++) {
-        const { status } = await client.send(body ? "POST" : "GET", path, { headers: { ...BROWSER, ...headers }, body });
-        if (status !== 200) throw new Error(`${path} answered ${status}.`);
-      }
-      return ((await workerdCpu()) - before) / count;
-    };
-    const time = await cpuOfEach(1);
-    if (!warm.has(kind)) warm.set(kind, await cpuOfEach(200));
-    return time;
-  });
-
-  const which = manyRules ? "with 2,000 redirects and 200 routes" : "on a small site";
-  table(`CPU of a request ${which}: the median of ${rounds} first requests, and the mean of the next 200.`, [
-    ["Request", "First", `Of the free plan's ${FREE_CPU_MS} ms`, "Warm"],
-    ...kinds.map((kind, n) => [
-      kind.label,
-      `${median(first[n]).toFixed(1)} ms`,
-      `${whole((100 * median(first[n])) / FREE_CPU_MS)}%`,
-      `${warm.get(kind)?.toFixed(2)} ms`,
-    ]),
-  ]);
+async function firstRequest({ site, path, worker = "newsstand", headers, body }) {
+  await site.restart();
+  // Local KV has a cold start of its own.
+  const warmUp = await clientOf(site, "warm-up");
+  for (let n = 0; n < 20; n++) await warmUp.get("/");
+  const client = await clientOf(site, worker);
+  const before = await workerdCpu();
+  const { status } = await client.send(body ? "POST" : "GET", path, { headers: { ...HEADERS, ...headers }, body });
+  if (status !== 200) throw new Error(`${path} answered ${status}.`);
+  return (await workerdCpu()) - before;
 }
 
 /** @param {Bench} bench */
-export async function cold(bench) {
-  if (process.platform !== "linux") stop("The section cold needs Linux. Name the other sections.");
-  await startUp(bench);
-  await requests(bench, false);
-  await requests(bench, true);
+export async function cold({ scope, effort: { rounds, files } }) {
+  const most = Math.max(...files);
+  const site = await startFullSite(scope);
+  const ruled = await startFullSite(scope, { routes: 200, redirects: 2000 });
+  const large = await startFullSite(scope, { pages: most });
+  const { token } = await site.must("POST", "sessions", { subject: "reader" });
+  const browser = { "sec-fetch-dest": "document" };
+  /** @type {Kind[]} */
+  const kinds = [
+    { label: "JavaScript: two KV reads", site, path: "/", worker: "pointer-then-value" },
+    { label: "JavaScript: a KV read and a Cache API read", site, path: "/", worker: "pointer-then-cache" },
+    { label: "A page", site, path: "/docs/7" },
+    { label: "A page, with 2,000 redirects and 200 routes", site: ruled, path: "/docs/7" },
+    { label: `A page, among ${most.toLocaleString("en")}`, site: large, path: "/docs/7" },
+    { label: "The same, reading its assets ahead", site: large, path: "/docs/7", headers: browser },
+    { label: "A flag route", site, path: "/split" },
+    { label: "A private page", site, path: "/members/a", headers: { authorization: `Bearer ${token}` } },
+    { label: "The versioned homepage", site, path: "/" },
+    { label: "A cached origin page", site, path: "/posts/1" },
+    { label: "A flag over OFREP", site, path: "/_newsstand/ofrep/v1/evaluate/flags/split", body: '{"context":{"targetingKey":"a"}}' },
+  ];
+  // The round that is dropped fills the Cache API, which outlasts a restart.
+  const times = await alternate(rounds, kinds, firstRequest);
+  const [javascript, , aPage] = times;
+  table(`CPU of a new isolate's first request: medians of ${rounds} alternating rounds.`, [
+    ["Request", "ms", "Over JavaScript", "Over a page"],
+    ...kinds.map(({ label }, n) => [label, median(times[n]).toFixed(1), ratio(times[n], javascript), ratio(times[n], aPage)]),
+  ]);
 }

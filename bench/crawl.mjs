@@ -1,15 +1,14 @@
 // A crawler's visit to every file of a real site, which should be larger than an isolate's memory.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { existsSync, readFileSync, readdirSync } from "node:fs";
 import http from "node:http";
 import { basename, join, relative } from "node:path";
-import { promisify } from "node:util";
 import { stop } from "../scripts/setup.mjs";
-import { CLI, SECRETS, eachOf, encodePath, startWorker } from "../tests/miniflare/harness.mjs";
+import { eachOf, encodePath, startWorker } from "../tests/miniflare/harness.mjs";
 import { PROBE, probe } from "../tests/miniflare/probe.mjs";
 import { median, table, whole } from "./measure.mjs";
-import { clientOf, probedPeer, worker } from "./peers.mjs";
+import { clientOf, probedPeer, staticAssets } from "./peers.mjs";
+import { publish } from "./sites.mjs";
 
 /** @typedef {{ label: string, client: import("../scripts/client.mjs").Client, usesKv: boolean }} Rival */
 
@@ -43,13 +42,11 @@ export async function crawl({ scope, folder }) {
     .map((entry) => relative(folder, join(entry.parentPath, entry.name)))
     .sort();
   const paths = files.map((file) => `/${encodePath(file)}`);
-  const assets = { directory: folder, assetConfig: { html_handling: "none" } };
-  const workers = [probedPeer("site-assets"), { ...worker("assets", { "unused.js": "export default {};" }), assets }];
+  const workers = [probedPeer("site-assets"), staticAssets(folder, { html_handling: "none" })];
   const site = await startWorker(scope, { entry: PROBE, others: 1, workers });
 
   await site.must("PUT", "settings", { plan: "paid", html_handling: "none" });
-  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
-  await promisify(execFile)(CLI, ["publish", folder], { env, maxBuffer: 2 ** 28 });
+  await publish(site, folder);
   const handler = await clientOf(site, "site-assets");
   await eachOf(files.keys(), (n) => handler.send("PUT", paths[n], { body: readFileSync(join(folder, files[n])) }));
 

@@ -7,15 +7,32 @@ import { answers } from "./answers.mjs";
 import { cleanUp } from "./clean-up.mjs";
 import { cold } from "./cold.mjs";
 import { crawl } from "./crawl.mjs";
+import { firstVisit } from "./first-visit.mjs";
 import { largeFiles } from "./large-files.mjs";
 import { memory } from "./memory.mjs";
 import { rates } from "./rates.mjs";
 import { reads } from "./reads.mjs";
 import { scale } from "./scale.mjs";
 import { startSite } from "./sites.mjs";
+import { startUp } from "./start-up.mjs";
+import { views } from "./views.mjs";
 
 /** @type {Record<string, (bench: import("./measure.mjs").Bench) => Promise<void>>} */
-const SECTIONS = { rates, answers, reads, cold, scale, memory, "large-files": largeFiles, "clean-up": cleanUp, crawl };
+const SECTIONS = {
+  views,
+  cold,
+  "start-up": startUp,
+  "first-visit": firstVisit,
+  reads,
+  rates,
+  answers,
+  scale,
+  memory,
+  "large-files": largeFiles,
+  "clean-up": cleanUp,
+  crawl,
+};
+const NEED_A_SITE = ["views", "crawl"];
 const FULL = { rounds: 15, seconds: 1, files: [25, 2500, 25_000], soak: 1_000_000, megabytes: [100, 500] };
 const QUICK = { rounds: 1, seconds: 1, files: [25, 500], soak: 10_000, megabytes: [30] };
 
@@ -53,7 +70,7 @@ await within(async (run) => {
   /** @type {Record<number, ReturnType<typeof startSite>>} */
   const sites = {};
   const siteOf = (/** @type {number} */ files) => (sites[files] ??= startSite(run, files));
-  const all = Object.keys(SECTIONS).filter((name) => name !== "crawl" || values.site);
+  const all = Object.keys(SECTIONS).filter((name) => values.site || !NEED_A_SITE.includes(name));
   for (const name of positionals.length ? positionals : all) {
     await within((scope) => SECTIONS[name]({ scope, effort, siteOf, folder: values.site }));
   }

@@ -80,6 +80,7 @@ export async function timeOf(client, path, page) {
 
 /** The milliseconds of CPU that this process's newest workerd has used, once its background work has ended. */
 export async function workerdCpu() {
+  if (process.platform !== "linux") throw new Error("This section needs Linux, whose scheduler gives a thread's CPU time.");
   const pid = String(execFileSync("pgrep", ["-n", "-P", `${process.pid}`, "workerd"])).trim();
   await sleep(100);
   return parseInt(readFileSync(`/proc/${pid}/task/${pid}/schedstat`, "utf8")) / 1e6;

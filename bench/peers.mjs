@@ -48,6 +48,14 @@ export const peer = (name) => worker(name, { "peer.js": bundle(name) });
 export const probedPeer = (name) => worker(name, { "probe.js": PROBE, "index.js": AS_BUILT, "peer.js": bundle(name) });
 
 /**
+ * Miniflare's Static Assets, serving a folder.
+ * @param {string} directory
+ */
+export function staticAssets(directory, assetConfig = {}) {
+  return { ...worker("assets", { "unused.js": "export default {};" }), assets: { directory, assetConfig } };
+}
+
+/**
  * Stores the page where the peers look for it.
  * @param {Site} site
  */

@@ -1,14 +1,12 @@
 // Requests a second over a site of 20,000 pages, beside three JavaScript Workers in the same workerd. Requests carry a
 // browser's headers, and no page is asked for again until all the others have been.
 import assert from "node:assert/strict";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { eachOf, startWorker } from "../tests/miniflare/harness.mjs";
 import { CONNECTIONS, alternate, load, median, ratioWithRange, table, timeOf, whole } from "./measure.mjs";
 import { clientOf, peer, seedPeers } from "./peers.mjs";
 import { PAGES, PATHS } from "./peers/pages.js";
-import { pageOf, publishFolder } from "./sites.mjs";
+import { pageOf, publishFiles } from "./sites.mjs";
 
 /** Each peer's name and label. The closest rival runs next to newsstand, so that the machine has the least time to drift. */
 const PEERS = [
@@ -25,12 +23,7 @@ export async function rates({ scope, effort }) {
   const { rounds } = effort;
   const seconds = SECONDS_FACTOR * effort.seconds;
   const site = await startWorker(scope, { workers: PEERS.map(([name]) => peer(name)) });
-  await publishFolder(scope, site, (dir) => {
-    for (const [n, path] of PATHS.entries()) {
-      mkdirSync(join(dir, path), { recursive: true });
-      writeFileSync(join(dir, path, "index.html"), pageOf(`${n}`, LINES));
-    }
-  });
+  await publishFiles(scope, site, Object.fromEntries(PATHS.map((path, n) => [`${path}index.html`, pageOf(`${n}`, LINES)])));
   const sample = pageOf("0", LINES);
   await seedPeers(site, sample);
   const peers = await Promise.all(PEERS.map(([name]) => clientOf(site, name)));

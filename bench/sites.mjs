@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { CLI, SECRETS, startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
 import { PAGE } from "./peers.mjs";
@@ -19,6 +19,15 @@ export function pageOf(seed, lines) {
 }
 
 /**
+ * @param {import("../tests/miniflare/harness.mjs").Site} site
+ * @param {string} folder
+ */
+export async function publish(site, folder) {
+  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
+  await promisify(execFile)(CLI, ["publish", folder], { env, maxBuffer: 2 ** 28 });
+}
+
+/**
  * Publishes the files that `write` puts in a new folder.
  * @param {import("../tests/miniflare/harness.mjs").Scope} scope
  * @param {import("../tests/miniflare/harness.mjs").Site} site
@@ -28,8 +37,21 @@ export async function publishFolder(scope, site, write) {
   const dir = mkdtempSync(join(tmpdir(), "newsstand-bench-"));
   scope.after(() => rmSync(dir, { recursive: true }));
   write(dir);
-  const env = { NEWSSTAND_URL: site.url.origin, NEWSSTAND_TOKEN: SECRETS.ADMIN_TOKEN };
-  await promisify(execFile)(CLI, ["publish", dir], { env });
+  await publish(site, dir);
+}
+
+/**
+ * @param {import("../tests/miniflare/harness.mjs").Scope} scope
+ * @param {import("../tests/miniflare/harness.mjs").Site} site
+ * @param {Record<string, string | Uint8Array>} files By path.
+ */
+export function publishFiles(scope, site, files) {
+  return publishFolder(scope, site, (dir) => {
+    for (const [path, contents] of Object.entries(files)) {
+      mkdirSync(dirname(join(dir, path)), { recursive: true });
+      writeFileSync(join(dir, path), contents);
+    }
+  });
 }
 
 /**

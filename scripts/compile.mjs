@@ -56,8 +56,8 @@ function writeBindings(folder) {
   const source = `
     import module from "./${WASM}";
     import * as workers from "cloudflare:workers";
-    export function instantiate(globals, { wrap, queueMicrotask } = globalThis) {
-      const require = (specifier) => ({ "cloudflare:workers": workers })[specifier];
+    export function instantiate(globals, { wrap, queueMicrotask, tracing = workers.tracing } = globalThis) {
+      const require = (specifier) => ({ "cloudflare:workers": { ...workers, tracing } })[specifier];
       ${glue}
       const wasm = { ...new WebAssembly.Instance(module, imports).exports };
       for (const name in wasm) if (wrap && typeof wasm[name] === "function") wasm[name] = wrap(wasm[name]);

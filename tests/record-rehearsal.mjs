@@ -9,7 +9,8 @@ import { ROOT, sha256, startWorker, until } from "./miniflare/harness.mjs";
 const HOST = "rehearsal.invalid";
 /** It signs only the recorded session, which no real Worker accepts. */
 const SECRETS = { SESSION_SECRET: "the rehearsal's own" };
-const page = (title) => `<!doctype html><title>${title}</title>${"<p>Some text that gzip can shrink.</p>".repeat(40)}`;
+const HEAD = '<!doctype html><link rel="stylesheet" href="/style.css">';
+const page = (title) => `${HEAD}<title>${title}</title>${"<p>Some text that gzip can shrink.</p>".repeat(40)}`;
 
 const FILES = {
   "guide/index.html": page("Guide"),
@@ -23,9 +24,11 @@ const FILES = {
 
 const SETTINGS = {
   origin: "https://origin.invalid",
+  immutable_assets: true,
   routes: [
     { path: "/", versioned: "homepage-html" },
     { path: "/members/*", private: true },
+    { path: "/guide/*", headers: { "x-section": "guide" } },
     { path: "/split", flag: "split", variants: { b: { rewrite: "/split-b" } } },
   ],
 };
@@ -53,7 +56,10 @@ const keys = async (prefix) => (await namespace.list({ prefix })).keys.map(({ na
 await site.must("PUT", "settings", SETTINGS);
 await site.must("PUT", "config", CONFIG);
 await site.must("PUT", "versioned/homepage-html", page("Home"));
+// A site that has had an earlier release has a fallback and dropped assets in its index.
+await site.publish({ "/guide/index.html": "An earlier guide.", "/earlier.css": "p { margin: 1em }" });
 await tool(site).ok("publish", folder(scope, FILES));
+await site.must("PUT", "files/style.css", "p { margin: 0 auto }");
 await tool(site).ok("publish", folder(scope, { "large/index.html": page("Large") }), "--source=large");
 await site.must("PUT", "files/single.txt", "A file that was uploaded singly.");
 const { login_url, token } = await site.must("POST", "sessions", { subject: "reader", claims: { tier: "gold" } });
@@ -67,7 +73,7 @@ await until(async () => (await site.get("/news/", { ...browser, host: HOST })) &
 /** Seconds from the first request, the path, the status, and more of the request. */
 const VISITS = [
   // From KV, from memory, and with a head that has been kept.
-  [0, "/guide/", 200],
+  [0, "/guide/", 200, { headers: { "sec-fetch-dest": "document" } }],
   [0, "/guide/", 200],
   [0, "/guide/", 200],
   [0, "/guide/", 304, { headers: { "if-none-match": etag } }],
@@ -89,6 +95,9 @@ const VISITS = [
   // Another isolate of the location finds these in the Cache API.
   [120, "/guide/", 200, { isCold: true }],
   [120, "/news/", 200],
+  [120, "/large/", 200],
+  [120, "/split", 200],
+  [120, "/members/", 200, { headers: { cookie } }],
 ];
 
 const began = Date.now();

@@ -42,6 +42,10 @@ fn scan<'t, 'p>(
 
 /// Whether `text` matches `pattern`, in which each `*` stands for any run of characters.
 pub fn glob(pattern: &str, text: &str) -> bool {
+    // A path is tried against every route, and nearly all of them differ from it within a few bytes.
+    if pattern.bytes().take_while(|byte| *byte != b'*').zip(text.bytes()).any(|(wanted, given)| wanted != given) {
+        return false;
+    }
     let mut literals = pattern.rsplit('*');
     let text = literals.next().and_then(|end| text.strip_suffix(end));
     let wildcards = literals.map(|before| Wildcard { before, stops: &[], latest: usize::MAX });

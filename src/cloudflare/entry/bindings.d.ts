@@ -21,6 +21,8 @@ declare module "wasm-bindings" {
     wrap(exported: Export): Export;
     /** What wasm-bindgen's executor schedules its turns with. */
     queueMicrotask(runTasks: () => void): void;
+    /** What workers-rs gets as the `tracing` of `cloudflare:workers`. */
+    tracing: { getActiveSpan(): unknown };
   }
 
   /** Makes a new instance with glue of its own. */

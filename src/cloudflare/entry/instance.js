@@ -13,6 +13,18 @@ const ABANDONED_AFTER_MS = 120_000;
 /** Each abandoned call keeps about 8 kB of wasm memory. */
 const MAX_ABANDONED = 100;
 
+/**
+ * workers-rs takes a handle to the active span for each request and task, to enter it again at every poll. That costs a
+ * twentieth of a warm request. newsstand opens no span, and its tasks run only in their own request, whose span is active.
+ */
+const NO_SPANS = { getActiveSpan: () => undefined };
+
+/**
+ * As `queueMicrotask`, which in workerd takes eight times as long.
+ * @param {() => void} task
+ */
+const inMicrotask = (task) => void Promise.resolve().then(task);
+
 /** Ends a call that was waiting when another request broke its instance. */
 export class InstanceLost extends Error {
   constructor() {
@@ -40,6 +52,7 @@ export class Instance {
     this.#rust = instantiate(globals, {
       wrap: (exported) => this.#guard(exported),
       queueMicrotask: (runTasks) => this.#schedule(runTasks),
+      tracing: NO_SPANS,
     });
   }
 
@@ -98,7 +111,7 @@ export class Instance {
         this.#trap = error;
         this.#fail();
         // The current request's calls resume before this microtask. workerd resumes other requests' calls later.
-        queueMicrotask(() => (this.#trap = undefined));
+        inMicrotask(() => (this.#trap = undefined));
         throw error;
       } finally {
         this.#depth--;
@@ -112,7 +125,7 @@ export class Instance {
    */
   #schedule(runTasks) {
     this.#turn = {};
-    queueMicrotask(() => {
+    inMicrotask(() => {
       this.#turn = undefined;
       try {
         if (this.isUsable()) runTasks();
@@ -127,7 +140,7 @@ export class Instance {
   #checkTurn() {
     const turn = this.#turn;
     if (!turn) return;
-    queueMicrotask(() => {
+    inMicrotask(() => {
       if (this.#turn === turn) this.#fail();
     });
   }

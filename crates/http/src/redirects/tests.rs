@@ -79,12 +79,15 @@ fn the_limits_are_2000_plain_rules_and_100_patterns() {
 #[test]
 fn the_stored_form_is_pinned() {
     let format_1 = r#"[{"from":"/a%20b","to":"/c","status":301},{"from":"/d/*","to":"/:splat","status":302}]"#;
-    let stored = r#"{"sorted":"301 /c /a%20b\n","rest":[{"from":"/d/*","to":"/:splat","status":302}]}"#;
+    let format_2 = r#"{"sorted":"301 /c /a%20b\n","rest":[{"from":"/d/*","to":"/:splat","status":302}]}"#;
+    let stored = format_2.replace("\\n", "\x7f");
     let rules = Redirects::parse("/a%20b /c 301\n/d/* /:splat").unwrap();
     assert_eq!(serde_json::to_string(&rules).unwrap(), stored);
-    for form in [format_1, stored] {
+    for form in [format_1, &stored] {
         assert_eq!(serde_json::from_str::<Redirects>(form).unwrap(), rules);
     }
+    let earlier = serde_json::from_str(format_2).unwrap();
+    assert_eq!(follow_in(&earlier, "/a%20b", HtmlHandling::None, false), "301 /c");
 }
 
 #[test]

@@ -70,7 +70,7 @@ test("a packed file goes out as gzip, as its own bytes, or as a range of them", 
     assert.match(reply.headers.vary, /accept-encoding/i);
     assert.equal((await rig.get("/a.txt", { ...headers, "if-none-match": reply.headers.etag })).status, 304);
     const head = await rig.send("HEAD", "/a.txt", { headers });
-    assert.equal(Number(head.headers["content-length"]), reply.bytes.length);
+    assert.equal(Number(head.headers["content-length"]), plain.bytes.length);
   }
   assert.equal((await rig.get("/a.txt", { ...gzip, range: "bytes=4-8" })).text, text.slice(4, 9));
   assert.ok((await rig.get("/stored.js", gzip)).bytes.equals(zipped), "an encoded file is not encoded again");

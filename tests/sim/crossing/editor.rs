@@ -2,6 +2,7 @@
 
 use crate::client::{SITE, Seen, chunk_uploads, chunked_entry, pack};
 use crate::crossing::audience::Routes;
+use crate::crossing::backend;
 use crate::crossing::change::Change;
 use crate::crossing::files::{BLOG, BRIEF, Body, DOOR, Path, TARGETS, is_rules_file, url_of};
 use crate::crossing::site::{Label, Name};
@@ -64,7 +65,7 @@ impl Editor {
         let variants: Value = TARGETS.iter().map(|path| (*path, json!({ "rewrite": url_of(path) }))).collect();
         let door = json!({ "path": DOOR, "flag": "door", "variants": variants });
         let brief = json!({ "path": BRIEF, "versioned": "brief" });
-        let routes: Value = [door, brief].into_iter().chain(routes.json()).collect();
+        let routes: Value = [door, brief, backend::route()].into_iter().chain(routes.json()).collect();
         json!({ "routes": routes, "budget": given(json!({ "storage": self.budget })) })
     }
 

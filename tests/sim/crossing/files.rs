@@ -12,7 +12,7 @@ pub const SITE_PATHS: [Path; 5] = ["/a.txt", "/m/page.html", "/m/pay.json", "/m/
 pub const BLOG_PATHS: [Path; 4] = ["/blog/post.html", "/blog/app.js", BLOG_REDIRECTS, BLOG_HEADERS];
 /// The prefix of the source `blog`.
 pub const BLOG: Path = "/blog";
-/// It rewrites [`ALIAS`] to one of the [`TARGETS`].
+/// It rewrites [`ALIAS`] to one of the [`TARGETS`], and to another for a Dutch reader.
 pub const REDIRECTS: Path = "/_redirects";
 pub const ALIAS: Path = "/alias";
 /// It rewrites [`BLOG_ALIAS`] likewise, which must work only for a target in the blog, and it tries for [`ALIAS`] too.
@@ -27,6 +27,12 @@ pub const BRIEF: Path = "/m/brief";
 /// Every path that has content of its own.
 pub const TARGETS: [Path; 7] =
     ["/a.txt", "/m/page.html", "/m/pay.json", "/m/app.js", "/blog/post.html", "/blog/app.js", BRIEF];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Language {
+    English,
+    Dutch,
+}
 
 pub fn url_of(path: Path) -> &'static str {
     path.trim_end_matches(".html")
@@ -50,10 +56,8 @@ pub struct Body {
 impl Body {
     pub fn text(self, path: Path) -> String {
         match path {
-            REDIRECTS => format!("# body {};\n{ALIAS} {} 200\n", self.id, url_of(self.target())),
-            BLOG_REDIRECTS => {
-                format!("# body {};\n{BLOG_ALIAS} {} 200\n{ALIAS} /blog/post 200\n", self.id, url_of(self.target()))
-            }
+            REDIRECTS => self.rewrites(ALIAS),
+            BLOG_REDIRECTS => format!("{}{ALIAS} /blog/post 200\n", self.rewrites(BLOG_ALIAS)),
             BLOG_HEADERS => format!("/*\n  X-Blog: {}\n", self.id),
             _ => format!("body {};", self.id),
         }
@@ -70,9 +74,14 @@ impl Body {
         after_word.filter_map(|rest| rest.split_once(';')?.0.parse().ok()).next()
     }
 
+    fn rewrites(self, alias: Path) -> String {
+        let [dutch, usual] = [Language::Dutch, Language::English].map(|language| url_of(self.target(language)));
+        format!("# body {};\n{alias} {dutch} 200 Language=nl\n{alias} {usual} 200\n", self.id)
+    }
+
     /// Where the rewrite leads, if this is a `_redirects`.
-    pub fn target(self) -> Path {
-        TARGETS[self.id as usize % TARGETS.len()]
+    pub fn target(self, language: Language) -> Path {
+        TARGETS[(self.id as usize + language as usize) % TARGETS.len()]
     }
 
     pub fn has_expired(self, now: Millis) -> bool {

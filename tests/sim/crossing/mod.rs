@@ -3,6 +3,7 @@
 
 mod audience;
 mod audit;
+mod backend;
 mod change;
 mod drafts;
 mod draw;

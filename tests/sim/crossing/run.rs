@@ -3,6 +3,7 @@
 use crate::client::Seen;
 use crate::crossing::audience::{Routes, VISITORS};
 use crate::crossing::audit::Event;
+use crate::crossing::backend;
 use crate::crossing::change::{Change, Forecast};
 use crate::crossing::draw::{Action, Conditions};
 use crate::crossing::editor::{Answer, Editor};
@@ -77,6 +78,7 @@ async fn send(world: &Rc<World>, visits: Vec<(Visit, Request)>, span: Millis) ->
 impl Run {
     pub async fn begin(world: Rc<World>) -> Self {
         world.draw_table_sizes();
+        backend::start(&world);
         world.sleep(world.pick(0..=DAY)).await;
         let editor = Editor::new(world.clone(), draw_budget(&world));
         world.must("PUT", "settings", editor.settings(&Routes::default())).await;

@@ -3,11 +3,12 @@
 
 use crate::client::Seen;
 use crate::crossing::audience::{VISITORS, Visitor};
+use crate::crossing::backend::{self, BACKED};
 use crate::crossing::change::DROPPED_LIFE;
 use crate::crossing::drafts::Content;
 use crate::crossing::files::{
-    ALIAS, BLOG_ALIAS, BLOG_HEADERS, BLOG_REDIRECTS, BRIEF, Body, DOOR, File, Path, REDIRECTS, TARGETS, Table,
-    is_asset, url_of,
+    ALIAS, BLOG_ALIAS, BLOG_HEADERS, BLOG_REDIRECTS, BRIEF, Body, DOOR, File, Language, Path, REDIRECTS, TARGETS,
+    Table, is_asset, url_of,
 };
 use crate::crossing::run::Run;
 use crate::crossing::site::{Name, Site, Withhold};
@@ -24,6 +25,7 @@ use std::ops::Range;
 pub struct Visit {
     visitor: Visitor,
     path: Path,
+    language: Language,
     /// The draft whose preview's cookie the visitor has.
     preview: Option<Name>,
 }
@@ -106,8 +108,10 @@ fn allowed(sites: &[Cow<Site>], visit: Visit, times: &Range<Millis>) -> Allowed 
     let targets: BTreeSet<_> = views()
         .flat_map(|(site, table)| match visit.path {
             DOOR => vec![site.door],
-            ALIAS => vec![table.get(REDIRECTS).map(|file| file.body.target())],
-            BLOG_ALIAS => blog_rule(site, visit, table.get(BLOG_REDIRECTS).map(|file| file.body.target())),
+            ALIAS => vec![table.get(REDIRECTS).map(|file| file.body.target(visit.language))],
+            BLOG_ALIAS => {
+                blog_rule(site, visit, table.get(BLOG_REDIRECTS).map(|file| file.body.target(visit.language)))
+            }
             path => vec![Some(path)],
         })
         .collect();
@@ -128,7 +132,10 @@ fn allowed(sites: &[Cow<Site>], visit: Visit, times: &Range<Millis>) -> Allowed 
                 allowed.statuses.insert(410);
             }
             is_up |= target.is_some_and(|path| !site.is_taken_down(path));
-            let found = target.map_or(vec![None], |path| files_at(site, table, path, times));
+            let mut found = target.map_or(vec![None], |path| files_at(site, table, path, times));
+            if target == Some(BACKED) {
+                found = found.into_iter().map(|file| file.or(Some(backend::PAGE))).collect();
+            }
             let staged = found.iter().flatten().filter(|file| site.clearance(**file).has(visit.visitor));
             allowed.staged.extend(staged.map(|file| file.body.id));
             files.extend(found);
@@ -160,7 +167,8 @@ impl Run {
                 visitors.retain(|visitor| site.routes.audience(path).has(*visitor));
             }
             let preview = (!previews.is_empty() && world.chance(0.25)).then(|| world.one_of(&previews));
-            self.visit(Visit { visitor: world.one_of(&visitors), path, preview })
+            let language = world.one_of(&[Language::English, Language::Dutch]);
+            self.visit(Visit { visitor: world.one_of(&visitors), path, language, preview })
         };
         (0..count).map(draw).collect()
     }
@@ -171,7 +179,7 @@ impl Run {
         let previews = self.editor.previews.keys().filter(is_open).copied().map(Some).chain([None]);
         let visit = |preview, path| {
             let visitor = VISITORS.into_iter().find(|visitor| self.site.routes.audience(path).has(*visitor)).unwrap();
-            self.visit(Visit { visitor, path, preview })
+            self.visit(Visit { visitor, path, language: Language::English, preview })
         };
         let paths = TARGETS.into_iter().chain([DOOR, ALIAS, BLOG_ALIAS]);
         previews.flat_map(|preview| paths.clone().map(move |path| visit(preview, path))).collect()
@@ -179,6 +187,9 @@ impl Run {
 
     fn visit(&self, visit: Visit) -> (Visit, Request) {
         let mut request = Request::get(url_of(visit.path));
+        if visit.language == Language::Dutch {
+            request = request.with("accept-language", "nl-BE,en;q=0.5");
+        }
         if is_asset(visit.path) {
             request = request.with("sec-fetch-site", "same-origin");
         }
@@ -229,6 +240,12 @@ impl Run {
             _ => Promise::Timely,
         };
         self.oracle.require(promise, is_fair, complaint);
+
+        if seen.status == 200 && matches!(visit.path, ALIAS | BLOG_ALIAS) {
+            let is_unshared = seen.headers.list("cache-control").any(|directive| directive == "private");
+            self.oracle
+                .require(Promise::Private, is_unshared, || format!("shared caches may keep what {}", complaint()));
+        }
 
         let headers = seen.headers.get("x-blog").and_then(|id| id.parse().ok());
         let is_fair = match seen.status {

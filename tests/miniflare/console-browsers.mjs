@@ -59,6 +59,22 @@ export const runTimers = (page, seconds) =>
     }
   }, seconds * 1000);
 
+const sharedWindows = new WeakMap();
+
+/** A window costs Chromium several times what a tab does, so pages that need no context of their own share one. */
+async function newPage(browser, { viewport, ...options }) {
+  if (Object.keys(options).length) return browser.newPage({ viewport, ...options });
+  if (!sharedWindows.has(browser)) {
+    const context = await browser.newContext();
+    // This blank tab keeps the window open.
+    await context.newPage();
+    sharedWindows.set(browser, context);
+  }
+  const page = await sharedWindows.get(browser).newPage();
+  if (viewport) await page.setViewportSize(viewport);
+  return page;
+}
+
 /**
  * Gives `consoleTest(name, body, options)`, on the rig that `start` gives. `body` is given `open(panel, options)`, which
  * unlocks the console and gives its page, and the rig. A test fails on any script error or breach of the page's policy.
@@ -77,9 +93,8 @@ export function consoleTests(start) {
       const [site, browser] = await Promise.all([starting, browsers.get(launch)]);
       const errors = [];
       const open = async (panel, { token = SECRETS.ADMIN_TOKEN, author = "Grace", ...options } = {}) => {
-        const context = await browser.newContext(options);
-        t.after(() => context.close());
-        const page = Object.assign(await context.newPage(), { site });
+        const page = Object.assign(await newPage(browser, options), { site });
+        t.after(() => page.close());
         page.on("pageerror", (error) => errors.push(error.message));
         page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && errors.push(message.text()));
         await page.goto(new URL(`/_newsstand/#${panel}`, site.url).href);

@@ -313,7 +313,7 @@ fn trust_email_admits_an_address_that_is_not_marked_as_verified_for_as_long_as_i
     assert_eq!(site.fetches_of("/userinfo"), 0);
     assert_refused(&log_in(&site, json!({ "email": "eve@other.test", "email_verified": null })), 403, "not allowed");
     assert_refused(&log_in(&site, json!({ "email": null })), 403, "no verified");
-    site.set_settings(settings(json!({})));
+    site.set_settings(settings(json!({ "trust_email": false })));
     assert_eq!(statuses(), [401, 401, 200]);
 }
 

@@ -47,7 +47,7 @@ pub struct Oidc {
     #[serde(default)]
     pub claims: Vec<String>,
     /// Accepts the issuer's addresses without `email_verified`. Set it only if users cannot choose their own address.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     pub trust_email: bool,
 }
 

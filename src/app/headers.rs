@@ -64,8 +64,7 @@ impl Recipe<'_> {
 
     /// The content's own headers: stored ones and `_headers` for what is published, the origin's for the rest.
     fn own_headers(&self, audience: Audience) -> Headers {
-        let representation = self.description.representation();
-        let mut headers = representation.headers.clone();
+        let mut headers = self.description.headers();
         match self.provenance {
             Provenance::Cached { .. } | Provenance::Passed(_) => downstream::describe(&mut headers, self.provenance),
             Provenance::Made | Provenance::Published { .. } | Provenance::Previous { .. } => {
@@ -73,12 +72,14 @@ impl Recipe<'_> {
                     headers.set("last-modified", format_date(since));
                 }
                 headers.set_default("cache-control", if self.is_immutable() { IMMUTABLE } else { REVALIDATE });
-                self.index.headers.apply(self.host, self.path, &mut headers.0);
                 // One team could otherwise open a private file to another site's scripts.
-                if let Some(rules) = self.source_headers.filter(|_| !matches!(audience, Audience::Private)) {
+                let source_rules = self.source_headers.filter(|_| !matches!(audience, Audience::Private));
+                let is_coding = |(name, _): &&(String, String)| name == "vary" || name == "content-encoding";
+                let coding = Headers(headers.0.iter().filter(is_coding).cloned().collect());
+                for rules in [&self.index.headers].into_iter().chain(source_rules) {
                     rules.apply(self.host, self.path, &mut headers.0);
                 }
-                keep_coding(&mut headers, &representation.headers);
+                keep_coding(&mut headers, &coding);
             }
         }
         headers.remove(&["surrogate-control"]);
@@ -118,7 +119,7 @@ fn keep_coding(headers: &mut Headers, own: &Headers) {
     if let Some(vary) = own.get("vary").filter(|own| !headers.list("vary").any(|name| name.eq_ignore_ascii_case(own))) {
         headers.append("vary", vary);
     }
-    if let Some(coding) = own.get("content-encoding") {
+    if let Some(coding) = own.get("content-encoding").filter(|own| headers.get("content-encoding") != Some(own)) {
         headers.set("content-encoding", coding);
     }
 }

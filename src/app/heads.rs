@@ -14,14 +14,22 @@ use newsstand_http::conditional::Verdict;
 use newsstand_model::format::file::File;
 use newsstand_model::ports::Platform;
 use newsstand_model::units::Revision;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 const CAPACITY: u64 = 6 << 20;
 /// What a head costs beyond its text, in wasm and in the platform.
 const OVERHEAD: u64 = 1 << 10;
 
-pub struct Heads<P: Platform>(RefCell<ByteLru<Kept<P>>>);
+/// When there is no room, one new head in this many displaces an old one. A busy page's is soon among them, and a crawler
+/// neither sweeps the others out nor pays to keep its own.
+const ADMITTED_WHEN_FULL: u32 = 8;
+
+pub struct Heads<P: Platform> {
+    kept: RefCell<ByteLru<Kept<P>>>,
+    /// How many heads have found no room.
+    overflow: Cell<u32>,
+}
 
 /// A head, and the inputs beside its key that must be the same to use it again.
 struct Kept<P: Platform> {
@@ -40,7 +48,7 @@ enum Source {
 
 impl<P: Platform> Default for Heads<P> {
     fn default() -> Self {
-        Self(ByteLru::new(CAPACITY).into())
+        Self { kept: ByteLru::new(CAPACITY).into(), overflow: Cell::new(0) }
     }
 }
 
@@ -49,7 +57,7 @@ impl<P: Platform> Heads<P> {
     pub fn get(&self, recipe: &Recipe, public: Public, overlay: SharedOverlay) -> Option<P::Head> {
         let key = key(recipe, overlay)?;
         let edition = (recipe.index.revision, recipe.index.edition);
-        let mut heads = self.0.borrow_mut();
+        let mut heads = self.kept.borrow_mut();
         if let Some(kept) = heads.get(&key)
             && kept.edition == edition
             && kept.provenance == recipe.provenance
@@ -60,6 +68,9 @@ impl<P: Platform> Heads<P> {
         let mut headers = recipe.headers(Audience::Everyone(public), overlay.overlay());
         headers.append("server-timing", "memory");
         let head = P::prepare(recipe.status, &headers);
+        if heads.bytes() > CAPACITY - CAPACITY / 64 && !self.admits_another() {
+            return Some(head);
+        }
         let source = match recipe.description {
             Description::File(sent) => Source::File(sent.file),
             Description::Built(built) => Source::Built(Rc::downgrade(built)),
@@ -67,6 +78,11 @@ impl<P: Platform> Heads<P> {
         let kept = Kept { edition, provenance: recipe.provenance, source, head: head.clone() };
         heads.put(&key, kept, OVERHEAD + 2 * headers.bytes() as u64);
         Some(head)
+    }
+
+    fn admits_another(&self) -> bool {
+        self.overflow.update(|count| count.wrapping_add(1));
+        self.overflow.get().is_multiple_of(ADMITTED_WHEN_FULL)
     }
 }
 

@@ -4,13 +4,13 @@
 use super::bytes::{Kind, Stream};
 use super::fault::OrFault;
 use super::platform::Workerd;
+use super::response_init::prepare;
 use crate::app::Reply;
 use newsstand_http::headers::Headers;
 use newsstand_model::error::{Code, Fault};
 use newsstand_model::json;
 use newsstand_model::ports::{Body, Incoming, Platform};
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
-use serde::{Serialize, Serializer};
 use std::cell::{OnceCell, RefCell};
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{Array, JSON, Object, Reflect};
@@ -142,32 +142,6 @@ pub fn message_in(headers: &worker::Headers) -> worker::Result<String> {
 pub fn set_option(init: &Object, name: &str, value: JsValue) {
     // Setting a member of a plain object cannot throw.
     let _ = Reflect::set(init, &name.into(), &value);
-}
-
-/// A `ResponseInit`. It crosses into JavaScript as one JSON string.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Init<'a> {
-    status: u16,
-    #[serde(serialize_with = "headers_init")]
-    headers: &'a Headers,
-    encode_body: &'static str,
-}
-
-/// workerd reads a record three times as fast as a list of pairs, but only the list can repeat a name.
-fn headers_init<S: Serializer>(headers: &&Headers, out: S) -> Result<S::Ok, S::Error> {
-    if headers.repeats_a_name() {
-        headers.serialize(out)
-    } else {
-        out.collect_map(headers.0.iter().map(|(name, value)| (name, value)))
-    }
-}
-
-/// A `ResponseInit`, as a plain object. The runtime checks its headers when it makes a response.
-pub fn prepare(status: u16, headers: &Headers) -> Option<JsValue> {
-    // Whatever has a Content-Encoding is encoded already, and the runtime would encode it again.
-    let encode_body = if headers.has("content-encoding") { "manual" } else { "automatic" };
-    JSON::parse(&json::write(&Init { status, headers, encode_body })).or_fault().ok()
 }
 
 /// Makes a response from a prepared `init`, which other responses may share.

@@ -13,6 +13,7 @@ mod network;
 mod objects;
 mod platform;
 mod reader;
+mod response_init;
 mod storage;
 
 use crate::app::App;

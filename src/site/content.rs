@@ -8,7 +8,6 @@ use newsstand_http::headers::Headers;
 use newsstand_http::media;
 use newsstand_model::format::envelope;
 use newsstand_model::format::file::{File, Location};
-use newsstand_model::format::keys::Digest;
 use newsstand_model::ports::{Body, Platform};
 use newsstand_model::units::Version;
 use std::{borrow::Cow, rc::Rc};
@@ -48,6 +47,13 @@ impl Description<'_> {
         match self {
             Self::File(file) => file.representation(),
             Self::Built(built) => built.clone(),
+        }
+    }
+
+    pub fn headers(&self) -> Headers {
+        match self {
+            Self::File(file) => file.headers(),
+            Self::Built(built) => built.headers.clone(),
         }
     }
 
@@ -100,15 +106,16 @@ impl SentFile<'_> {
         let file = &self.file;
         let mut headers =
             if file.headers.is_some() { self.stored.envelope.headers.clone() } else { Headers::default() };
+        // Room for all that a response usually has.
+        headers.0.reserve(12);
         headers.set_default("content-type", media::content_type(self.path));
         if matches!(file.location, Location::Packed { gzip: true, .. }) {
             headers.set("vary", "Accept-Encoding");
         }
-        let headers = with_version(headers, file.version, Some(file.sha256)).with("accept-ranges", "bytes");
-        match self.gzip_length {
-            Some(_) => headers.with("etag", self.etag()).with("content-encoding", "gzip"),
-            None => headers,
+        if self.gzip_length.is_some() {
+            headers.set("content-encoding", "gzip");
         }
+        with_version(headers, file.version, self.etag()).with("accept-ranges", "bytes")
     }
 
     pub fn representation(&self) -> Rc<Representation> {
@@ -126,6 +133,6 @@ impl SentFile<'_> {
 }
 
 /// Adds the headers that say which version this is.
-pub(super) fn with_version(headers: Headers, version: Version, sha256: Option<Digest>) -> Headers {
-    headers.with("etag", envelope::etag(version, sha256)).with("newsstand-version", version.to_string())
+pub(super) fn with_version(headers: Headers, version: Version, etag: String) -> Headers {
+    headers.with("etag", etag).with("newsstand-version", version.to_string())
 }

@@ -13,6 +13,7 @@ use kv_patterns::versioned::Load;
 use newsstand_http::cache_status::Provenance;
 use newsstand_http::media;
 use newsstand_model::error::Result;
+use newsstand_model::format::envelope::etag;
 use newsstand_model::format::index::Index;
 use newsstand_model::format::keys;
 use newsstand_model::limits::SHORT_CACHE_TTL_S;
@@ -116,7 +117,7 @@ fn represent<P: Platform>(version: &str, Loaded { described, .. }: &Loaded<P>) -
         let version = Version::parse(version).unwrap_or_default();
         let mut headers = envelope.headers.clone();
         headers.set_default("content-type", media::HTML);
-        let mut headers = with_version(headers, version, envelope.sha256);
+        let mut headers = with_version(headers, version, etag(version, envelope.sha256));
         if envelope.size.is_some() {
             headers.set("accept-ranges", "bytes");
         }

@@ -24,7 +24,10 @@ pub struct Envelope {
 
 /// It holds the version, because a new one may differ only in its headers, and one written by hand has no hash.
 pub fn etag(version: Version, sha256: Option<Digest>) -> String {
-    format!("\"{version}{}\"", sha256.map(|sha256| format!("-{}", sha256.short(12))).unwrap_or_default())
+    match sha256 {
+        Some(sha256) => format!("\"{version}-{}\"", sha256.short(12)),
+        None => format!("\"{version}\""),
+    }
 }
 
 impl Envelope {

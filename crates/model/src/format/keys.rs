@@ -42,7 +42,7 @@ impl Digest {
 
     /// The first `bytes` of it, as hex.
     pub fn short(&self, bytes: usize) -> String {
-        hex::encode(self.0.get(..bytes).unwrap_or(&self.0))
+        to_hex(self.0.get(..bytes).unwrap_or(&self.0))
     }
 }
 
@@ -50,6 +50,14 @@ impl fmt::Display for Digest {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&hex::encode(self.0))
     }
+}
+
+/// As `hex::encode`, which is slow because it appends each character. Every request for a file needs this.
+fn to_hex(bytes: &[u8]) -> String {
+    let mut digits = vec![0; 2 * bytes.len()];
+    // The length is right, and the digits are ASCII.
+    let _ = hex::encode_to_slice(bytes, &mut digits);
+    String::from_utf8(digits).unwrap_or_default()
 }
 
 pub fn pointer(name: &str) -> String {
@@ -84,7 +92,7 @@ impl ObjectKind {
 
     /// The name of content with this SHA-256, of which half is used. See [`body`] for its key.
     pub fn name(self, sha256: &[u8]) -> String {
-        [self.prefix(), &hex::encode(sha256.get(..16).unwrap_or(sha256))].concat()
+        [self.prefix(), &to_hex(sha256.get(..16).unwrap_or(sha256))].concat()
     }
 
     /// The kind of a name or a key.

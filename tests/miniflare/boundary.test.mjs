@@ -58,3 +58,17 @@ test("a packed file that is not gzip, or that inflates to 200 MiB in place of 3 
     assertProblem(reply, 400, "invalid", /size and SHA-256/);
   }
 });
+
+test("a response has its own headers and no other's, however many names have been sent, and whatever they are", async () => {
+  const many = Array.from({ length: 60 }, (_, n) => `x-${n}`);
+  const rule = (path, names) => `${path}\n${names.map((name) => `  ${name}: ${path}\n`).join("")}`;
+  const sent = { "/a.txt": many, "/b.txt": ["x-0", "x-59"], "/c.txt": [], "/d.txt": ["__proto__", "x-0"] };
+  const _headers = Object.entries(sent).map(([path, names]) => rule(path, names));
+  await site.must("PUT", "settings", {});
+  await site.publish({ ...Object.fromEntries(Object.keys(sent).map((path) => [path, path])), "/_headers": _headers.join("") });
+  for (const [path, names] of [...Object.entries(sent), ...Object.entries(sent).reverse()]) {
+    const { headers } = await fetch(new URL(path, site.url));
+    const own = [...headers].filter(([name]) => /^(x-\d|__)/.test(name));
+    assert.deepEqual(own, names.toSorted().map((name) => [name, path]));
+  }
+});

@@ -60,8 +60,8 @@ impl<'a> OriginRequest<'a> {
             }
             Purpose::Notice => headers.0.retain(|(name, _)| {
                 let is_about_method = name.starts_with("x-") && name.contains("method");
-                !(name.starts_with("if-") || name.starts_with("content-") || is_about_method)
-                    && !matches!(name.as_str(), "range" | "upgrade")
+                let is_about_body = name.starts_with("content-") || matches!(name.as_str(), "range" | "upgrade");
+                !(name.starts_with("if-") || is_about_method || is_about_body)
             }),
         }
         headers

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
-import { folder, problem, startRelay, tool } from "./cli.mjs";
+import { asFormat1, folder, problem, startRelay, tool } from "./cli.mjs";
 import { emptySite } from "./empty-site.mjs";
 import { SECRETS } from "./harness.mjs";
 
@@ -123,6 +123,15 @@ test("a project's settings", async (t) => {
     const root = project('[settings]\nplan = "paid"', { "dist/paid.txt": "paid" });
     const { writes_left, settings: changed } = await admin.in(root).json("publish");
     assert.deepEqual([writes_left, changed], [null, ["plan"]]);
+  });
+
+  await t.test("go first to a Worker of an earlier format, which keeps a private route that they lift", async (t) => {
+    const routes = [{ path: "/old/*", private: true }];
+    await site.must("PUT", "settings", { routes });
+    const root = project('[settings]\nhtml_handling = "none"', { "dist/a.txt": "for an old Worker" });
+    const notices = await tool(await startRelay(t, site, asFormat1)).in(root).notices("publish");
+    assert.match(notices, /^Saved the settings\.\nwarning: This Worker is too old to lift a private route/);
+    assert.deepEqual([await settings(), (await site.get("/a.txt")).text], [{ html_handling: "none", routes }, "for an old Worker"]);
   });
 
   await t.test("have a history that can be read, compared and restored", async () => {

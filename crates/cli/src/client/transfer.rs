@@ -28,7 +28,7 @@ pub fn each<T: Sync, R: Send>(
         results.push(result);
         Ok(())
     };
-    stream(&progress(label, items.len(), units)?, items.iter().map(Ok), |item| size(item), |item| work(item), keep)?;
+    stream(&progress(label, items.len(), units)?, items.iter().map(Ok), |item| size(item), work, keep)?;
     Ok(results)
 }
 

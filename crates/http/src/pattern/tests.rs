@@ -79,3 +79,11 @@ fn a_glob_matches_what_backtracking_does() {
     }
     assert!(!glob("/:a", "/b") && !glob("/%61", "/a"), "a glob has no placeholders or escapes");
 }
+
+#[test]
+fn a_second_star_is_refused_with_the_limit() {
+    assert!(
+        Pattern::parse("/*/*.js").unwrap_err().starts_with("The pattern has more than one *, and one is the limit.")
+    );
+    assert!(Pattern::parse("/:a/:a").unwrap_err().starts_with("The pattern has :a twice"));
+}

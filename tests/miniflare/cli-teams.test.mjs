@@ -31,6 +31,7 @@ test("two teams", async (t) => {
     const publish = (rules) => ci("publish", folder(t, { _redirects: rules }), "--dry-run");
     assert.match((await publish("/blog/a -> /blog/b")).stderr, /^error: Nothing was uploaded[^]*_redirects:1:/);
     assert.match((await publish("/blog/a /b\n/old/* /new")).stderr, /The rule for \/old\/\* .* outside \/blog/);
+    assert.match((await publish("/blog/a /blog/b 200\n/blog/* /404.html 404")).stderr, /serves \/404.html .* passed over/);
   });
 
   await t.test("a preview token previews and discards, and promotes nothing", async () => {

@@ -17,7 +17,7 @@ function assertValid(schema, value, what) {
   assert.ok(valid(value), `${what}: ${JSON.stringify(valid.errors)} in ${JSON.stringify(value)}`);
 }
 
-const exampleOf = (path) => path.slice(1).replace("{version}", "v1").replace(/\{\w+\}/g, "1");
+const exampleOf = (path) => path.slice(1).replace("{version}", "v1").replace(/\{[\w-]+\}/g, "1");
 
 /** Calls an operation by its id, with each parameter where the document puts it. */
 async function exchange(site, id, { body, bearer = SECRETS.ADMIN_TOKEN, cookie, expect, ...values } = {}) {
@@ -31,7 +31,7 @@ async function exchange(site, id, { body, bearer = SECRETS.ADMIN_TOKEN, cookie, 
     Object.keys(values).length,
     `${id}: a parameter is not documented`,
   );
-  const route = `${operation.path.slice(1).replace(/\{(\w+)\}/g, (_, name) => values[name])}?${new URLSearchParams(given("query"))}`;
+  const route = `${operation.path.slice(1).replace(/\{([\w-]+)\}/g, (_, name) => values[name])}?${new URLSearchParams(given("query"))}`;
   const takes = operation.requestBody?.content["application/json"]?.schema;
   if (takes && body && !(expect >= 400)) assertValid(takes, body, `${id}'s request`);
 
@@ -90,7 +90,17 @@ test("every operation takes and gives what the document says", async (t) => {
   });
   await call("putSettings", { body: {}, "If-Match": '"0"', expect: 412 });
   await call("getSettings");
-  assert.equal((await call("listSettings")).settings[0].author, "ada");
+  const [saved] = (await call("listSettings")).settings;
+  assert.equal(saved.author, "ada");
+  assert.equal((await call("getEarlierSettings", { revision: saved.revision })).origin, "https://cms.test");
+  await call("compareSettings", { body: {}, source: "docs" });
+
+  const grant = { name: "ci", can: ["publish"], source: "docs", prefix: "/docs" };
+  await call("getStatus", { bearer: (await call("createToken", { body: grant })).token });
+  await call("createToken", { body: grant, expect: 409 });
+  assert.equal((await call("listTokens")).tokens[0].prefix, "/docs");
+  await call("revokeToken", { "token-name": "ci" });
+  assert.equal((await call("getAuditLog")).events[0].action, "token-revoke");
 
   const files = manifest({ "/docs/a.txt": "a" });
   await call("openDraft", { body: { files, dry_run: true } });
@@ -112,6 +122,10 @@ test("every operation takes and gives what the document says", async (t) => {
   await call("getFile", { path: "b.txt", expect: 404 });
   assert.equal((await call("getFile", { path: "b.txt", release: release + 1 })).text, "b");
   assert.equal((await call("getFileHistory", { path: "b.txt" })).history.length, 2);
+  await call("takeDown", { body: { path: "/docs/a.txt" }, ...NOTE });
+  assert.equal((await call("listTakedowns")).takedowns[0].message, NOTE.message);
+  assert.equal((await call("resolve", { url: "/docs/a.txt" })).status, 410);
+  await call("endTakedown", { path: "/docs/a.txt", ...NOTE });
 
   const chunked = { ...manifest({ "/e.bin": "e" })["/e.bin"], chunks: { size: 1, sha256: [sha256("e")] } };
   const inChunks = await call("openDraft", { body: { files: { "/e.bin": chunked } } });
@@ -131,6 +145,8 @@ test("every operation takes and gives what the document says", async (t) => {
   ];
   for (const file of packed) assertValid({ $ref: "#/components/schemas/PackedFile" }, file, "a packed file");
   await call("uploadPack", { draft: "next", body: Buffer.concat([Buffer.from(`${JSON.stringify(packed)}\nc`), zipped]) });
+  assert.equal((await call("getDraft", { draft: "next" })).changes.length, 3);
+  assert.equal((await call("listDraftFiles", { draft: "next" })).files.length, 2);
   const token = (await call("previewDraft", { draft: "next" })).url.split("/").at(-1);
   await call("enterPreview", { token, expect: 303 });
   await call("leavePreview", { expect: 303 });

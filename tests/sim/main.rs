@@ -1,5 +1,5 @@
 //! A deterministic simulator: the real core and the real SQL, over a KV that lags and fails, in virtual time.
-//! See docs/promises.md. `SEEDS=<count>` runs more seeds, `FROM=<number>` sets the first, and `SEED=<number>` replays
+//! See CONTRIBUTING.md. `SEEDS=<count>` runs more seeds, `FROM=<number>` sets the first, and `SEED=<number>` replays
 //! one with a trace.
 
 mod accounts;

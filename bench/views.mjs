@@ -4,10 +4,12 @@ import { existsSync, readdirSync } from "node:fs";
 import http from "node:http";
 import { basename } from "node:path";
 import { stop } from "../scripts/setup.mjs";
-import { encodePath, launchBrowser, startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
+import { encodePath, launchBrowser, sleep, startOrigin, startWorker } from "../tests/miniflare/harness.mjs";
 import { table } from "./measure.mjs";
 import { clientOf, staticAssets } from "./peers.mjs";
 import { publish } from "./sites.mjs";
+
+const QUIET_MS = 2000;
 
 /**
  * Opens each path in turn in a new profile, and gives the requests that left the browser for each.
@@ -27,6 +29,8 @@ async function requestsOfViews(scope, browser, server, paths) {
   for (const path of paths) {
     const response = await page.goto(counter.origin + path, { waitUntil: "networkidle" });
     assert.ok(response?.ok(), path);
+    // A script may ask for more after that.
+    for (let seen = -1; seen < counter.requests.length; await sleep(QUIET_MS)) seen = counter.requests.length;
     views.push(counter.requests.splice(0).map(({ url }) => String(url)));
     // Going straight to the same URL would be a reload.
     await page.goto("about:blank");

@@ -135,18 +135,20 @@ fn a_versioned_value_is_refused_if_its_route_is_lifted_while_it_is_on_its_way() 
 }
 
 #[test]
-fn a_write_that_is_stuck_has_clean_up_delete_garbage_that_is_not_an_hour_old() {
-    let site = Site::new();
-    site.must("PUT", "files/x.txt", "withdrawn");
-    site.advance(30 * MINUTE);
-    let draft = site.draft(&[("/garbage.txt", "garbage")], json!({}));
-    site.must("DELETE", &format!("drafts/{draft}"), "");
-    let world = std::rc::Rc::downgrade(&site.world);
-    site.fail_kv(move |call| {
-        let has_room = world.upgrade().unwrap().kv_calls.borrow().iter().any(|call| call.starts_with("delete"));
-        call.starts_with("put") && !has_room
-    });
-    assert_eq!(site.api("DELETE", "files/x.txt", "").status, 202);
-    site.advance(HOUR);
-    assert_eq!(site.isolate_at(1).served(&["/x.txt"]), ["404"]);
+fn a_write_that_fails_has_clean_up_delete_garbage_that_is_not_an_hour_old() {
+    for (route, key) in [("settings", "index"), ("config", "config")] {
+        let site = Site::new();
+        site.must("PUT", "files/a.txt", "a");
+        site.advance(30 * MINUTE);
+        let draft = site.draft(&[("/garbage.txt", "garbage")], json!({}));
+        site.must("DELETE", &format!("drafts/{draft}"), "");
+        let world = std::rc::Rc::downgrade(&site.world);
+        site.fail_kv(move |call| {
+            let has_room = world.upgrade().unwrap().kv_calls.borrow().iter().any(|call| call.starts_with("delete"));
+            call.starts_with("put") && !has_room
+        });
+        assert_eq!(site.api("PUT", route, members()).status, 202);
+        site.advance(HOUR);
+        assert_contains(&site.kv_text(key).unwrap_or_default(), "/members/*");
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::crossing::audience::Audience;
 use crate::crossing::change::{Commit, Forecast};
-use crate::crossing::files::{Path, Source, Table, differences, is_asset, set_file, unexpired};
+use crate::crossing::files::{Path, Source, Table, body_at, differences, is_asset, set_file, unexpired};
 use crate::crossing::site::{Name, Site, Withhold};
 use crate::crossing::tokens::{Actor, is_in_blog};
 use crate::oracle::Promise;
@@ -43,6 +43,8 @@ pub struct Draft {
     pub is_previewed: bool,
     /// When it is scheduled for.
     pub at: Option<Millis>,
+    /// When it was given that time.
+    pub scheduled: Millis,
     pub keep_assets: bool,
     pub review: Review,
 }
@@ -153,6 +155,7 @@ impl Site {
             shown: shown.map(|shown| if shown.source == source { shown } else { nothing }),
             is_previewed: false,
             at: None,
+            scheduled: 0,
             keep_assets: true,
             review: Review::Never,
         };
@@ -218,7 +221,10 @@ impl Site {
         draft.content.is_confined = actor == Actor::Blogger;
         draft.shown = draft.shown.map(|_| draft.content.clone());
         draft.is_previewed = draft.shown.is_some();
-        self.drafts.insert(name, Draft { at: options.at, keep_assets: options.keep_assets, ..draft });
+        let scheduled = if draft.at == options.at { draft.scheduled } else { now };
+        self.drafts.insert(name, Draft { at: options.at, scheduled, keep_assets: options.keep_assets, ..draft });
+        let undone = self.undone_by_schedule(name);
+        forecast.warnings.retain(|path| undone.contains(path));
         Some(())
     }
 
@@ -248,23 +254,42 @@ impl Site {
         Some(())
     }
 
+    /// The site once the schedules before this one have launched, if no file expired meanwhile.
+    pub fn before_launch(&self, name: Name, withhold: Withhold) -> Self {
+        let mut site = self.clone();
+        for (_, earlier) in self.schedule().into_iter().take_while(|(_, other)| *other != name) {
+            let content = &self.drafts[earlier].content;
+            let then = site.followed[content.source].0;
+            let launched = site.waiting(content, then, withhold);
+            site.live.insert(content.source, launched.clone());
+            site.followed.insert(content.source, (then, launched));
+        }
+        site
+    }
+
+    /// The paths at which this schedule will be the first to change what is live, whatever it chooses to withhold.
+    pub fn undone_by_schedule(&self, name: Name) -> Vec<Path> {
+        let Draft { content, at: Some(at), .. } = &self.drafts[name] else { return Vec::new() };
+        let live = self.table(content.source);
+        let [least, most] = [Withhold::Least, Withhold::Most].map(|withhold| {
+            let site = self.before_launch(name, withhold);
+            let before = site.table(content.source);
+            let mut changed = differences(&unexpired(&before, *at), &site.waiting(content, *at, withhold));
+            changed.retain(|path| body_at(&before, path) == body_at(&live, path));
+            changed
+        });
+        least.into_iter().filter(|path| most.contains(path)).collect()
+    }
+
     /// The words that a change's warnings must have: each path of it that a schedule will undo, and that one's name.
-    pub fn threatened_changes(&self, before: &Self, now: Millis) -> Vec<&'static str> {
+    pub fn threatened_changes(&self, before: &Self) -> Vec<&'static str> {
         let mut words = Vec::new();
         for source in self.sources_changed_since(before) {
-            let live = self.table(source);
-            let mut changed = differences(&before.table(source), &live);
-            for (at, name) in self.schedule() {
-                let content = &self.drafts[name].content;
-                if content.source != source {
-                    continue;
-                }
-                let launched = self.waiting(content, at, Withhold::Most);
-                let undone = differences(&unexpired(&live, at), &launched);
-                let is_undone = |path: &mut Path| {
-                    undone.contains(path) && differences(&live, &self.committed(content, now)).contains(path)
-                };
-                words.extend(changed.extract_if(.., is_undone).flat_map(|path| [name, path]));
+            let changed = differences(&before.table(source), &self.table(source));
+            for (_, name) in self.schedule().into_iter().filter(|(_, name)| self.drafts[name].content.source == source)
+            {
+                let undone = self.undone_by_schedule(name).into_iter().filter(|path| changed.contains(path));
+                words.extend(undone.flat_map(|path| [name, path]));
             }
         }
         words

@@ -22,6 +22,12 @@ fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
     items(list).iter().filter_map(|item| item[field].as_str()).collect()
 }
 
+/// A reply's warnings of work that is undone, as one text. Its other warnings may name the same paths.
+pub fn undo_warnings(reply: &Value) -> String {
+    let warnings = reply["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    warnings.filter(|warning| warning.contains("will undo") || warning.contains("undid")).collect()
+}
+
 /// The source and the hash that `GET files` must give for a path.
 fn listing(site: &Site, source: Source, path: Path) -> Option<Value> {
     let file = site.live.get(source)?.get(path)?;
@@ -110,10 +116,10 @@ impl Run {
             self.oracle.require(Promise::Kept, found == expected, || {
                 format!("the changes, undoes and conflicts of {name} are {found:?}, and not {expected:?}")
             });
-            let launched = self.site.waiting(&draft.content, now, Withhold::Most);
-            undone.retain(|path| differences(&self.site.table(content.source), &launched).contains(path));
-            if draft.at.is_some() && !undone.is_empty() {
-                let warnings = self.read("status").await["warnings"].to_string();
+            let by_schedule = self.site.undone_by_schedule(name);
+            undone.retain(|path| by_schedule.contains(path));
+            if !undone.is_empty() {
+                let warnings = undo_warnings(&self.read("status").await);
                 let is_warned = warnings.contains(name) && undone.iter().all(|path| warnings.contains(path));
                 self.oracle.require(Promise::Kept, is_warned, || format!("{name} undoes {undone:?}: {warnings}"));
             }

@@ -8,6 +8,7 @@ use crate::crossing::change::{Change, Forecast};
 use crate::crossing::draw::{Action, Conditions};
 use crate::crossing::editor::{Answer, Editor};
 use crate::crossing::files::differences;
+use crate::crossing::reports::undo_warnings;
 use crate::crossing::site::{Label, Site, Withhold};
 use crate::crossing::storage::draw_budget;
 use crate::crossing::tokens::Actor;
@@ -172,7 +173,7 @@ impl Run {
         if actor == Actor::Blogger {
             changed.check_confinement(&self.site, &mut forecast);
         }
-        forecast.warnings.extend(changed.threatened_changes(&self.site, began));
+        forecast.warnings.extend(changed.threatened_changes(&self.site));
         let visits = send(&self.world, self.draw_visits(2), 1_500);
         let (answer, responses) = join(self.editor.ask(actor, change), visits).await;
         let before = self.site.clone();
@@ -222,7 +223,7 @@ impl Run {
             Some((promise, reason)) if is_made => self.oracle.require(*promise, false, || complaint(reason)),
             _ if is_made && *is_repeat => {}
             _ if is_made => {
-                let warnings = seen.json()["warnings"].to_string();
+                let warnings = undo_warnings(&seen.json());
                 let is_warned = forecast.warnings.iter().all(|word| warnings.contains(word));
                 self.oracle.require(Promise::Kept, is_warned, || {
                     complaint(&format!("it must warn of {:?}", forecast.warnings))

@@ -77,10 +77,10 @@ impl Site {
         self.live_file(path).map(|(source, _)| source).or(scheduled.map(|content| content.source))
     }
 
-    /// The scheduled drafts, soonest first.
+    /// The scheduled drafts, soonest first. Of two at one second, the one that was scheduled first launches first.
     pub fn schedule(&self) -> Vec<(Millis, Name)> {
         let mut schedule: Vec<_> = self.drafts.iter().filter_map(|(name, draft)| Some((draft.at?, *name))).collect();
-        schedule.sort();
+        schedule.sort_by_key(|(at, name)| (*at, self.drafts[name].scheduled));
         schedule
     }
 
@@ -225,15 +225,14 @@ impl Site {
     pub fn adopted(&self, now: Millis, withhold: Withhold) -> Self {
         let mut site =
             Self { releases: BTreeMap::new(), versions: BTreeMap::new(), drafts: BTreeMap::new(), ..self.clone() };
-        let mut later = self.clone();
         for (_, name) in self.schedule() {
-            let mut draft = Draft { shown: None, review: Review::Never, ..self.drafts[name].clone() };
+            let mut draft =
+                Draft { owner: Actor::Admin, shown: None, review: Review::Never, ..self.drafts[name].clone() };
             let content = &mut draft.content;
             let live = self.table(content.source);
+            let later = self.before_launch(name, withhold);
             let before = later.table(content.source);
             let launched = later.waiting(content, now, withhold);
-            later.live.insert(content.source, launched.clone());
-            later.follow(content.source, now);
             if content.merge {
                 content.files.retain(|path, file| {
                     body_at(&launched, path) == Some(file.body).filter(|body| !body.has_expired(now))

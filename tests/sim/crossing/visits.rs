@@ -37,6 +37,8 @@ struct Allowed {
     /// The bodies that are cleared for this visitor by being staged for them.
     staged: BTreeSet<u32>,
     statuses: BTreeSet<u16>,
+    /// The paths whose content it may get. Without the Writer, an earlier version stands in for one that is late.
+    targets: BTreeSet<Path>,
     /// The id of the blog's `_headers` that a 200 has, with `None` if it may have none.
     blog_headers: BTreeSet<Option<u32>>,
 }
@@ -88,6 +90,8 @@ fn blog_rule(site: &Site, visit: Visit, path: Option<Path>) -> Vec<Option<Path>>
     let mut shown = site.drafts.values().filter_map(|draft| draft.shown.as_ref());
     let is_claimed = shown.any(|shown| shown.source != "blog" && shown.files.contains_key(path));
     match visit.preview {
+        // A dropped asset belongs to no source, once the Writer has recorded the release that dropped it.
+        _ if site.dropped.contains_key(path) => vec![None, Some(path)],
         Some(_) if is_anothers || is_claimed => vec![None, Some(path)],
         _ => vec![(!is_anothers).then_some(path)],
     }
@@ -148,6 +152,7 @@ fn allowed(sites: &[Cow<Site>], visit: Visit, times: &Range<Millis>) -> Allowed 
             allowed.statuses.insert(404);
         }
         if is_admitted && is_up {
+            allowed.targets.extend(target.filter(|_| files.iter().any(Option::is_some)));
             allowed.bodies.extend(files.iter().flatten().map(|file| file.body.id));
         }
     }
@@ -230,8 +235,17 @@ impl Run {
             self.oracle.require(Promise::Private, is_cleared || allowed.staged.contains(&id), complaint);
         }
         let lacked_writer = !self.oracle.had_writer(seen);
+        let is_unstored = seen.headers.get("cache-control").is_some_and(|field| field.contains("no-store"));
+        let may_fall_back = lacked_writer && !is_settled && is_unstored;
+        let was_live = |id| {
+            let file_at = |site: &Site, path| if path == BRIEF { site.brief } else { Some(site.live_file(path)?.1) };
+            let has_it = |site: &Site| {
+                allowed.targets.iter().filter_map(|path| file_at(site, *path)).any(|file| file.body.id == id)
+            };
+            self.history.iter().any(|state| has_it(&state.site))
+        };
         let is_fair = match seen.status {
-            200 => id.is_some_and(|id| allowed.bodies.contains(&id)),
+            200 => id.is_some_and(|id| allowed.bodies.contains(&id) || (may_fall_back && was_live(id))),
             503 => lacked_writer && (!is_settled || visit.preview.is_some() || is_asset(visit.path)),
             status => allowed.statuses.contains(&status),
         };

@@ -40,9 +40,7 @@ pub async fn mark_if_due<P: Platform>(writer: &Writer<P>) -> Result<()> {
         in_kv = read_named(writer, stuck).await.ok();
     }
     writer.transact(|tx| match in_kv {
-        Some(in_kv) if stuck_writes(tx)? == stuck && !identity::get(tx)?.is_contested => {
-            mark(tx, &in_kv, &stuck.unwrap_or_default())
-        }
+        Some(in_kv) if stuck_writes(tx)? == stuck && !identity::get(tx)?.is_contested => mark(tx, &in_kv),
         _ => sweeps::set_mark_at(tx, tx.now + GRACE),
     })
 }
@@ -83,7 +81,7 @@ async fn read_named<P: Platform>(writer: &Writer<P>, stuck: &[MutableKey]) -> Re
     Ok(named)
 }
 
-fn mark(tx: &Tx, in_kv: &InKv, stuck: &[MutableKey]) -> Result<()> {
+fn mark(tx: &Tx, in_kv: &InKv) -> Result<()> {
     forget_old_records(tx)?;
     let batch = bodies::after(tx, &sweeps::mark_cursor(tx)?, BATCH)?;
     let last = batch.last().filter(|_| batch.len() as u64 == BATCH).map(|last| (last.name.clone(), last.number));
@@ -101,8 +99,9 @@ fn mark(tx: &Tx, in_kv: &InKv, stuck: &[MutableKey]) -> Result<()> {
         })?;
     }
     let shortage = make_room(tx, &found.values().map(|(body, need)| (*need, stored_size(body))).collect::<Vec<_>>())?;
-    // KV may be full although the budget is not, and then a write that is stuck is the only sign of it.
-    let shortage = shortage.or((!stuck.is_empty()).then_some(Need::None));
+    // KV may be full although the budget is not, and then a write that fails is the only sign of it.
+    let is_failing = outbox::pending(tx, MOST_PENDING)?.iter().any(|(_, progress)| progress.failures > 0);
+    let shortage = shortage.or(is_failing.then_some(Need::None));
     let min_age = if shortage.is_some() { GRACE } else { MIN_AGE };
     let mut has_young_garbage = false;
     let mut doomed = Vec::new();

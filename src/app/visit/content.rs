@@ -128,8 +128,7 @@ impl<P: Platform> Search<'_, P> {
 }
 
 /// Whether a file that is stored as gzip may be sent so. A range is of the file's own bytes, and HEAD gives their
-/// length. A file that the site's rules
-/// give a `Content-Encoding` is encoded already, and must not be encoded twice.
+/// length. A file that the site's rules give a `Content-Encoding` is encoded already.
 fn may_send_gzip(visit: &Visit<impl Incoming>, index: &Index, plan: &RoutePlan) -> bool {
     const CODING: &str = "content-encoding";
     let is_encoded_by = |rules: &HeaderRules| {

@@ -91,8 +91,10 @@ impl Segment {
 
     /// `records` must be in path order.
     pub fn encode(records: &[Record]) -> Self {
-        let (mut packs, mut numbers) = (Vec::new(), BTreeMap::new());
-        let (mut offsets, mut body) = (Vec::with_capacity(4 * records.len()), Vec::new());
+        let mut packs = Vec::new();
+        let mut numbers = BTreeMap::new();
+        let mut offsets = Vec::with_capacity(4 * records.len());
+        let mut body = Vec::new();
         for (path, file) in records {
             put_number(&mut offsets, body.len() as u64, 4);
             put_number(&mut body, path.len() as u64, 2);
@@ -153,7 +155,8 @@ impl Segment {
 
     /// The records from `first` on, in path order.
     pub fn records(&self, first: &str) -> impl Iterator<Item = Result<Record, Fault>> + use<> {
-        let (segment, start) = (self.clone(), self.position(first));
+        let segment = self.clone();
+        let start = self.position(first);
         let record = move |position| {
             let (path, rest) = segment.path(position)?;
             Some((str::from_utf8(path).ok()?.into(), segment.file(rest)?))
@@ -196,11 +199,15 @@ impl Segment {
             return Some(None);
         }
         let (sha256, size) = (Digest(cursor.array()?), cursor.number(4)?);
-        let (version, since) = (Version(cursor.number(6)?), Seconds(cursor.number(5)?));
-        let (place, length) = (cursor.number(6)?, cursor.number(4)?);
+        let version = Version(cursor.number(6)?);
+        let since = Seconds(cursor.number(5)?);
+        let place = cursor.number(6)?;
+        let length = cursor.number(4)?;
         let location = match flags & KIND {
             PACKED => {
-                let (pack, offset, gzip) = (self.pack(place as u16 as usize)?, place >> 16, flags & GZIP != 0);
+                let pack = self.pack(place as u16 as usize)?;
+                let offset = place >> 16;
+                let gzip = flags & GZIP != 0;
                 let fits = offset + length <= u64::from(pack.size) && (gzip || length == size);
                 fits.then_some(Location::Packed { pack, offset: offset as u32, length: length as u32, gzip })?
             }

@@ -70,7 +70,7 @@ pub fn with_strays_moved(tx: &Tx, source: &LiveSource, table: Table) -> Result<T
     let Some(oldest) = strays.iter().map(|(_, file)| file.written()).min() else { return Ok(table) };
     let mut builder = TableBuilder::new(tx, &table)?;
     for (key, first, last) in packs::ranges(tx)?.into_iter().filter(|(key, ..)| packs::written(key) > oldest) {
-        let mut within = strays.iter_mut().filter(|(path, _)| (&first..=&last).contains(&&*path)).peekable();
+        let mut within = strays.iter_mut().filter(|(path, _)| first <= *path && *path <= last).peekable();
         if within.peek().is_none() {
             continue;
         }

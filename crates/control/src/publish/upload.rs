@@ -130,7 +130,8 @@ pub async fn store<P: Platform>(
     choose: &dyn Fn(&Tx) -> Result<u64>,
 ) -> Result<u64> {
     let NewBody { name, bytes, sha256, headers, metadata_digest, detail } = new;
-    let size = Some(bytes.size());
+    let stored_bytes = bytes.size();
+    let size = Some(stored_bytes);
     let sha256 = Some(sha256);
     let began = writer.platform.now();
     let date = detail.date;
@@ -141,7 +142,6 @@ pub async fn store<P: Platform>(
     if value.size() > FILE_BYTES {
         return Err(Code::TooLarge.because("The body and its headers are over 25 MiB. Shorten the headers."));
     }
-    let stored_bytes = size.unwrap_or(0);
     writer.transact(|tx| room::ask_for(tx, stored_bytes))?;
     let number = writer.transact(|tx| {
         budget::afford(tx, 1, Urgency::Ordinary)?;

@@ -74,17 +74,22 @@ impl Files<'_> {
     /// The file that visitors get at exactly this path.
     pub fn find(&self, path: &str) -> Option<Listed> {
         let mut hidden_source = None;
+        let mut was_served = false;
         for (position, layer) in self.index.layers.iter().enumerate() {
             if hidden_source == Some(&layer.source) {
                 continue;
             }
             match self.in_layer(position, layer, path) {
                 Some(listed) if listed.file.is_served(self.now) => return Some(listed),
-                Some(expired) if layer.hides_earlier(path, &expired.file) => hidden_source = Some(&layer.source),
+                Some(expired) if layer.hides_earlier(path, &expired.file) => {
+                    hidden_source = Some(&layer.source);
+                    was_served |= expired.file.expires > Some(layer.modified);
+                }
                 _ => {}
             }
         }
-        if hidden_source.is_some() { None } else { self.dropped(path) }
+        // A file that was ever live has ended the day of any asset that was dropped from its path.
+        if was_served { None } else { self.dropped(path) }
     }
 
     /// The file may have expired.

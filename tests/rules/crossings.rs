@@ -104,6 +104,41 @@ fn a_file_of_a_scheduled_merge_that_expires_does_not_uncover_the_one_that_it_rep
     assert_eq!(answers().map(|reply| reply.status), [404, 404]);
 }
 
+/// Opens the draft `launch`, whose /app.js expires in twenty minutes.
+fn draft_expiring_asset(site: &Site) {
+    let files = [("/app.js", "new")];
+    let mut listed = manifest(&files);
+    listed["/app.js"]["expires"] = json!(site.now_s() + 1_200);
+    site.draft(&files, json!({ "name": "launch", "files": listed }));
+}
+
+#[test]
+fn an_asset_that_a_schedule_replaced_stays_gone_if_the_new_one_expires_before_the_release_is_recorded() {
+    let site = Site::new();
+    site.publish(&[("/app.js", "old")]);
+    draft_expiring_asset(&site);
+    site.must("POST", "drafts/launch/commit", json!({ "at": site.now_s() + 600 }));
+    site.world.weather.borrow_mut().add(Outage::AlarmLate, site.now(), site.now() + HOUR);
+    site.advance(2 * HOUR);
+    assert_eq!(site.isolate_at(1).served(&["/app.js"]), ["404"]);
+}
+
+#[test]
+fn a_drafts_file_that_expires_before_it_is_ever_live_leaves_a_dropped_asset_its_day() {
+    let site = Site::new();
+    site.publish(&[("/app.js", "old"), ("/a.txt", "a")]);
+    site.publish(&[("/a.txt", "a")]);
+    draft_expiring_asset(&site);
+    let reviewer = site.preview_cookie("launch");
+    site.must("POST", "drafts/launch/commit", json!({ "at": site.now_s() + 3_600, "keep_assets": false }));
+    site.advance(30 * MINUTE);
+    assert_eq!(previewed(&site, &reviewer, "/app.js"), "old");
+
+    site.world.weather.borrow_mut().add(Outage::AlarmLate, site.now(), site.now() + 2 * HOUR);
+    site.sleep(HOUR);
+    assert_eq!(site.isolate_at(1).start(Request::get("/app.js")).wait().text, "old");
+}
+
 #[test]
 fn a_draft_keeps_a_file_from_an_adopted_pack_after_a_newer_release_replaces_it() {
     let old = Site::new();
@@ -132,6 +167,21 @@ fn a_versioned_value_is_refused_if_its_route_is_lifted_while_it_is_on_its_way() 
     put.wait().assert_problem(409, "conflict", "on its way");
     site.advance(PAST_WINDOW);
     assert_eq!(site.served(&["/members/brief"]), ["404"]);
+}
+
+#[test]
+fn a_put_after_an_adoption_writes_over_no_version_that_was_rolled_back_from() {
+    let old = Site::new();
+    for text in ["first", "second", "third"] {
+        old.must("PUT", "versioned/brief", text);
+    }
+    for version in ["v2", "v1"] {
+        old.advance(2 * HOUR);
+        old.must("POST", "rollback", json!({ "versioned": "brief", "version": version }));
+    }
+    let site = old.adopted();
+    assert_eq!(site.must("PUT", "versioned/brief", "fourth")["version"], "v4");
+    assert_eq!(["brief-v2", "brief-v3"].map(|key| site.kv_text(key).unwrap()), ["second", "third"]);
 }
 
 #[test]

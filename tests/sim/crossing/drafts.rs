@@ -245,11 +245,11 @@ impl Site {
             Review::Outdated => forecast.must_refuse(412, Promise::Kept, "there has been a release since".into()),
             Review::Unsure => forecast.may_refuse(412),
         }
-        let conflicts = self.conflicts(&draft.content, now);
+        let undone = self.undone_by(&draft.content, now);
         if !options.keep_newer {
-            forecast.warnings.extend(self.undone_by(&draft.content, now));
-        } else if !options.overwrite && !conflicts.is_empty() {
-            forecast.must_refuse(409, Promise::Kept, format!("both it and a later release changed {conflicts:?}"));
+            forecast.warnings.extend(undone);
+        } else if !options.overwrite && !undone.is_empty() {
+            forecast.must_refuse(409, Promise::Kept, format!("both it and a later release changed {undone:?}"));
         }
         Some(())
     }

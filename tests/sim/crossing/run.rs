@@ -216,8 +216,8 @@ impl Run {
                 | Change::DeleteBrief
                 | Change::EndTakedown { .. }
                 | Change::Revoke(_)
-                | Change::Rollback { path: Some(_), .. }
-        );
+        ) || (matches!(change, Change::Rollback { .. })
+            && seen.text.contains("Neither that release nor the live one"));
         let is_made = seen.is_success() || (*is_repeat && removes && seen.status == 404);
         match &forecast.forbidden {
             Some((promise, reason)) if is_made => self.oracle.require(*promise, false, || complaint(reason)),

@@ -96,7 +96,8 @@ impl Effects {
 pub fn of(tx: &Tx, new: &NewRelease) -> Result<Effects> {
     let mut checks = if new.live_since.is_none() { Some(Checks::new(tx, new)?) } else { None };
     let mut dropped = TableBuilder::unexpired(tx, &tables::dropped(tx)?, tx.now)?;
-    let dropped_until = Seconds::of(new.live_since.map_or(tx.now, Seconds::millis) + DROPPED_ASSET_LIFE);
+    let went_live = new.live_since.map_or(tx.now, Seconds::millis);
+    let dropped_until = Seconds::of(went_live + DROPPED_ASSET_LIFE);
     let mut effects = Effects {
         counts: Counts::default(),
         changes: Vec::new(),
@@ -121,10 +122,16 @@ pub fn of(tx: &Tx, new: &NewRelease) -> Result<Effects> {
         // A rollback may go back to a pack for only a few of its files.
         let restored = after.filter(|_| new.restored.is_some());
         effects.thinned.extend(before.iter().chain(&restored).filter_map(File::pack));
+        // A scheduled file may have replaced an asset, and expired before its release is recorded.
+        let has_come_and_gone = after.is_some_and(|after| after.is_served(went_live) && !after.is_served(tx.now));
+        if has_come_and_gone {
+            dropped.set(path.clone(), None)?;
+        }
         let Some(change) = change else { continue };
         effects.list(path, change);
         overwrites.note(&difference)?;
         match (change, before) {
+            _ if has_come_and_gone => {}
             (ChangeKind::Added, _) => dropped.set(path.clone(), None)?,
             // A page that is open somewhere, or is still served where KV lags, may yet ask for its assets.
             (ChangeKind::Removed, Some(before)) if new.keeps_assets && media::is_asset(path) => {

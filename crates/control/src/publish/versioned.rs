@@ -42,7 +42,8 @@ pub async fn put_versioned<P: Platform>(
 ) -> Result<Reply<Uploaded>> {
     let headers = stored_headers::normalise(&upload.headers, media::HTML)?;
     let sha256 = Digest(bytes.sha256().await?);
-    let floor = if import_pointer(writer, name).await? { highest_in_kv(writer, name).await? } else { 0 };
+    let may_have_more = import_pointer(writer, name).await? || is_inherited(&writer.view(), name)?;
+    let floor = if may_have_more { highest_in_kv(writer, name).await? } else { 0 };
     if upload.options.is_conditional() {
         writer.wait_for_claims(name).await;
     }
@@ -120,7 +121,9 @@ pub async fn import_pointer<P: Platform>(writer: &Writer<P>, name: &str) -> Resu
         if (Revision(1)..=ours.revision).contains(&revision) {
             return Ok(false);
         }
-        state.highest = state.highest.max(version.unwrap_or_default().0);
+        // After a rollback, the version that was replaced is the higher one.
+        let replaced = pointer.previous.iter().filter_map(|old| Version::parse(&old.id));
+        state.highest = replaced.chain(version).fold(state.highest, |highest, known| highest.max(known.0));
         // Until our own write has had its window, a pointer without a revision may be a lagging read.
         if revision > Revision(0) || ours.is_settled(tx.now) {
             state.live = version;
@@ -135,6 +138,12 @@ pub async fn import_pointer<P: Platform>(writer: &Writer<P>, name: &str) -> Resu
         }
         names::save(tx, name, &state).map(|()| true)
     })
+}
+
+/// Whether this Writer has put no version of a name since it took in someone else's, who may have put higher ones.
+fn is_inherited(tx: &Tx, name: &str) -> Result<bool> {
+    let highest = bodies::get(tx, name, bodies::highest_number(tx, name)?)?;
+    Ok(highest.is_none_or(|body| body.state == BodyState::Foreign))
 }
 
 /// The highest version that is in KV, on record or not. Writing over one would change an immutable key.

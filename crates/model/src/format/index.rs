@@ -207,7 +207,12 @@ impl Scheduled {
         }
         let source = self.source.clone();
         let table = self.table.clone();
-        let drops_assets_at = Some(if self.withdraws_assets { Seconds(0) } else { self.at });
+        let drops_assets_at = Some(match self.at {
+            _ if self.withdraws_assets => Seconds(0),
+            // A preview shows what a commit would do now, so whatever has expired did so before its release.
+            Seconds(0) => Seconds(u64::MAX),
+            at => at,
+        });
         layers.insert(0, Layer { source, table, modified: self.at, fallbacks, drops_assets_at, ..Layer::default() });
     }
 }

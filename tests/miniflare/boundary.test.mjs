@@ -72,3 +72,10 @@ test("a response has its own headers and no other's, however many names have bee
     assert.deepEqual(own, names.toSorted().map((name) => [name, path]));
   }
 });
+
+// The optimiser can take a buffer that JavaScript fills for one that is never written.
+test("random bytes reach the optimised wasm, so no two tokens are alike", async (t) => {
+  const site = await startWorker(t);
+  const create = async (name) => (await site.must("POST", "tokens", { name, can: ["purge"] })).token;
+  assert.notEqual(await create("a"), await create("b"));
+});

@@ -191,7 +191,7 @@ fn format_2_keeps_its_messages_previews_and_schedule() {
 }
 
 #[test]
-fn format_3_keeps_its_takedown_token_audit_log_and_a_sources_rules() {
+fn format_3_keeps_its_takedown_token_audit_log_rules_and_settings() {
     for has_databases in [true, false] {
         World::run(1, async move |world| {
             if has_databases {
@@ -205,6 +205,11 @@ fn format_3_keeps_its_takedown_token_audit_log_and_a_sources_rules() {
             for (path, expected) in [("/guide/a.txt", "a"), ("/guide/b.txt", "410"), ("/guide/old", "301")] {
                 assert_eq!(world.text(0, Request::get(path)).await, expected);
             }
+            assert_eq!(world.text(0, Request::get("/guide/").with("accept-language", "nl")).await, "302");
+            let asset = world.send_to(0, Request::get("/guide/assets/app-3f9c41d7.js")).await;
+            assert_eq!(asset.headers.get("cache-control"), Some("public, max-age=31536000, immutable"));
+            let backend = world.must("GET", "resolve?url=/api/a", "").await;
+            assert!(backend["why"].as_str().unwrap().contains("https://api.test"), "{backend}");
             let audit = world.must("GET", "audit", "").await;
             let takedown = audit["events"].as_array().unwrap().iter().find(|event| event["action"] == "takedown");
             assert_eq!(takedown.unwrap()["message"], "Withdrawn");

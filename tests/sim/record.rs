@@ -19,10 +19,12 @@ fn record() {
         world.table_sizes.set(SMALL_TABLES);
         let settings = json!({
             "origin": ORIGIN,
+            "immutable_assets": true,
             "edge": { "zone_id": "ab" },
             "hooks": { "cms": { "scheme": "github", "secret": "HOOK_SECRET" } },
             "routes": [
                 { "path": "/*", "ttl": 3600 },
+                { "path": "/api/*", "origin": "https://api.test", "bypass": true },
                 { "path": "/report", "versioned": "report" },
                 { "path": "/members/brief", "versioned": "brief" },
                 { "path": "/members/*", "private": true, "require": { "tier": "gold" } },
@@ -71,10 +73,14 @@ fn record() {
         }
         world.must("POST", &format!("drafts/{}/commit", film["draft"].as_str().unwrap()), "").await;
 
-        let guide = [("/guide/a.txt", "a"), ("/guide/b.txt", "b")];
-        let guide = world.must_draft(&guide, json!({ "source": "guide", "prefix": "/guide" })).await;
+        let guide = [("/guide/a.txt", "a"), ("/guide/b.txt", "b"), ("/guide/assets/app-3f9c41d7.js", "")];
+        let guide = world
+            .must_draft(&guide, json!({ "source": "guide", "prefix": "/guide", "shared_assets": [guide[2].0] }))
+            .await;
         world.must("POST", &format!("drafts/{guide}/commit"), "").await;
-        world.must("PUT", "files/guide/_redirects", "/guide/old /guide/a.txt 301\n").await;
+        world
+            .must("PUT", "files/guide/_redirects", "/guide/old /guide/a.txt 301\n/guide/ /nl/ 302 Language=nl\n")
+            .await;
         world.must("POST", "takedowns", json!({ "path": "/guide/b.txt", "message": "Withdrawn" })).await;
         let token = world.must("POST", "tokens", json!({ "name": "ci", "can": ["publish"], "source": "guide" })).await;
 

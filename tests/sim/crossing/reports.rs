@@ -8,6 +8,7 @@ use crate::crossing::tokens::{Actor, is_in_blog};
 use crate::node::Request;
 use crate::oracle::Promise;
 use newsstand_model::format::keys::Digest;
+use newsstand_model::limits::CLOCK_SKEW;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -100,12 +101,15 @@ impl Run {
     /// A draft must say what it changes and undoes, and `status` must say so too if it is scheduled.
     pub async fn review(&mut self, name: Name) {
         let Some(draft) = self.site.drafts.get(name).filter(|draft| draft.is_uploaded) else { return };
+        let began = self.world.now();
         let review = self.read(&format!("drafts/{name}")).await;
         let now = self.world.now();
         // A review is of the whole draft, however it is scheduled.
         let content = &Content { keep_newer: false, is_confined: false, ..draft.content.clone() };
         let table = self.site.committed(content, now);
-        if differences(&table, &self.site.staged(content, now, Withhold::Most)).is_empty() {
+        // The Writer's clock may be ahead, and then a file has expired for it already.
+        let is_clear = !self.site.has_draft_expiry(began..=now + CLOCK_SKEW);
+        if is_clear && differences(&table, &self.site.staged(content, now, Withhold::Most)).is_empty() {
             let mut undone = self.site.undone_by(content, now);
             let conflicts: Vec<_> = items(&review["conflicts"]).iter().filter_map(Value::as_str).collect();
             let found = [each(&review["changes"], "path"), each(&review["undoes"], "path"), conflicts];

@@ -178,7 +178,9 @@ impl Run {
         let (answer, responses) = join(self.editor.ask(actor, change), visits).await;
         let before = self.site.clone();
         let soon = self.world.now() + CLOCK_SKEW + 2_000;
-        if [&before, &changed].iter().filter_map(|site| site.next_event()).any(|event| event <= soon) {
+        if [&before, &changed].iter().filter_map(|site| site.next_event()).any(|event| event <= soon)
+            || before.has_draft_expiry(began..=self.world.now() + CLOCK_SKEW)
+        {
             self.is_undecidable = true;
             return;
         }

@@ -7,6 +7,7 @@ use crate::crossing::tokens::Actor;
 use newsstand_model::limits::DAY;
 use newsstand_model::units::Millis;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 /// A step's number in its story. Later steps name a release or a version by the step that made it.
 pub type Label = usize;
@@ -172,6 +173,13 @@ impl Site {
         let files = self.live.values().flat_map(Table::values).chain(&self.brief);
         let drafts = self.drafts.values().map(|draft| draft.at.unwrap_or(draft.opened + DRAFT_LIFE));
         files.filter_map(|file| file.body.expires).chain(drafts).min()
+    }
+
+    /// Whether a file that a draft has, or is compared with, expires within these times.
+    pub fn has_draft_expiry(&self, times: RangeInclusive<Millis>) -> bool {
+        let contents = self.drafts.values().flat_map(|draft| draft.shown.iter().chain([&draft.content]));
+        let mut files = contents.flat_map(|content| content.files.values().chain(content.base.values()));
+        files.any(|file| file.body.expires.is_some_and(|expires| times.contains(&expires)))
     }
 
     /// The site at a later time, if nobody changes it.

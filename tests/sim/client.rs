@@ -89,9 +89,11 @@ pub fn chunk_uploads(plan: &Value, path: &str, text: &str) -> Vec<Request> {
 
 /// The request that uploads these files, which are in path order, as one pack. `gzip` chooses for each.
 pub fn pack(draft: &str, files: &[(String, String)], gzip: impl Fn() -> bool) -> Request {
-    let (mut list, mut bytes) = (Vec::new(), Vec::new());
+    let mut list = Vec::new();
+    let mut bytes = Vec::new();
     for (path, text) in files {
-        let (start, gzip) = (bytes.len(), gzip());
+        let start = bytes.len();
+        let gzip = gzip();
         if gzip {
             GzEncoder::new(&mut bytes, Compression::fast()).write_all(text.as_bytes()).unwrap();
         } else {
@@ -116,10 +118,12 @@ impl World {
         let (isolate, app) =
             self.isolates.borrow_mut()[slot].get_or_insert_with(|| (self.executor.serial(), Rc::default())).clone();
         let groups @ [own, background] = [self.executor.serial(), self.executor.serial()];
-        let (node, began) = (Node { world: self.clone(), location: slot / 2, background }, self.now());
+        let node = Node { world: self.clone(), location: slot / 2, background };
+        let began = self.now();
         let (sender, receiver) = oneshot::channel();
         self.executor.spawn(own, async move {
-            let (world, location) = (node.world.clone(), node.location);
+            let world = node.world.clone();
+            let location = node.location;
             let (status, headers, body) = if world.plain.get() {
                 plain::fetch(&node, &request).await
             } else {
@@ -134,7 +138,8 @@ impl World {
                 body => body.map(|body| body.text()).unwrap_or_default(),
             };
             world.trace(|| {
-                let (took, path) = (world.now() - began, &request.url[SITE.len()..]);
+                let took = world.now() - began;
+                let path = &request.url[SITE.len()..];
                 format!(
                     "{} {path:.60} in isolate {isolate} at {location}, {took} ms: {status} {text:.100}",
                     request.method

@@ -79,7 +79,8 @@ impl ports::Bytes for Node {
 impl ports::LocationCache for Node {
     async fn cache_get(&self, name: &str, range: Option<ByteRange>) -> Option<Stored<Stream>> {
         self.world.sleep(if self.world.chance(self.world.odds().hang / 20.0) { NEVER } else { 1 }).await;
-        let (mut caches, place) = (self.world.location_caches.borrow_mut(), (self.location, name.to_owned()));
+        let mut caches = self.world.location_caches.borrow_mut();
+        let place = (self.location, name.to_owned());
         if self.world.chance(self.world.odds().eviction) {
             caches.remove(&place);
         }
@@ -91,7 +92,8 @@ impl ports::LocationCache for Node {
 
     async fn cache_put(&self, name: &str, value: Body<Self>, metadata: &str, life_s: u32) -> Result<(), Fault> {
         self.world.sleep(1).await;
-        let (value, until) = (Bytes::of(value).unwrap(), self.world.now() + u64::from(life_s) * 1000);
+        let value = Bytes::of(value).unwrap();
+        let until = self.world.now() + u64::from(life_s) * 1000;
         let cached = CachedValue { value, metadata: metadata.into(), until };
         self.world.location_caches.borrow_mut().insert((self.location, name.into()), cached);
         Ok(())

@@ -23,7 +23,8 @@ const PATIENCE: Millis = 4_000;
 impl World {
     fn writer(self: &Rc<Self>) -> (Group, Rc<Writer<Node>>) {
         let start = || {
-            let (life, world) = (self.executor.serial(), Rc::downgrade(self));
+            let life = self.executor.serial();
+            let world = Rc::downgrade(self);
             let storage =
                 Handle(self.writer_disk.borrow().clone(), Rc::new(move |at| world.upgrade().unwrap().ring(at)));
             let writer = Writer::new(Node { world: self.clone(), location: HOME, background: life }, Box::new(storage));
@@ -57,7 +58,8 @@ impl World {
         let world = self.clone();
         self.executor.spawn(life, async move {
             let Some(delay) = cancel_in else { return drop(sender.send(work(writer).await)) };
-            let (work, cancellation) = (pin!(work(writer)), pin!(world.sleep(delay)));
+            let work = pin!(work(writer));
+            let cancellation = pin!(world.sleep(delay));
             match select(work, cancellation).await {
                 Either::Left((answer, _)) => drop(sender.send(answer)),
                 Either::Right(_abandoned) => {

@@ -82,11 +82,13 @@ impl Storage for Handle {
         if let Some(left) = self.0.statements_left.get() {
             self.0.statements_left.set(Some(left.checked_sub(1).ok_or(Fault("Durable Object reset.".into()))?));
         }
-        let (read, written) = (self.0.rows_read.get(), self.0.connection.total_changes());
+        let read = self.0.rows_read.get();
+        let written = self.0.connection.total_changes();
         // Any other error is a bug in a statement, and must not pass for a 503.
         let rows = self.0.exec(sql, arguments).unwrap_or_else(|error| panic!("{error}: {sql}"));
         // workerd also counts the rows that a statement passes over in a range, and writes to indexes.
-        let (rows_read, rows_written) = (self.0.rows_read.get() - read, self.0.connection.total_changes() - written);
+        let rows_read = self.0.rows_read.get() - read;
+        let rows_written = self.0.connection.total_changes() - written;
         Ok(Executed { rows_read, rows_written, rows })
     }
 

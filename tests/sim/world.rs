@@ -106,7 +106,8 @@ impl World {
     pub fn run<T: 'static>(seed: u64, story: impl AsyncFnOnce(Rc<Self>) -> T + 'static) -> T {
         let world = Rc::new(Self::new(seed));
         let result = Rc::new(RefCell::new(None));
-        let (inner, slot) = (world.clone(), result.clone());
+        let inner = world.clone();
+        let slot = result.clone();
         world.executor.spawn(WORLD, async move { *slot.borrow_mut() = Some(story(inner).await) });
         world.executor.run_until(|| result.borrow().is_some());
         world.end();
@@ -268,7 +269,8 @@ impl World {
                 kv::revision(&write)
             )
         });
-        let (world, key) = (self.clone(), key.to_owned());
+        let world = self.clone();
+        let key = key.to_owned();
         match lands_in.filter(|_| admitted.is_ok()) {
             None => {}
             Some(0) => self.kv.borrow_mut().apply(self.kv_location(location), &key, write),

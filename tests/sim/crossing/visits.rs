@@ -162,7 +162,8 @@ fn allowed(sites: &[Cow<Site>], visit: Visit, times: &Range<Millis>) -> Allowed 
 impl Run {
     /// Draws visits. Half of them are by a visitor whom the path's routes admit now, who has the most to find.
     pub fn draw_visits(&self, count: usize) -> Vec<(Visit, Request)> {
-        let (world, site) = (&self.world, &self.site);
+        let world = &self.world;
+        let site = &self.site;
         let previews: Vec<_> = self.editor.previews.keys().copied().collect();
         let draw = |_| {
             let path =

@@ -77,3 +77,19 @@ fn a_crowd_of_uploads_takes_only_some_of_the_writers_six_connections() {
     assert!(site.send_together(uploads).iter().all(|reply| reply.status == 200));
     assert_eq!(began.borrow().chunk_by(|a, b| a == b).map(<[_]>::len).max(), Some(4));
 }
+
+#[test]
+fn a_release_that_kv_never_accepted_is_not_the_only_one_to_fall_back_on() {
+    for (is_stuck, fallbacks) in [(false, 1), (true, 2)] {
+        let site = Site::new();
+        site.must("PUT", "files/a.txt", "first");
+        site.advance(PAST_WINDOW);
+        site.fail_kv(move |call| is_stuck && call == "put index");
+        site.must("PUT", "files/a.txt", "second");
+        site.advance(2 * MINUTE);
+        site.must("PUT", "files/a.txt", "third");
+        site.mend_kv();
+        site.advance(10 * MINUTE);
+        assert_eq!(site.kv_json("index")["layers"][0]["fallbacks"].items().len(), fallbacks);
+    }
+}

@@ -86,3 +86,18 @@ fn of_puts_that_race_to_create_a_file_one_wins_and_only_one_is_stored() {
     assert_eq!(replies.iter().map(|reply| reply.status).collect::<Vec<_>>(), [201]);
     assert_eq!(site.kv_keys("blob:").len(), 1);
 }
+
+#[test]
+fn a_rollback_to_the_oldest_kept_release_can_be_repeated_after_clean_up() {
+    let site = Site::new();
+    let oldest = site.publish(&[("/a.txt", "first")])["release"].clone();
+    for n in 1..10 {
+        site.publish(&[("/a.txt", n.to_string())]);
+    }
+    site.advance(50 * MINUTE);
+    let made = site.must("POST", "rollback", json!({ "release": oldest }));
+    site.advance(20 * MINUTE);
+    assert_eq!(site.must("POST", "rollback", json!({ "release": oldest })), made);
+    site.advance(2 * DAY);
+    site.api("POST", "rollback", json!({ "release": oldest })).assert_problem(404, "not-found", "The last 10");
+}

@@ -1,6 +1,7 @@
 //! A namespace that something other than this Writer has written to: another deployment, or wrangler.
 
 use super::site::*;
+use newsstand_model::format::table::TableSizes;
 
 fn old_site() -> Site {
     let old = Site::new();
@@ -42,6 +43,41 @@ fn a_writer_with_changes_of_its_own_leaves_anothers_index_alone_until_it_is_told
     site.must("POST", "repair", json!({ "adopt": true }));
     site.must("PUT", "files/b.txt", "b");
     assert_eq!(site.served(&["/a.txt", "/members/s.txt"]), ["a", "401"]);
+}
+
+/// Adopts a site whose tables have segments, lets clean-up run, and leaves every cache empty.
+fn long_after_adoption(prepare: impl FnOnce(&Site)) -> Site {
+    let sizes = TableSizes { inline: 0, segment: 160 };
+    let old = Site::new();
+    old.world.table_sizes.set(sizes);
+    prepare(&old);
+    let site = old.adopted();
+    site.world.table_sizes.set(sizes);
+    site.read("status");
+    site.advance(3 * HOUR);
+    site.empty_locations();
+    site.isolate_at(1)
+}
+
+#[test]
+fn clean_up_spares_the_segments_of_an_adopted_table_that_a_scheduled_merge_has_edited() {
+    let site = long_after_adoption(|old| {
+        old.publish(&[("/a.txt", "a"), ("/c.txt", "c")]);
+        let draft = old.draft(&[("/b.txt", "b")], json!({ "merge": true }));
+        old.commit(&draft, json!({ "at": old.now_s() + 600 }));
+        old.advance(HOUR);
+    });
+    assert_eq!(site.served(&["/a.txt", "/b.txt", "/c.txt"]), ["a", "b", "c"]);
+    assert_eq!(site.kv_calls("put "), 0);
+}
+
+#[test]
+fn clean_up_spares_the_segments_of_an_adopted_table_whose_files_have_all_expired() {
+    let site = long_after_adoption(|old| {
+        old.must("PUT", &format!("files/a.txt?expires={}", old.now_s() + 600), "a");
+        old.advance(20 * MINUTE);
+    });
+    assert_eq!(site.served(&["/a.txt"]), ["404"]);
 }
 
 #[test]

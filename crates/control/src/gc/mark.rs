@@ -19,7 +19,7 @@ use newsstand_model::format::index::Index;
 use newsstand_model::format::keys::{self, ObjectKind};
 use newsstand_model::limits::{DAY, HOUR, KV_TIMEOUT, MINUTE};
 use newsstand_model::ports::{Blob, Platform, Stream, within};
-use newsstand_model::units::{Millis, Version};
+use newsstand_model::units::{Millis, Revision, Version};
 use std::collections::BTreeMap;
 
 /// An upload that nothing names yet is left alone this long, or only for [`GRACE`] while storage is short.
@@ -33,38 +33,41 @@ pub async fn mark_if_due<P: Platform>(writer: &Writer<P>) -> Result<()> {
     if sweeps::mark_at(&writer.view())?.is_none_or(|due| writer.platform.now() < due) {
         return Ok(());
     }
-    let stuck = stuck_writes(&writer.view())?;
+    let diverged = diverged_keys(&writer.view())?;
     let mut in_kv = None;
-    if let Some(stuck) = &stuck {
+    if let Some(diverged) = &diverged {
         // If KV cannot be read, marking waits, as it does for a write that is only slow.
-        in_kv = read_named(writer, stuck).await.ok();
+        in_kv = read_named(writer, diverged).await.ok();
     }
     writer.transact(|tx| match in_kv {
-        Some(in_kv) if stuck_writes(tx)? == stuck && !identity::get(tx)?.is_contested => mark(tx, &in_kv),
+        Some(in_kv) if diverged_keys(tx)? == diverged && !identity::get(tx)?.is_contested => mark(tx, &in_kv),
         _ => sweeps::set_mark_at(tx, tx.now + GRACE),
     })
 }
 
-/// While the index or a pointer waits to be written, KV's copy may name what the database does not. Marking lets a recent
-/// write land, and the result is then `None`. It cannot wait for one that is stuck, which may itself be waiting for room.
-fn stuck_writes(tx: &Tx) -> Result<Option<Vec<MutableKey>>> {
-    let mut stuck = Vec::new();
+/// The keys whose copies in KV may name what the database does not: an index that another Writer wrote, and the index
+/// or a pointer that waits to be written. Marking lets a recent write land, and the result is then `None`. It cannot
+/// wait for one that is stuck, which may itself be waiting for room.
+fn diverged_keys(tx: &Tx) -> Result<Option<Vec<MutableKey>>> {
+    let adopted = identity::get(tx)?.adopted;
+    let is_adopted = adopted > Revision(0) && adopted == outbox::get(tx, &MutableKey::Index)?.revision;
+    let mut diverged = Vec::from_iter(is_adopted.then_some(MutableKey::Index));
     for (key, progress) in outbox::pending(tx, MOST_PENDING)? {
         if matches!(key, MutableKey::Index | MutableKey::Pointer(_)) {
             // A revision is the time of its change. By now, every write of an earlier one has landed or never will.
             if tx.now < progress.revision.0 + GRACE || progress.failures == 0 {
                 return Ok(None);
             }
-            stuck.push(key);
+            diverged.push(key);
         }
     }
-    Ok(Some(stuck))
+    Ok(Some(diverged))
 }
 
 /// What KV's own copies of these keys name.
-async fn read_named<P: Platform>(writer: &Writer<P>, stuck: &[MutableKey]) -> Result<InKv> {
+async fn read_named<P: Platform>(writer: &Writer<P>, diverged: &[MutableKey]) -> Result<InKv> {
     let mut named = InKv::default();
-    for key in stuck {
+    for key in diverged {
         let Some(stored) = kv::read(writer, &key.name()).await? else { continue };
         let value = within(&writer.platform, KV_TIMEOUT, stored.value.collect()).await?.to_vec();
         if let MutableKey::Pointer(name) = key {
@@ -168,7 +171,7 @@ fn make_room(tx: &Tx, sizes: &[(Need, u64)]) -> Result<Option<Need>> {
 fn forget_old_records(tx: &Tx) -> Result<()> {
     drafts::forget_old(tx)?;
     tables::forget_old(tx, &needs::pinned_releases(tx)?)?;
-    releases::forget_old(tx)?;
+    releases::forget_old(tx, &needs::restored_releases(tx)?)?;
     audit::forget_old(tx)?;
     purge_marks::forget_old_deliveries(tx)?;
     counts::forget_old(tx)

@@ -22,7 +22,7 @@ pub enum Need {
     Essential,
 }
 
-/// What KV's own copies of the index and of pointers name, while newer ones cannot be written.
+/// What KV's own copies of the index and of pointers name, where those may differ from the database.
 #[derive(Default)]
 pub struct InKv {
     pub tables: Vec<Table>,
@@ -34,10 +34,20 @@ fn is_recent(tx: &Tx, since: Seconds) -> bool {
     tx.now < since.millis() + FALLBACK_LIFE
 }
 
-/// The releases whose tables stay however old they are: the fallbacks, and those that drafts are compared with.
+/// The releases that recent rollbacks brought back. Each stays, so that a rollback whose answer was lost can be repeated.
+pub fn restored_releases(tx: &Tx) -> Result<Vec<ReleaseId>> {
+    let mut restored = Vec::new();
+    for source in sources::all(tx)?.into_iter().filter(|source| is_recent(tx, source.state.since)) {
+        restored.extend(releases::get(tx, source.state.release)?.and_then(|live| live.restored));
+    }
+    Ok(restored)
+}
+
+/// The releases whose tables stay however old they are: those, the fallbacks, and the ones that drafts are compared with.
 pub fn pinned_releases(tx: &Tx) -> Result<Vec<ReleaseId>> {
     let recent = sources::all(tx)?.into_iter().filter(|source| is_recent(tx, source.state.since));
     let mut pinned: Vec<_> = recent.flat_map(|source| source.state.previous).map(|old| old.id).collect();
+    pinned.extend(restored_releases(tx)?);
     for (_, draft) in drafts::all(tx)? {
         pinned.extend([draft.base, draft.opened_on]);
         pinned.extend(draft.cleared_by);

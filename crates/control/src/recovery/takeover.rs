@@ -158,7 +158,8 @@ fn detail_of(path: &str, prefix: Option<&str>, index: &Index) -> Detail {
     }
 }
 
-/// Records the bodies of a table's files, and gives the table. One of format 1 may be too large to stay inline.
+/// Records the bodies of a table's files, and gives the table. One of format 1 may be too large to stay inline. One
+/// that has segments keeps them, since they are the ones that every location has.
 fn adopt_table(tx: &Tx, table: &Table, index: &Index) -> Result<Table> {
     let prefix = table.prefix.as_deref();
     let mut last_body = None;
@@ -195,5 +196,5 @@ fn adopt_table(tx: &Tx, table: &Table, index: &Index) -> Result<Table> {
         }
     }
     tables::raise_version_floor(tx, highest)?;
-    TableBuilder::new(tx, table)?.finish()
+    if table.segments.is_empty() { TableBuilder::new(tx, table)?.finish() } else { Ok(table.clone()) }
 }

@@ -48,8 +48,10 @@ pub fn list(tx: &Tx) -> Result<ReleaseList> {
     Ok(ReleaseList { release: newest(tx)?, releases: rows.into_iter().map(|Json(release)| release).collect() })
 }
 
-pub fn forget_old(tx: &Tx) -> Result<()> {
-    tx.db.run(&format!("DELETE FROM releases WHERE id IN (SELECT id FROM ({PLACED}) WHERE place > ?)"), args![KEPT])
+/// Forgets all but each source's newest releases and those in `spared`.
+pub fn forget_old(tx: &Tx, spared: &[ReleaseId]) -> Result<()> {
+    let old = format!("SELECT id FROM ({PLACED}) WHERE place > ? AND id NOT IN (SELECT value FROM json_each(?))");
+    tx.db.run(&format!("DELETE FROM releases WHERE id IN ({old})"), args![KEPT, json::write(&spared)])
 }
 
 pub fn get(tx: &Tx, release: ReleaseId) -> Result<Option<Release>> {

@@ -78,6 +78,7 @@ pub fn stored_refs(tx: &Tx, key: &str) -> Result<String> {
 }
 
 pub fn forget(tx: &Tx, key: &str) -> Result<()> {
+    tx.store.rows.borrow_mut().segments.take(key);
     tx.db.run("DELETE FROM segments WHERE key = ?", args![key])
 }
 

@@ -70,6 +70,19 @@ fn settings_that_let_a_schedule_serve_a_withheld_file_warn_of_the_work_that_it_w
 }
 
 #[test]
+fn a_commit_with_settings_warns_of_what_a_schedule_will_undo_under_those_settings() {
+    let site = Site::new();
+    site.set_settings(members());
+    site.draft(&[("/members/pay.txt", "secret")], json!({ "name": "launch" }));
+    site.must("POST", "drafts/launch/commit", json!({ "at": site.now_s() + 3_600 }));
+    site.set_settings(json!({}));
+    site.publish(&[("/members/pay.txt", "newer")]);
+    let removal = site.draft(&[("/a.txt", "a")], json!({}));
+    let committed = site.commit(&removal, json!({ "settings": members().to_string() })).json();
+    assert_contains(&committed["warnings"].to_string(), "will undo newer work on /a.txt, /members/pay.txt");
+}
+
+#[test]
 fn a_link_that_passes_to_another_sources_draft_shows_neither_until_that_is_previewed() {
     let site = Site::new();
     site.draft(&[("/a.txt", "site")], json!({ "name": "launch" }));

@@ -2,7 +2,7 @@
 //! a new table. Its cost follows the differences between the two tables.
 
 use crate::publish::effects::{self, Effects, NewRelease};
-use crate::publish::{compaction, takedown, waiting};
+use crate::publish::{compaction, reconfigure, takedown, waiting};
 use crate::store::mutable_key::MutableKey;
 use crate::store::sources::{self, LiveSource, Source};
 use crate::store::{Tx, audit, outbox, releases, segments, tables};
@@ -32,6 +32,7 @@ pub fn commit(tx: &Tx, new: &NewRelease) -> Result<Made> {
     let mut warnings = takedown::warnings(tx, new.table)?;
     warnings.extend_from_slice(&effects.warnings);
     if counts.total() == 0 {
+        warnings.extend(put_settings(tx, new)?);
         return Ok(Made { release: releases::newest(tx)?, counts, warnings });
     }
     budget::afford(tx, effects.writes(tx, new)?, new.urgency)?;
@@ -41,17 +42,24 @@ pub fn commit(tx: &Tx, new: &NewRelease) -> Result<Made> {
     switch_table(tx, release, new, &effects)?;
     record(tx, release, new, effects)?;
 
-    // 3. Bring the source's waiting schedules and its previews up to date with it.
-    waiting::follow_source(tx, &new.source.name)?;
-    waiting::follow_withholding_previews(tx, &new.source.name)?;
-    warnings.extend(waiting::undo_warnings(tx, &new.source.name, &new.source.table, new.table)?);
-
-    // 4. Have the flusher take it to KV. An adopted release is there already.
+    // 3. Have the flusher take it to KV. An adopted release is there already.
     if new.kind != ReleaseKind::Adopt {
         writes::change_site(tx)?;
     }
+
+    // 4. Bring the source's waiting schedules and its previews up to date with it, and with its settings.
+    waiting::follow_source(tx, &new.source.name)?;
+    waiting::follow_withholding_previews(tx, &new.source.name)?;
+    warnings.extend(put_settings(tx, new)?);
+    warnings.extend(waiting::undo_warnings(tx, &new.source.name, &new.source.table, new.table)?);
     room::after_change(tx)?;
     Ok(Made { release, counts, warnings })
+}
+
+/// Gives the warnings. The old table has kept the old routes as its guard, so neither audience gets the other's files.
+fn put_settings(tx: &Tx, new: &NewRelease) -> Result<Vec<String>> {
+    let Some((text, options)) = new.settings else { return Ok(Vec::new()) };
+    Ok(reconfigure::put(tx, text.as_bytes(), options)?.answer.warnings)
 }
 
 fn switch_table(tx: &Tx, release: ReleaseId, new: &NewRelease, effects: &Effects) -> Result<()> {

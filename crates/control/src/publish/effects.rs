@@ -17,6 +17,7 @@ use newsstand_model::format::file::{File, Pack};
 use newsstand_model::format::table::{Difference, Table, TableBuilder, diff};
 use newsstand_model::limits::{DROPPED_ASSET_LIFE, FILES};
 use newsstand_model::units::{ReleaseId, Seconds, Version};
+use newsstand_model::wire::ChangeOptions;
 use std::collections::BTreeSet;
 
 const LISTED_CHANGES: usize = 50;
@@ -41,6 +42,8 @@ pub struct NewRelease<'a> {
     pub live_since: Option<Seconds>,
     /// The name of the token that scheduled it. Any other release is the caller's.
     pub scheduled_by: Option<String>,
+    /// Settings that go live with it, as a document and the options to put that with.
+    pub settings: Option<(&'a str, &'a ChangeOptions)>,
 }
 
 pub struct Effects {
@@ -72,6 +75,7 @@ impl<'a> NewRelease<'a> {
             modified: Seconds(0),
             live_since: None,
             scheduled_by: None,
+            settings: None,
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use crate::confinement;
 use crate::publish::commit::{self, Made};
+use crate::publish::compaction;
 use crate::publish::effects::NewRelease;
 use crate::publish::rebase::{self, LeaveOut, Rebase, Rebased};
 use crate::publish::staging::{Comparison, Uploads};
-use crate::publish::{compaction, reconfigure};
 use crate::reply::Reply;
+use crate::sample::Sample;
 use crate::store::drafts::{self, Draft, Staged};
 use crate::store::sources::{self, LiveSource};
 use crate::store::{Tx, bodies, schedule};
@@ -123,21 +124,24 @@ pub fn commit_draft(tx: &Tx, id_or_name: &str, request: &Commit) -> Result<Reply
         writes::change_site(tx)?;
     }
     let gate = rebase::gate(tx, source, draft, staged, protection);
-    let new = NewRelease::new(source, &table, ReleaseKind::Publish, &draft.note);
-    let mut made =
-        commit::commit(tx, &NewRelease { gate: Some(&gate), keeps_assets: !draft.launch.withdraws_assets, ..new })?;
+    if request.settings.is_some() {
+        // The draft is about to end, so the new routes need not be applied to its preview.
+        drafts::save(tx, id, &Draft { is_previewed: false, withheld: Sample::default(), ..draft.clone() })?;
+    }
+    let own_source = (!request.force).then(|| draft.source.clone());
+    let options = ChangeOptions { note: draft.note.clone(), source: own_source, ..ChangeOptions::default() };
+    let new = NewRelease {
+        gate: Some(&gate),
+        keeps_assets: !draft.launch.withdraws_assets,
+        settings: request.settings.as_deref().map(|text| (text, &options)),
+        ..NewRelease::new(source, &table, ReleaseKind::Publish, &draft.note)
+    };
+    let mut made = commit::commit(tx, &new)?;
     if !rebased.undone.is_empty() {
         made.warnings.push(format!(
             "This undid work that was newer than the draft, on {}. Release {} has that work.",
             rebased.undone, source.state.release
         ));
-    }
-    // The old table has kept the old routes as its guard, so neither audience gets the other's files.
-    if let Some(text) = &request.settings {
-        let source = (!request.force).then(|| draft.source.clone());
-        let options = ChangeOptions { note: draft.note.clone(), source, ..ChangeOptions::default() };
-        drafts::save(tx, id, &Draft { is_previewed: false, ..draft.clone() })?;
-        made.warnings.extend(reconfigure::put(tx, text.as_bytes(), &options)?.answer.warnings);
     }
     close(tx, (id, draft), made, tx.seconds()).map(Reply::ok)
 }

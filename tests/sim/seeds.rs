@@ -29,7 +29,9 @@ pub fn on_every_core(default_count: u64, tell: impl Fn(u64) -> Outcome + Sync + 
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let from = setting("FROM").unwrap_or(0);
     let seeds = from..from + setting("SEEDS").unwrap_or(default_count);
-    let one = |seed| (seed, catch_unwind(|| tell(seed)).unwrap_or_else(|_| panic!("SEED={seed} panicked")));
+    // A seed that panics fails as any other does, so that it hides no other seed's outcome.
+    let panicked = |_| Outcome { violations: vec![(Promise::Whole, "it panicked".into())], ..Outcome::default() };
+    let one = |seed| (seed, catch_unwind(|| tell(seed)).unwrap_or_else(panicked));
     let share = |first| seeds.clone().skip(first).step_by(threads).map(one).collect::<Vec<_>>();
     let mut outcomes: Vec<_> = std::thread::scope(|scope| {
         let shares: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();

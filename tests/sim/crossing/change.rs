@@ -112,7 +112,7 @@ impl Site {
     /// has been shortened.
     pub fn apply(&mut self, label: Label, actor: Actor, change: &Change, now: Millis) -> Option<Forecast> {
         let mut forecast = Forecast::default();
-        self.check_token(actor, change, &mut forecast)?;
+        self.check_token(actor, change, now, &mut forecast)?;
         match change {
             Change::Settings { routes, source } => {
                 if let Some(source) = source {
@@ -122,7 +122,7 @@ impl Site {
             }
             Change::Put { path, body } => {
                 let default = if actor == Actor::Blogger { "blog" } else { "api" };
-                let source = self.owner(path).unwrap_or(default);
+                let source = self.owner(path, now).unwrap_or(default);
                 if is_in_blog(path) && is_rules_file(path) && !self.table("blog").contains_key(path) {
                     return None;
                 }

@@ -110,7 +110,7 @@ impl Dice {
 
     pub fn next(&mut self, site: &Site, now: Millis) -> Action {
         if let Some(change) = self.queued.pop_front() {
-            return Action::Change(self.actor(site, &change), change);
+            return Action::Change(self.actor(site, &change, now), change);
         }
         loop {
             let kind = self.kinds[self.random.usize(..self.kinds.len())];
@@ -121,12 +121,12 @@ impl Dice {
     }
 
     /// Usually one who may make the change, and now and then anyone who has ever had a token.
-    fn actor(&mut self, site: &Site, change: &Change) -> Actor {
+    fn actor(&mut self, site: &Site, change: &Change, now: Millis) -> Actor {
         let holders = site.tokens.iter().copied();
         let actors: Vec<_> = match self.random.u8(..10) {
             0 | 1 => holders.chain(site.revoked.iter().copied()).collect(),
             2 | 3 => Vec::new(),
-            _ => holders.filter(|actor| site.is_in_scope(*actor, change)).collect(),
+            _ => holders.filter(|actor| site.is_in_scope(*actor, change, now)).collect(),
         };
         self.one_of(actors).unwrap_or(Actor::Admin)
     }
@@ -182,7 +182,7 @@ impl Dice {
             }
             Kind::Adopt => return Some(Action::Adopt),
         };
-        Some(Action::Change(self.actor(site, &change), change))
+        Some(Action::Change(self.actor(site, &change, now), change))
     }
 
     /// The site's routes, with one added, changed or lifted.

@@ -71,10 +71,11 @@ impl Site {
         self.live.iter().find_map(|(source, table)| Some((*source, *table.get(path)?)))
     }
 
-    /// The source that has a path, live or else in a schedule.
-    pub fn owner(&self, path: Path) -> Option<Source> {
+    /// The source that has a path, live or else in a schedule. A file that has expired holds no path.
+    pub fn owner(&self, path: Path, now: Millis) -> Option<Source> {
         let mut scheduled = self.schedule().into_iter().map(|(_, name)| &self.drafts[name].content);
-        let scheduled = scheduled.find(|content| content.files.contains_key(path));
+        let scheduled =
+            scheduled.find(|content| content.files.get(path).is_some_and(|file| !file.body.has_expired(now)));
         self.live_file(path).map(|(source, _)| source).or(scheduled.map(|content| content.source))
     }
 

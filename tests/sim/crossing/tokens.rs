@@ -5,6 +5,7 @@ use crate::crossing::change::{Change, Forecast};
 use crate::crossing::files::{BLOG, Path, differences};
 use crate::crossing::site::Site;
 use crate::oracle::Promise;
+use newsstand_model::units::Millis;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +50,7 @@ pub fn is_in_blog(path: Path) -> bool {
 }
 
 impl Site {
-    pub fn is_in_scope(&self, actor: Actor, change: &Change) -> bool {
+    pub fn is_in_scope(&self, actor: Actor, change: &Change, now: Millis) -> bool {
         let needs_admin = match change {
             Change::Settings { .. } | Change::Issue(_) | Change::Revoke(_) => true,
             Change::Commit { options, .. } => options.settings.is_some(),
@@ -62,7 +63,7 @@ impl Site {
             _ if needs_admin => false,
             (Actor::Flagger, _) => is_flag,
             (Actor::Desk, _) => !is_flag,
-            (Actor::Blogger, _) => self.is_the_blogs(change),
+            (Actor::Blogger, _) => self.is_the_blogs(change, now),
             (Actor::Previewer, Change::Open { name, .. } | Change::Preview { name }) => owns(name),
             (Actor::Previewer, Change::Discard { name }) => {
                 owns(name) && self.schedule().iter().all(|(_, scheduled)| scheduled != name)
@@ -71,10 +72,10 @@ impl Site {
         }
     }
 
-    fn is_the_blogs(&self, change: &Change) -> bool {
+    fn is_the_blogs(&self, change: &Change, now: Millis) -> bool {
         let is_its_draft = |name| self.drafts.get(name).is_none_or(|draft| draft.content.source == "blog");
         match change {
-            Change::Put { path, .. } => is_in_blog(path) && self.owner(path).is_none_or(|source| source == "blog"),
+            Change::Put { path, .. } => is_in_blog(path) && self.owner(path, now).is_none_or(|source| source == "blog"),
             Change::Delete { path } => {
                 is_in_blog(path) && self.live_file(path).is_none_or(|(source, _)| source == "blog")
             }
@@ -105,8 +106,8 @@ impl Site {
     }
 
     /// `None` if the actor has never had a token.
-    pub fn check_token(&self, actor: Actor, change: &Change, forecast: &mut Forecast) -> Option<()> {
-        if !self.is_in_scope(actor, change) {
+    pub fn check_token(&self, actor: Actor, change: &Change, now: Millis, forecast: &mut Forecast) -> Option<()> {
+        if !self.is_in_scope(actor, change, now) {
             forecast.must_refuse(403, Promise::Private, format!("that is outside the scope of {actor:?}"));
         }
         if actor != Actor::Admin && !self.tokens.contains(&actor) {

@@ -7,9 +7,10 @@ use crate::site::plan::{Destination, RoutePlan};
 use newsstand_model::error::{Code, Result};
 use newsstand_model::format::index::Index;
 use newsstand_model::format::routes::{self, Demand};
-use newsstand_model::format::takedown::{Names, Takedown};
+use newsstand_model::format::takedown::{Names, Takedown, page_files};
 use newsstand_model::ports::Incoming;
 use percent_encoding::percent_decode_str;
+use std::cell::LazyCell;
 
 pub struct Access<'a> {
     demands: Vec<Demand<'a>>,
@@ -43,11 +44,11 @@ impl<'a> Access<'a> {
             _ => routes::file_aliases(path, settings.html_handling),
         };
         let served = file.or(matches!(plan.destination, Destination::Origin(_)).then_some(&plan.path));
-        let aliases = || {
+        let aliases = LazyCell::new(|| {
             let aliases = served.map(aliases_of).unwrap_or_default();
             let forms: Vec<_> = aliases.iter().flat_map(|alias| visit.other_forms(alias)).collect();
             [aliases, forms].concat()
-        };
+        });
         // The origin gets the path as it was spelt, and may not resolve `..%2f` as we do.
         let spelt = percent_decode_str(visit.url.path).decode_utf8_lossy();
         if matches!(plan.destination, Destination::Origin(_))
@@ -64,13 +65,13 @@ impl<'a> Access<'a> {
         let names = with_forms.as_deref().unwrap_or(&names);
         let strict =
             plan.options.strict || names.iter().any(|name| *name != plan.path && settings.routes.options(name).strict);
-        let demands = settings.routes.demands(names, aliases);
+        let demands = settings.routes.demands(names, || aliases.clone());
         let mut takedown = None;
         if !index.takedowns.is_empty() {
             // With no file to name it, a page is known by each name that its file could have.
-            let mut others = aliases();
+            let mut others = aliases.clone();
             if !matches!(plan.destination, Destination::File(_) | Destination::Redirect { .. }) {
-                others.extend(page_names(&plan.path));
+                others.extend(page_files(&plan.path));
             }
             let names = Names::new(names.iter().copied().chain(others.iter().map(String::as_str)));
             takedown = index.takedowns.iter().find(|takedown| takedown.covers(&names));
@@ -95,9 +96,4 @@ impl<'a> Access<'a> {
             Audience::Everyone(Public(()))
         }
     }
-}
-
-fn page_names(path: &str) -> [String; 2] {
-    let bare = path.trim_end_matches('/');
-    [format!("{bare}.html"), format!("{bare}/index.html")]
 }

@@ -11,9 +11,8 @@ use newsstand_model::ports::Incoming;
 impl<'a, R: Incoming> Router<'a, '_, R> {
     /// What a source's own `_redirects` says of the request. A rule that would reach too far is passed over.
     pub(super) fn source_redirect(&self, content: &Content) -> Option<Redirect> {
-        let url = self.visit.url;
         let path = self.visit.path;
-        self.index.source_rules_at(path).find_map(|rules| {
+        let redirect = self.index.source_rules_at(path).find_map(|rules| {
             let redirect = self.redirect(&rules.redirects, content)?;
             let may_serve = match &redirect {
                 Redirect::To { .. } => true,
@@ -21,9 +20,9 @@ impl<'a, R: Incoming> Router<'a, '_, R> {
                     self.reaches(rules, target)
                 }
             };
-            let moves_host = self.index.redirects.redirects_host(url, path);
-            (may_serve && !moves_host && self.reaches(rules, path)).then_some(redirect)
-        })
+            (may_serve && self.reaches(rules, path)).then_some(redirect)
+        });
+        redirect.filter(|_| !self.index.redirects.redirects_host(self.visit.url, path))
     }
 
     /// The `_headers` of the source that the answer belongs to. Access decides later whether it is private.

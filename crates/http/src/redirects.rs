@@ -125,7 +125,16 @@ impl Redirects {
 
     /// The destination of each rule, as it was written.
     pub fn destinations(&self) -> impl Iterator<Item = &str> {
-        self.sorted.destinations().chain(self.rest.iter().map(|rule| rule.to.as_str()))
+        self.outcomes().map(|(_, to)| to)
+    }
+
+    /// The destination of each rule that serves a path's content, and does not redirect to it.
+    pub fn served_paths(&self) -> impl Iterator<Item = &str> {
+        self.outcomes().filter(|(status, _)| !(300..400).contains(status)).map(|(_, to)| to)
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = (u16, &str)> {
+        self.sorted.outcomes().chain(self.rest.iter().map(|rule| (rule.status, rule.to.as_str())))
     }
 }
 

@@ -14,7 +14,7 @@ use newsstand_model::api::takedowns::TakedownList;
 use newsstand_model::error::{Code, Problem, Result};
 use newsstand_model::format::routes::{check_path, file_aliases};
 use newsstand_model::format::table::Table;
-use newsstand_model::format::takedown::{Names, Takedown};
+use newsstand_model::format::takedown::{Names, Takedown, page_files};
 
 /// Every request is checked against them all.
 const MOST_TAKEDOWNS: usize = 200;
@@ -115,8 +115,8 @@ fn covered(tx: &Tx, takedown: &Takedown, table: &Table) -> Result<Sample> {
             candidates.push(listed?.0);
         }
     } else {
-        let bare = stem.trim_end_matches('/');
-        candidates = vec![stem.into(), format!("{bare}.html"), format!("{bare}/index.html")];
+        candidates.push(stem.into());
+        candidates.extend(page_files(stem));
     }
     let mut covered = Sample::default();
     for path in candidates.iter().filter(|path| path.starts_with(stem.trim_end_matches('/'))) {

@@ -44,8 +44,10 @@ impl SortedRules {
         })
     }
 
-    pub fn destinations(&self) -> impl Iterator<Item = &str> {
-        self.0.split(self.line_end()).filter_map(fields).map(|[_, to, _]| to)
+    /// The status and the destination of each rule.
+    pub fn outcomes(&self) -> impl Iterator<Item = (u16, &str)> {
+        let lines = self.0.split(self.line_end()).filter_map(fields);
+        lines.filter_map(|[status, to, _]| Some((status.trim_end_matches('!').parse().ok()?, to)))
     }
 
     fn line_end(&self) -> char {

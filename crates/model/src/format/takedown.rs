@@ -39,3 +39,9 @@ impl Takedown {
         names.0.iter().any(|(name, folded)| glob(&self.path, name) || glob(&pattern, folded))
     }
 }
+
+/// The paths that the file of the page at `address` could have.
+pub fn page_files(address: &str) -> [String; 2] {
+    let bare = address.trim_end_matches('/');
+    [format!("{bare}.html"), format!("{bare}/index.html")]
+}

@@ -165,7 +165,8 @@ fn about_prefixed_rules(prefix: &str, draft: &Draft) -> Result<()> {
                 upload.file().display()
             ));
         }
-        if let Some(target) = text.lines().filter_map(served_target).find(|target| is_outside(target)) {
+        let redirects = Redirects::parse(&text).unwrap_or_default();
+        if let Some(target) = redirects.served_paths().find(|target| is_outside(target)) {
             terminal::warn(&format!(
                 "The rule that serves {target} in {} is passed over, because that is outside {prefix}. Redirect to it \
                  instead, with a 301 or a 302.",
@@ -174,16 +175,6 @@ fn about_prefixed_rules(prefix: &str, draft: &Draft) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The path whose content a line of `_redirects` serves, if it is no redirect.
-fn served_target(line: &str) -> Option<&str> {
-    match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [from, to, status, ..] if !from.starts_with('#') && to.starts_with('/') => {
-            matches!(status.trim_end_matches('!'), "200" | "404" | "410").then_some(to)
-        }
-        _ => None,
-    }
 }
 
 /// A page, script, style, image or font in a dot-folder that `.assetsignore` does not list. JSON does not count:

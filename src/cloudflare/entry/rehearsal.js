@@ -74,6 +74,15 @@ async function getWithMetadata(key) {
   return { value: streamOf(Uint8Array.fromBase64(stored.base64)), metadata: stored.metadata };
 }
 
+/**
+ * What start-up leaves alive is still in V8's young generation, and the first request would spend a millisecond on the
+ * collection that moves it out. No call asks for a collection, but a few megabytes of garbage cause the two that it takes.
+ */
+function collectGarbage() {
+  const last = [];
+  for (let kilobytes = 0; kilobytes < 4096; kilobytes++) last[0] = new Array(256).fill(kilobytes);
+}
+
 /** Never rejects. A failure costs the first request some time, and is logged. */
 export async function rehearse() {
   try {
@@ -95,4 +104,5 @@ export async function rehearse() {
   } catch (error) {
     console.warn(`newsstand: the start-up rehearsal failed, so the first request will be slower: ${error}`);
   }
+  collectGarbage();
 }

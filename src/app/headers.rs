@@ -41,11 +41,38 @@ impl Recipe<'_> {
         fit(&mut headers, self);
         restrict(&mut headers, status, provenance, audience, index);
         headers.append("cache-status", &provenance.to_string());
-        if index.settings.edge.workers_cache && is_for_one_host(self) {
+        if self.is_for_one_host() {
             headers.set(EDGE_CACHE_CONTROL, "no-store");
         }
         overlay.apply(&mut headers);
         headers
+    }
+
+    /// Appends text that differs between any two recipes of one index whose headers differ, apart from a file's `ETag`
+    /// and what [`Self::copies_url`] tells of. So it must follow all that [`Self::headers`] reads of the path.
+    pub fn write_key(&self, key: &mut String) {
+        let Self { index, host, path, .. } = *self;
+        let mut number = |kind: &str, number: usize| key.extend([kind, &number.to_string()]);
+        index.headers.matching(host, path).for_each(|position| number("h", position));
+        if let Some(rules) = self.source_headers {
+            number("@", std::ptr::from_ref(rules).addr());
+            rules.matching(host, path).for_each(|position| number("h", position));
+        }
+        index.settings.routes.with_headers(path).for_each(|position| number("r", position));
+        let traits = [self.is_immutable(), self.is_app_fallback(), self.is_for_one_host()];
+        key.extend(traits.map(|has_it| if has_it { '+' } else { '-' }));
+        key.push_str(host);
+        if let Provenance::Published { status, since, .. } = self.provenance {
+            key.extend([" ", &status.to_string(), " ", &since.unwrap_or(0).to_string()]);
+        }
+        key.push('\n');
+        self.description.write_key(key);
+    }
+
+    /// Whether a rule of `_headers` may copy part of the requested URL into the headers.
+    pub fn copies_url(&self) -> bool {
+        let mut rules = [&self.index.headers].into_iter().chain(self.source_headers);
+        rules.any(|rules| rules.copies_from(self.host, self.path))
     }
 
     fn routed_headers(&self, audience: Audience) -> Headers {
@@ -95,6 +122,25 @@ impl Recipe<'_> {
             && file.listed.file.expires.is_none()
             && media::is_hashed_asset(self.path)
     }
+
+    /// Whether Workers Cache, whose key has no host, could give this response to visitors of a host that it is wrong for.
+    fn is_for_one_host(&self) -> bool {
+        let Self { host, path, provenance, index, source_headers, .. } = *self;
+        if !index.settings.edge.workers_cache {
+            return false;
+        }
+        let hostname = Url { host, ..Url::default() }.hostname();
+        let is_main_host = match index.settings.edge.site_url.as_deref().and_then(Url::split) {
+            Some(site) => site.hostname().eq_ignore_ascii_case(hostname),
+            None => !hostname.ends_with(".workers.dev"),
+        };
+        let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
+        // A stored copy from any host would keep a rule of `_redirects` for another from ever running.
+        let redirects_by_host =
+            index.redirects.has_host() || index.source_rules_at(path).any(|rules| rules.redirects.has_host());
+        let has_headers_by_host = index.headers.has_host() || source_headers.is_some_and(HeaderRules::has_host);
+        redirects_by_host || (!is_main_host && (from_origin || has_headers_by_host))
+    }
 }
 
 /// Takes from an app's page any lifetime that it would not have at its own address, where it has the headers `own`. One
@@ -122,21 +168,6 @@ fn keep_coding(headers: &mut Headers, own: &Headers) {
     if let Some(coding) = own.get("content-encoding").filter(|own| headers.get("content-encoding") != Some(own)) {
         headers.set("content-encoding", coding);
     }
-}
-
-/// Whether Workers Cache, whose key has no host, could give this response to visitors of a host that it is wrong for.
-fn is_for_one_host(&Recipe { host, path, provenance, index, source_headers, .. }: &Recipe) -> bool {
-    let hostname = Url { host, ..Url::default() }.hostname();
-    let is_main_host = match index.settings.edge.site_url.as_deref().and_then(Url::split) {
-        Some(site) => site.hostname().eq_ignore_ascii_case(hostname),
-        None => !hostname.ends_with(".workers.dev"),
-    };
-    let from_origin = matches!(provenance, Provenance::Cached { .. } | Provenance::Passed(_));
-    // A stored copy from any host would keep a rule of `_redirects` for another from ever running.
-    let redirects_by_host =
-        index.redirects.has_host() || index.source_rules_at(path).any(|rules| rules.redirects.has_host());
-    let has_headers_by_host = index.headers.has_host() || source_headers.is_some_and(HeaderRules::has_host);
-    redirects_by_host || (!is_main_host && (from_origin || has_headers_by_host))
 }
 
 /// The headers that describe the bytes being sent, which may be a part or nothing.

@@ -1,4 +1,5 @@
-//! The one memo on a visitor's path: response heads, since building headers is most of a warm request's cost.
+//! The one memo on a visitor's path: response heads, since building headers is most of a warm request's cost. Files that
+//! are alike in all but their `ETag` share a head, so a large site needs few.
 //!
 //! It is used after routing and access, and holds no body. It cannot keep a private or personal head, because it is
 //! never handed one: it builds each itself, from a [`Recipe`], a [`Public`] and a [`SharedOverlay`].
@@ -11,44 +12,43 @@ use crate::site::content::Description;
 use kv_patterns::ByteLru;
 use newsstand_http::cache_status::Provenance;
 use newsstand_http::conditional::Verdict;
-use newsstand_model::format::file::File;
 use newsstand_model::ports::Platform;
 use newsstand_model::units::Revision;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
 const CAPACITY: u64 = 6 << 20;
 /// What a head costs beyond its text, in wasm and in the platform.
 const OVERHEAD: u64 = 1 << 10;
 
-/// When there is no room, one new head in this many displaces an old one. A busy page's is soon among them, and a crawler
-/// neither sweeps the others out nor pays to keep its own.
-const ADMITTED_WHEN_FULL: u32 = 8;
-
-pub struct Heads<P: Platform> {
-    kept: RefCell<ByteLru<Kept<P>>>,
-    /// How many heads have found no room.
-    overflow: Cell<u32>,
-}
+pub struct Heads<P: Platform>(RefCell<ByteLru<Kept<P>>>);
 
 /// A head, and the inputs beside its key that must be the same to use it again.
 struct Kept<P: Platform> {
     /// The index's revision, and how many scheduled releases had been applied to it.
     edition: (Revision, u32),
     provenance: Provenance,
-    source: Source,
+    /// The one path that it is for, if a rule may have copied part of the URL into it.
+    only_at: Option<String>,
+    /// The key has this representation's address, which nothing else can take while this is held.
+    _built: Option<Weak<Representation>>,
+    /// Whether its `ETag` is a file's own, and so must be replaced for another file.
+    has_file_etag: bool,
     head: P::Head,
 }
 
-enum Source {
-    File(File),
-    /// The key has its address, which nothing else can take while this is held.
-    Built(Weak<Representation>),
+impl<P: Platform> Kept<P> {
+    fn head_with(&self, file_etag: Option<String>) -> P::Head {
+        match file_etag.filter(|_| self.has_file_etag) {
+            Some(etag) => P::with_etag(&self.head, etag),
+            None => self.head.clone(),
+        }
+    }
 }
 
 impl<P: Platform> Default for Heads<P> {
     fn default() -> Self {
-        Self { kept: ByteLru::new(CAPACITY).into(), overflow: Cell::new(0) }
+        Self(ByteLru::new(CAPACITY).into())
     }
 }
 
@@ -57,46 +57,35 @@ impl<P: Platform> Heads<P> {
     pub fn get(&self, recipe: &Recipe, public: Public, overlay: SharedOverlay) -> Option<P::Head> {
         let key = key(recipe, overlay)?;
         let edition = (recipe.index.revision, recipe.index.edition);
-        let mut heads = self.kept.borrow_mut();
+        let (file_etag, built) = match recipe.description {
+            Description::File(sent) => (Some(sent.etag()), None),
+            Description::Built(built) => (None, Some(Rc::downgrade(built))),
+        };
+        let mut heads = self.0.borrow_mut();
         if let Some(kept) = heads.get(&key)
             && kept.edition == edition
             && kept.provenance == recipe.provenance
-            && kept.source.is(recipe.description)
+            && kept.only_at.as_ref().is_none_or(|path| path == recipe.path)
         {
-            return Some(kept.head.clone());
+            return Some(kept.head_with(file_etag));
         }
         let mut headers = recipe.headers(Audience::Everyone(public), overlay.overlay());
         headers.append("server-timing", "memory");
-        let head = P::prepare(recipe.status, &headers);
-        if heads.bytes() > CAPACITY - CAPACITY / 64 && !self.admits_another() {
-            return Some(head);
-        }
-        let source = match recipe.description {
-            Description::File(sent) => Source::File(sent.file),
-            Description::Built(built) => Source::Built(Rc::downgrade(built)),
+        let kept = Kept {
+            edition,
+            provenance: recipe.provenance,
+            only_at: recipe.copies_url().then(|| recipe.path.into()),
+            _built: built,
+            has_file_etag: file_etag.is_some() && file_etag.as_deref() == headers.get("etag"),
+            head: P::prepare(recipe.status, &headers),
         };
-        let kept = Kept { edition, provenance: recipe.provenance, source, head: head.clone() };
+        let head = kept.head_with(file_etag);
         heads.put(&key, kept, OVERHEAD + 2 * headers.bytes() as u64);
         Some(head)
     }
-
-    fn admits_another(&self) -> bool {
-        self.overflow.update(|count| count.wrapping_add(1));
-        self.overflow.get().is_multiple_of(ADMITTED_WHEN_FULL)
-    }
 }
 
-impl Source {
-    fn is(&self, description: &Description) -> bool {
-        match (self, description) {
-            (Self::File(file), Description::File(sent)) => *file == sent.file,
-            (Self::Built(kept), Description::Built(built)) => kept.as_ptr() == Rc::as_ptr(built),
-            _ => false,
-        }
-    }
-}
-
-/// Tells apart the heads that may be wanted at one time. The path is last, because it may hold any character.
+/// Tells apart the heads that may be wanted at one time.
 fn key(recipe: &Recipe, overlay: SharedOverlay) -> Option<String> {
     let is_lasting = matches!(recipe.provenance, Provenance::Published { .. } | Provenance::Cached { .. });
     if !recipe.is_get || !is_lasting || matches!(recipe.status, 401 | 403) {
@@ -108,12 +97,7 @@ fn key(recipe: &Recipe, overlay: SharedOverlay) -> Option<String> {
         Verdict::NotModified => 'n',
         _ => return None,
     });
-    match recipe.description {
-        Description::File(sent) => key.extend([if sent.gzip_length.is_some() { "gzip" } else { "" }, sent.path]),
-        Description::Built(built) => key.push_str(&Rc::as_ptr(built).addr().to_string()),
-    }
-    key.extend(["\n", recipe.host, "\n"]);
     overlay.write_key(&mut key);
-    key.extend(["\n", recipe.path]);
+    recipe.write_key(&mut key);
     Some(key)
 }

@@ -1,13 +1,11 @@
-//! Requests and responses, as `web_sys` types. Crossing into JavaScript is what a warm request costs, so it is done
-//! sparingly: `worker::Response` would copy each body, and build its headers again for each request.
+//! Requests and headers, as `web_sys` types. Crossing into JavaScript is what a warm request costs, so it is done sparingly.
 
-use super::bytes::{Kind, Stream};
+use super::bytes::Stream;
 use super::fault::OrFault;
 use super::platform::Workerd;
-use super::response_init::prepare;
-use crate::app::Reply;
+use super::response::Head;
 use newsstand_http::headers::Headers;
-use newsstand_model::error::{Code, Fault};
+use newsstand_model::error::Fault;
 use newsstand_model::json;
 use newsstand_model::ports::{Body, Incoming, Platform};
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
@@ -37,10 +35,15 @@ thread_local! {
 
 impl Platform for Workerd {
     type Request = Request;
-    type Head = Option<JsValue>;
+    /// `None` if the runtime will not take the headers.
+    type Head = Option<Head>;
 
     fn prepare(status: u16, headers: &Headers) -> Self::Head {
-        prepare(status, headers)
+        Head::new(status, headers).ok()
+    }
+
+    fn with_etag(head: &Self::Head, etag: String) -> Self::Head {
+        Some(head.as_ref()?.with_etag(etag))
     }
 }
 
@@ -144,28 +147,6 @@ pub fn set_option(init: &Object, name: &str, value: JsValue) {
     let _ = Reflect::set(init, &name.into(), &value);
 }
 
-/// Makes a response from a prepared `init`, which other responses may share.
-pub fn response(body: Body<Workerd>, init: &JsValue) -> Result<web_sys::Response, JsValue> {
-    let new = |body: JsValue, init: &JsValue| {
-        web_sys::Response::new_with_opt_js_u8_array_and_init(Some(body.unchecked_ref()), init.unchecked_ref())
-    };
-    let init_with = |name, value| {
-        let copy = Object::assign(&Object::new(), init.unchecked_ref());
-        set_option(&copy, name, value);
-        copy
-    };
-    match body {
-        Body::Streamed(socket) if socket.kind == Kind::WebSocket => {
-            new(JsValue::NULL, &init_with("webSocket", socket.into_js()))
-        }
-        // If its `Content-Encoding` is still the same, the runtime then passes the original bytes through.
-        Body::Streamed(stream) if stream.kind == Kind::Decoding => {
-            new(stream.into_js(), &init_with("encodeBody", "automatic".into()))
-        }
-        body => new(body_init(body), init),
-    }
-}
-
 /// A body as `Request` and `Response` take it.
 pub fn body_init(body: Body<Workerd>) -> JsValue {
     match body {
@@ -173,15 +154,4 @@ pub fn body_init(body: Body<Workerd>) -> JsValue {
         Body::Whole(blob) => blob.0.into(),
         Body::Streamed(stream) => stream.into_js(),
     }
-}
-
-pub fn respond(reply: Reply<Workerd>) -> Result<web_sys::Response, JsValue> {
-    if let Some(init) = reply.head
-        && let Ok(response) = response(reply.body, &init)
-    {
-        return Ok(response);
-    }
-    let problem = Code::Origin.because("The stored or fetched response has a status or a header that HTTP forbids.");
-    let headers = Headers::default().with("content-type", "application/problem+json").with("cache-control", "no-store");
-    response(Body::text(&problem.to_json()), &prepare(502, &headers).into())
 }

@@ -13,7 +13,7 @@ mod network;
 mod objects;
 mod platform;
 mod reader;
-mod response_init;
+mod response;
 mod storage;
 
 use crate::app::App;
@@ -36,7 +36,7 @@ thread_local! {
 async fn fetch(request: web_sys::Request, env: Env, ctx: Context) -> Result<web_sys::Response> {
     let request = http::Request::new(request);
     let reply = run(&request, env, ctx, async |app, platform| app.fetch(platform, &request).await).await;
-    Ok(http::respond(reply)?)
+    response::respond(reply)
 }
 
 /// Runs a request's work to its end, even if the client hangs up.

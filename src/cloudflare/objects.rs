@@ -3,7 +3,7 @@
 use super::bytes::Stream;
 use super::http;
 use super::platform::{Owner, Workerd};
-use super::response_init;
+use super::response::Head;
 use super::storage::Storage;
 use newsstand_control::{ledger, writer};
 use newsstand_model::ports::Body;
@@ -53,6 +53,5 @@ impl DurableObject for Ledger {
 }
 
 fn answer(message: &str, attachment: Body<Workerd>) -> Result<Response> {
-    let init = response_init::prepare(200, &http::message_header(message));
-    Ok(http::response(attachment, &init.into())?.into())
+    Ok(Head::new(200, &http::message_header(message))?.respond(attachment)?.into())
 }

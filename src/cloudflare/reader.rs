@@ -1,7 +1,7 @@
 //! The exports behind `reader()` in `entry/reader.js`. workers-rs has no event for a call from a Worker that wraps this
 //! one. Each gives a promise, which a problem rejects with an `Error`.
 
-use super::{http, run};
+use super::{http, response, run};
 use newsstand_model::error::Problem;
 use wasm_bindgen::prelude::*;
 use worker::{Context, Env, js_sys, web_sys, worker_sys};
@@ -44,7 +44,7 @@ pub async fn read_versioned(
     let reading =
         run(&request, env, Context::new(ctx), async |app, platform| app.read_versioned(platform, &name).await);
     match reading.await.map_err(thrown)? {
-        Some(reply) => Ok(http::respond(reply)?.into()),
+        Some(reply) => Ok(response::respond(reply)?.into()),
         None => Ok(JsValue::NULL),
     }
 }

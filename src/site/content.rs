@@ -64,6 +64,23 @@ impl Description<'_> {
         }
     }
 
+    /// Appends text that differs between any two descriptions whose headers differ in more than a file's `ETag`. It ends
+    /// with any path, since that may hold any character.
+    pub fn write_key(&self, key: &mut String) {
+        match self {
+            Self::Built(built) => key.push_str(&Rc::as_ptr(built).addr().to_string()),
+            Self::File(sent @ SentFile { file, path, .. }) => {
+                let coding = match (sent.is_stored_as_gzip(), sent.gzip_length) {
+                    (false, _) => "plain ",
+                    (true, None) => "inflated ",
+                    (true, Some(_)) => "gzip ",
+                };
+                let kind = if file.headers.is_some() { path } else { media::content_type(path) };
+                key.extend([coding, &file.version.0.to_string(), " ", kind]);
+            }
+        }
+    }
+
     /// The verdict that the body was read for, if it was read for one.
     pub fn verdict(&self) -> Option<Verdict> {
         match self {
@@ -109,7 +126,7 @@ impl SentFile<'_> {
         // Room for all that a response usually has.
         headers.0.reserve(12);
         headers.set_default("content-type", media::content_type(self.path));
-        if matches!(file.location, Location::Packed { gzip: true, .. }) {
+        if self.is_stored_as_gzip() {
             headers.set("vary", "Accept-Encoding");
         }
         if self.gzip_length.is_some() {
@@ -122,7 +139,11 @@ impl SentFile<'_> {
         Representation::new(200, self.headers(), Some(self.size()))
     }
 
-    fn etag(&self) -> String {
+    fn is_stored_as_gzip(&self) -> bool {
+        matches!(self.file.location, Location::Packed { gzip: true, .. })
+    }
+
+    pub fn etag(&self) -> String {
         let etag = envelope::etag(self.file.version, Some(self.file.sha256));
         if self.gzip_length.is_some() { ["W/", &etag].concat() } else { etag }
     }

@@ -85,6 +85,59 @@ fn one_file_has_the_headers_of_each_host_and_path_that_leads_to_it() {
     }
 }
 
+/// Files that each differ from another in just one of the things that decide a head.
+fn site_of_near_twins(not_found_handling: &str) -> (Site, Vec<&'static str>) {
+    let site = Site::new();
+    let routes = json!([{ "path": "/routed/*", "headers": { "x-route": "1" } }]);
+    site.set_settings(json!({ "routes": routes, "immutable_assets": true, "not_found_handling": not_found_handling }));
+    let rules = "/ruled/*\n  X-Rule: 1\n/named/:name\n  X-Name: :name\n/tagged/*\n  ETag: \"same\"\n/untagged/*\n  ! ETag\n\
+                 https://other.test/*\n  X-Host: other\n/static/*\n  Cache-Control: max-age=600\n";
+    let mut paths = Vec::from_iter(
+        "/a.txt /b.txt /c.css /routed/a.txt /ruled/a.txt /named/a.txt /named/b.txt /tagged/a.txt /tagged/b.txt \
+         /untagged/a.txt /untagged/b.txt /assets/app-Bx3kQ9fz.js /assets/app.js /index.html /404.html /static/a.html"
+            .split_whitespace(),
+    );
+    let files = |paths: &[&'static str]| Vec::from_iter(paths.iter().map(|path| (*path, *path)));
+    site.publish(&[files(&paths), vec![("/_headers", rules)]].concat());
+    for (team, paths) in [("/blog", ["/blog/a.txt", "/blog/ruled.txt"]), ("/shop", ["/shop/a.txt", "/shop/ruled.txt"])]
+    {
+        let (file, rules) = (format!("{team}/_headers"), format!("{team}/ruled.txt\n  X-Team: {team}\n"));
+        let files = [files(&paths), vec![(&*file, &*rules)]].concat();
+        site.publish_with(&files, json!({ "source": &team[1..], "prefix": team }));
+    }
+    for (path, language) in [("files/en.txt", "en"), ("files/nl.txt", "nl")] {
+        site.must_send(api("PUT", path, language).with("content-language", language));
+    }
+    site.advance(MINUTE);
+    site.must("PUT", "files/later.txt", "later");
+    site.advance(PAST_WINDOW);
+    paths.extend(["/blog/a.txt", "/blog/ruled.txt", "/shop/a.txt", "/shop/ruled.txt", "/en.txt", "/nl.txt"]);
+    paths.extend(["/later.txt", "/", "/404", "/missing", "/static/a", "/static/missing"]);
+    (site, paths)
+}
+
+#[test]
+fn files_that_share_a_head_have_the_headers_that_a_new_isolate_gives_each() {
+    let headers_of = |reply: Reply| {
+        let mut headers = reply.headers.clone();
+        headers.remove(&["server-timing", "cache-status"]);
+        headers.0.sort();
+        (reply.status, headers)
+    };
+    let mut random = fastrand::Rng::with_seed(1);
+    for handling in ["404-page", "single-page-application"] {
+        let (site, paths) = site_of_near_twins(handling);
+        let requests = paths.iter().flat_map(|path| [Request::get(path), Request::get(path).at("https://other.test")]);
+        let mut cases = Vec::from_iter(requests.map(|it| (it.clone(), headers_of(site.neighbour().send(it)))));
+        for _ in 0..4 {
+            random.shuffle(&mut cases);
+            for (request, expected) in &cases {
+                assert_eq!(&headers_of(site.send(request.clone())), expected, "{}", request.url);
+            }
+        }
+    }
+}
+
 #[test]
 fn a_private_page_and_a_flags_variant_reach_nobody_else() {
     let site = Site::new();

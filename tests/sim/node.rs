@@ -69,6 +69,10 @@ impl Platform for Node {
     fn prepare(status: u16, headers: &Headers) -> Self::Head {
         Rc::new((status, headers.clone()))
     }
+
+    fn with_etag(head: &Self::Head, etag: String) -> Self::Head {
+        Rc::new((head.0, head.1.clone().with("etag", etag)))
+    }
 }
 
 impl ports::Bytes for Node {

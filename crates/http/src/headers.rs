@@ -29,10 +29,6 @@ impl Headers {
         self.get(name).unwrap_or_default().split(',').map(str::trim).filter(|member| !member.is_empty())
     }
 
-    pub fn repeats_a_name(&self) -> bool {
-        self.0.iter().enumerate().any(|(at, (name, _))| self.0.iter().take(at).any(|(earlier, _)| earlier == name))
-    }
-
     pub fn is_html(&self) -> bool {
         self.get("content-type").is_some_and(|kind| kind.starts_with("text/html"))
     }

@@ -140,11 +140,16 @@ impl Pattern {
 
     /// Refuses a destination or header value that uses this pattern's placeholders too many times.
     pub fn check_template(&self, template: &str) -> Result<(), String> {
-        let is_use = |piece: &&str| self.placeholders.iter().any(|placeholder| piece.starts_with(&placeholder.name));
-        match template.split(':').skip(1).filter(is_use).nth(PLACEHOLDERS) {
-            Some(_) => Err(format!("The line is over the limit of {PLACEHOLDERS} uses of a placeholder.")),
-            None => Ok(()),
+        if self.uses_in(template) > PLACEHOLDERS {
+            return Err(format!("The line is over the limit of {PLACEHOLDERS} uses of a placeholder."));
         }
+        Ok(())
+    }
+
+    /// How many times a destination or header value uses this pattern's placeholders.
+    pub fn uses_in(&self, template: &str) -> usize {
+        let is_use = |piece: &&str| self.placeholders.iter().any(|placeholder| piece.starts_with(&placeholder.name));
+        template.split(':').skip(1).filter(is_use).count()
     }
 
     pub fn source(&self) -> &str {

@@ -180,6 +180,9 @@ pub trait Platform:
     type Head: Clone;
 
     fn prepare(status: u16, headers: &Headers) -> Self::Head;
+
+    /// A head that has an `ETag`, with this one in its place.
+    fn with_etag(head: &Self::Head, etag: String) -> Self::Head;
 }
 
 /// What a SQL statement gave, and how many rows it counts as against the quotas.

@@ -25,7 +25,7 @@ pub struct Envelope {
 /// It holds the version, because a new one may differ only in its headers, and one written by hand has no hash.
 pub fn etag(version: Version, sha256: Option<Digest>) -> String {
     match sha256 {
-        Some(sha256) => format!("\"{version}-{}\"", sha256.short(12)),
+        Some(sha256) => ["\"v", &version.0.to_string(), "-", &sha256.short(12), "\""].concat(),
         None => format!("\"{version}\""),
     }
 }

@@ -110,7 +110,7 @@ impl ObjectKind {
 /// The key of an immutable body. A versioned value's number is its version. An object's is the time of its write, so
 /// that content which is deleted and stored again gets a new key, which no cached miss or late delete can affect.
 pub fn body(name: &str, number: u64) -> String {
-    versioned(name, &format!("v{number}"))
+    [name, "-v", &number.to_string()].concat()
 }
 
 /// Undoes [`body`].

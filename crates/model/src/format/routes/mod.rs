@@ -179,6 +179,12 @@ impl Routes {
         self.matching(path).flat_map(|route| route.headers.iter().flatten())
     }
 
+    /// The positions of the routes that set them.
+    pub fn with_headers(&self, path: &str) -> impl Iterator<Item = usize> {
+        let routes = self.0.iter().enumerate();
+        routes.filter_map(move |(position, route)| (route.headers.is_some() && route.matches(path)).then_some(position))
+    }
+
     fn matching(&self, path: &str) -> impl Iterator<Item = &Route> {
         self.0.iter().filter(move |route| route.matches(path))
     }

@@ -1,5 +1,7 @@
 // Answers one request, on the isolate's wasm instance. It never rejects.
-import { callShared, readShared } from "./instance.js";
+import { InstanceLost, callShared } from "./instance.js";
+
+const READS = ["GET", "HEAD"];
 
 /** @param {unknown} error */
 function unavailable(error) {
@@ -17,7 +19,9 @@ function unavailable(error) {
  * @param {object} ctx
  */
 export function serve(request, env, ctx) {
-  const { method } = request;
-  const call = method === "GET" || method === "HEAD" ? readShared : callShared;
-  return call((rust) => rust.fetch(request, env, ctx)).catch(unavailable);
+  const answer = () => callShared((rust) => rust.fetch(request, env, ctx));
+  // A request that changes nothing is served once more if it loses its instance.
+  return answer().catch((error) =>
+    error instanceof InstanceLost && READS.includes(request.method) ? answer().catch(unavailable) : unavailable(error),
+  );
 }

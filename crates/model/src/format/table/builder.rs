@@ -18,7 +18,7 @@ const WORKING_SEGMENTS: usize = 8;
 pub struct TableSizes {
     /// A table up to this size is all inline. A larger one keeps a quarter as much inline.
     pub inline: usize,
-    /// A segment that outgrows this is split into parts that are at most three quarters as large.
+    /// The most that a segment may hold. In a table that has few, it is as little as a quarter of this.
     pub segment: usize,
 }
 
@@ -158,11 +158,19 @@ impl<'a> TableBuilder<'a> {
         Ok(())
     }
 
-    /// Saves records as one segment if they fit, and otherwise as several of about equal size.
+    /// The size past which a segment is split. A new isolate reads the list of segments and then one of them, so they
+    /// are small while that list is short. A byte of the list is parsed, and costs about as much as eight of a segment.
+    fn segment_limit(&self) -> usize {
+        let most = self.store.sizes().segment;
+        let list: usize = self.segments.iter().map(|it| it.key.len() + it.first.len() + it.last.len()).sum();
+        (8 * list).clamp(most / 4, most)
+    }
+
+    /// Saves records as one segment if they fit, and otherwise as several that are at most three quarters full.
     fn split(&self, records: Vec<Record>) -> Result<Vec<SegmentRef>> {
         let size = |(path, file): &Record| record_bytes(path, file.as_ref());
         let total = records.iter().map(size).sum::<usize>();
-        let limit = self.store.sizes().segment;
+        let limit = self.segment_limit();
         let share = if total <= limit { total } else { total.div_ceil(total.div_ceil(limit * 3 / 4)) };
         let mut bytes = 0;
         let is_last = |record: &Record| {

@@ -8,8 +8,8 @@ const FEATURES = ["bulk-memory", "exception-handling", "multivalue", "nontrappin
 // Sorting by name puts similar functions within gzip's reach of each other. wasm-opt's -Os is left out: it takes a
 // minute, and by inlining it makes similar functions differ, so that the wasm is an eighth larger once it is gzipped.
 const PASSES = ["--duplicate-function-elimination", "--reorder-functions-by-name", "--strip-debug"];
-// The glue looks these up in its instance's `globals`, so that the start-up rehearsal can replace them for itself alone.
-const GLOBALS = ["Date", "Response", "caches", "clearTimeout", "console", "crypto", "fetch", "setTimeout"];
+// The glue looks these up in its instance's `globals`, so that the start-up rehearsal can replace them while it lasts.
+const GLOBALS = ["Date", "Response", "caches", "clearTimeout", "console", "crypto", "setTimeout"];
 const WASM = "index_bg.wasm";
 const GLUE = "./index_bg.js";
 
@@ -49,8 +49,7 @@ function writeBindings(folder) {
   const specifiers = [...new Set(imports.map(({ module }) => module))].map((name) => JSON.stringify(name));
   const members = specifiers.map((specifier) => `${specifier}: require(${specifier})`);
   writeFileSync(join(folder, "imports.cjs"), `module.exports = { ${members.join(", ")} };`);
-  const redirects = [...GLOBALS.map((name) => `${name}=globals.${name}`), "globalThis=globals", "self=globals"];
-  const defines = redirects.map((pair) => `--define:${pair}`);
+  const defines = GLOBALS.map((name) => `--define:${name}=globals.${name}`);
   const options = ["--bundle", "--minify", "--global-name=imports", "--external:cloudflare:*", ...defines];
   const glue = output(local("esbuild"), join(folder, "imports.cjs"), ...options);
   const source = `
@@ -63,7 +62,7 @@ function writeBindings(folder) {
       for (const name in wasm) if (wrap && typeof wasm[name] === "function") wasm[name] = wrap(wasm[name]);
       imports["${GLUE}"].__wbg_set_wasm(wasm);
       wasm.__wbindgen_start?.();
-      return imports["${GLUE}"];
+      return { ...imports["${GLUE}"], useGlobals: (others) => void (globals = others) };
     }`;
   writeFileSync(join(folder, "bindings.js"), source);
   return join(folder, "bindings.js");

@@ -22,14 +22,22 @@ use futures::poll;
 use newsstand_http::url::Url;
 use newsstand_model::ports::{Background, Incoming};
 use platform::{Owner, Workerd};
+use std::cell::RefCell;
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::Poll;
+use wasm_bindgen::prelude::wasm_bindgen;
 use worker::{Context, Env, Result, event, web_sys};
 
 thread_local! {
-    /// The module scope.
-    static APP: Rc<App<Workerd>> = Rc::default();
+    /// The module scope. Nothing of a site or a visitor may be kept in any other static.
+    static APP: RefCell<Rc<App<Workerd>>> = RefCell::default();
+}
+
+/// Empties the module scope, after the start-up rehearsal. Work that is under way keeps the old one.
+#[wasm_bindgen(js_name = forgetEverything)]
+pub fn forget_everything() {
+    APP.take();
 }
 
 #[event(fetch)]
@@ -49,7 +57,7 @@ async fn run<T>(
     ctx: Context,
     work: impl AsyncFnOnce(&App<Workerd>, Workerd) -> T,
 ) -> T {
-    let app = APP.with(Rc::clone);
+    let app = APP.with_borrow(Rc::clone);
     let hostname = Url::split(request.url()).unwrap_or_default().hostname();
     let platform = Workerd::new(env, Owner::Request(ctx, hostname.into()));
     let mut work = pin!(work(&app, platform.clone()));

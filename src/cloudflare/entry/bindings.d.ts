@@ -12,6 +12,9 @@ declare module "wasm-bindings" {
     readFlag(request: Request, env: object, ctx: object, key: string, body: string): Promise<string>;
     readSession(request: Request, env: object, ctx: object): Promise<string>;
     readVersioned(request: Request, env: object, ctx: object, name: string): Promise<Response | null>;
+    forgetEverything(): void;
+    /** Replaces the `globals` that the instance was made with. */
+    useGlobals(globals: object): void;
     Writer: new (ctx: object, env: object) => DurableObject;
     Ledger: new (ctx: object, env: object) => DurableObject;
   }

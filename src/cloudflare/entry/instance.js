@@ -46,7 +46,7 @@ export class Instance {
   #waiting = new Set();
   #console;
 
-  /** @param {{ console: Pick<Console, "error"> }} globals Where the instance finds its clock, timers, `fetch` and the like. */
+  /** @param {{ console: Pick<Console, "error"> }} globals Where the instance finds its clock, timers and the like. */
   constructor(globals = globalThis) {
     this.#console = globals.console;
     this.#rust = instantiate(globals, {
@@ -54,6 +54,17 @@ export class Instance {
       queueMicrotask: (runTasks) => this.#schedule(runTasks),
       tracing: NO_SPANS,
     });
+  }
+
+  /** Drops all that the instance's requests have left in module scope. */
+  forgetEverything() {
+    this.#rust.forgetEverything();
+  }
+
+  useRealGlobals() {
+    this.#console = console;
+    this.#rust.useGlobals(globalThis);
+    return this;
   }
 
   /** Whether every call into wasm has returned normally. It must not be asked from inside one. */
@@ -146,7 +157,19 @@ export class Instance {
   }
 }
 
-let current = new Instance();
+/** @type {Instance | undefined} */
+let current;
+/** @type {Instance | undefined} */
+let rehearsed;
+
+/**
+ * Has the isolate's requests begin on an instance that has forgotten its rehearsal. It keeps its stand-in globals until
+ * the first of them, since the rehearsal's background work may not have ended.
+ * @param {Instance} instance
+ */
+export function beginWith(instance) {
+  rehearsed = instance;
+}
 
 /**
  * Makes a call on the instance that serves this isolate's requests.
@@ -154,7 +177,9 @@ let current = new Instance();
  * @param {(rust: Exports) => Promise<T>} start
  */
 export function callShared(start) {
-  if (!current.isUsable() || current.isLittered()) current = new Instance();
+  current ??= rehearsed?.useRealGlobals();
+  rehearsed = undefined;
+  if (!current?.isUsable() || current.isLittered()) current = new Instance();
   return current.call(start);
 }
 

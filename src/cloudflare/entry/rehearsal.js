@@ -1,9 +1,9 @@
 // Serves a few recorded requests while the isolate starts. V8 compiles each wasm function on its first call, and charges
 // the request that made the call: without this, a first request would exceed the free plan's CPU limit.
 //
-// It runs on throwaway instances with globals and bindings of their own, so it leaves nothing behind but compiled code,
-// which all instances share. Start-up may use no timer, I/O or random number, so each of those has a stand-in here.
-import { Instance } from "./instance.js";
+// It has globals and bindings of its own, because start-up may use no timer, I/O or random number. V8 also sets each
+// function up once for each instance, so the instance goes on to serve real requests, with its module scope emptied.
+import { Instance, beginWith } from "./instance.js";
 import recording from "./rehearsal.json" with { type: "json" };
 
 const ignore = () => {};
@@ -54,14 +54,11 @@ function locationCacheStandIn() {
 
 /** @param {() => number} now */
 const globalsAt = (now, cache = locationCacheStandIn()) => ({
-  __proto__: globalThis,
   Date: { now },
   Response: ResponseStandIn,
-  FixedLengthStream: TransformStream,
   // No timeout is ever reached, because every read is answered at once.
   setTimeout: ignore,
   clearTimeout: ignore,
-  fetch: refuse,
   caches: { open: async () => cache },
   crypto: { subtle: crypto.subtle, getRandomValues: ignore },
   console: { warn: ignore, error: ignore },
@@ -72,6 +69,17 @@ async function getWithMetadata(key) {
   const stored = recording.kv.find((stored) => stored.key === key);
   if (!stored) return { value: null, metadata: null };
   return { value: streamOf(Uint8Array.fromBase64(stored.base64)), metadata: stored.metadata };
+}
+
+/** The runtime sets up each of its APIs on first use, and the stand-ins have kept the rehearsal from these. */
+function touchRealGlobals() {
+  for (const use of [() => new Response(null, { headers: new Headers() }), () => setTimeout(ignore), () => clearTimeout(0)]) {
+    try {
+      use();
+    } catch {
+      // A timer is refused during start-up, but only once it has been set up.
+    }
+  }
 }
 
 /**
@@ -87,22 +95,24 @@ function collectGarbage() {
 export async function rehearse() {
   try {
     let now = 0;
-    const globals = globalsAt(() => now);
-    let instance = new Instance(globals);
+    const instance = new Instance(globalsAt(() => now));
     // workers-rs checks the name of a binding's class.
     const objects = { constructor: { name: "DurableObjectNamespace" }, getByName: () => ({ fetch: refuse }) };
     const env = { ...recording.secrets, KV: { getWithMetadata }, WRITER: objects, LEDGER: objects };
     const ctx = { waitUntil: (/** @type {Promise<unknown>} */ work) => work.catch(ignore) };
     for (const { at, method, url, headers, body, status, isCold } of recording.requests) {
       now = at;
-      if (isCold) instance = new Instance(globals);
+      if (isCold) instance.forgetEverything();
       const stream = body ? streamOf(new TextEncoder().encode(body)) : null;
       const request = new Request(url, { method, headers: Object(headers), body: stream });
       const response = await instance.call((rust) => rust.fetch(request, env, ctx));
       if (response.status !== status) throw new Error(`${method} ${url} gave ${response.status}, and not ${status}`);
     }
+    instance.forgetEverything();
+    beginWith(instance);
   } catch (error) {
     console.warn(`newsstand: the start-up rehearsal failed, so the first request will be slower: ${error}`);
   }
+  touchRealGlobals();
   collectGarbage();
 }

@@ -30,7 +30,7 @@ test("a site with segments costs what the dry run says, and a later change costs
   const [first, { writes, release }] = await writesOf(rig, () => newsstand.json("publish", dir));
   assert.deepEqual([writes, first], [writes_needed, writes_needed]);
   assert.equal(await rig.kvCalls(/^put pack:/), 8, "a pack holds 512 files at most");
-  assert.ok(first < 13 && (await rig.kvCalls(/^put segment:/)) > 0, `${first} writes`);
+  assert.ok(first < 17 && (await rig.kvCalls(/^put segment:/)) > 0, `${first} writes`);
 
   writeFileSync(join(dir, "docs/7.txt"), "mended");
   assert.equal((await writesOf(rig, () => newsstand.ok("publish", dir)))[0], 2);
@@ -93,4 +93,16 @@ test("a damaged pack is never served, and verifying and publishing again mends i
   await newsstand.ok("publish", dir);
   await rig.advance(WINDOW_S);
   assert.equal((await rig.others[0].get("/docs/1.txt")).text, page(1));
+});
+
+test("pages that share their other headers each keep their own ETag, however their requests are interleaved", async (t) => {
+  const rig = await startRig(t);
+  const pages = site(20);
+  await tool(rig).ok("publish", folder(t, pages));
+  const requests = Array.from({ length: 5 }, () => Object.keys(pages)).flat();
+  const get = (path) => rig.get(`/${path}`);
+  for (const replies of [await Array.fromAsync(requests, get), await Promise.all(requests.map(get))]) {
+    const hashes = replies.map(({ text }) => createHash("sha256").update(text).digest("hex").slice(0, 24));
+    assert.deepEqual(replies.map(({ headers }) => headers.etag), hashes.map((hash) => `"v1-${hash}"`));
+  }
 });

@@ -94,25 +94,36 @@ fn site_of_near_twins(not_found_handling: &str) -> (Site, Vec<&'static str>) {
                  https://other.test/*\n  X-Host: other\n/static/*\n  Cache-Control: max-age=600\n";
     let mut paths = Vec::from_iter(
         "/a.txt /b.txt /c.css /routed/a.txt /ruled/a.txt /named/a.txt /named/b.txt /tagged/a.txt /tagged/b.txt \
-         /untagged/a.txt /untagged/b.txt /assets/app-Bx3kQ9fz.js /assets/app.js /index.html /404.html /static/a.html"
+         /untagged/a.txt /untagged/b.txt /assets/app-Bx3kQ9fz.js /assets/app.js /index.html /404.html /static/a.html \
+         /en.txt /nl.txt /second-version.txt /gzip.txt"
             .split_whitespace(),
     );
-    let files = |paths: &[&'static str]| Vec::from_iter(paths.iter().map(|path| (*path, *path)));
-    site.publish(&[files(&paths), vec![("/_headers", rules)]].concat());
-    for (team, paths) in [("/blog", ["/blog/a.txt", "/blog/ruled.txt"]), ("/shop", ["/shop/a.txt", "/shop/ruled.txt"])]
-    {
-        let (file, rules) = (format!("{team}/_headers"), format!("{team}/ruled.txt\n  X-Team: {team}\n"));
-        let files = [files(&paths), vec![(&*file, &*rules)]].concat();
-        site.publish_with(&files, json!({ "source": &team[1..], "prefix": team }));
+    site.publish(&[("/second-version.txt", "first")]);
+    let files = Vec::from_iter(paths.iter().map(|path| (*path, *path)).chain([("/_headers", rules)]));
+    let mut listed = manifest(&files);
+    for language in ["en", "nl"] {
+        listed[format!("/{language}.txt")]["headers"] = json!({ "content-language": language });
     }
-    for (path, language) in [("files/en.txt", "en"), ("files/nl.txt", "nl")] {
-        site.must_send(api("PUT", path, language).with("content-language", language));
+    site.must("POST", "drafts", json!({ "name": "site", "files": listed }));
+    site.must_send(pack("site", &[("/gzip.txt".into(), "/gzip.txt".into())], || true).bearer("ADMIN_TOKEN"));
+    for (path, text) in files.iter().filter(|(path, _)| *path != "/gzip.txt") {
+        site.must("PUT", &format!("drafts/site/files{path}"), text);
     }
+    site.must("POST", "drafts/site/commit", "");
+    let commits = ["blog", "shop"].map(|team| {
+        let rules = format!("/{team}/ruled.txt\n  X-Team: {team}\n");
+        let files = [("a.txt", "a"), ("ruled.txt", "b"), ("_headers", &rules)];
+        let files = files.map(|(name, text)| (format!("/{team}/{name}"), text));
+        let draft = site.draft(&files, json!({ "source": team, "prefix": format!("/{team}") }));
+        api("POST", &format!("drafts/{draft}/commit"), "")
+    });
+    // Files are alike only if they have one date.
+    assert!(site.send_together(commits).iter().all(|reply| reply.status == 200));
     site.advance(MINUTE);
     site.must("PUT", "files/later.txt", "later");
     site.advance(PAST_WINDOW);
-    paths.extend(["/blog/a.txt", "/blog/ruled.txt", "/shop/a.txt", "/shop/ruled.txt", "/en.txt", "/nl.txt"]);
-    paths.extend(["/later.txt", "/", "/404", "/missing", "/static/a", "/static/missing"]);
+    paths.extend(["/blog/a.txt", "/blog/ruled.txt", "/shop/a.txt", "/shop/ruled.txt", "/later.txt"]);
+    paths.extend(["/", "/404", "/missing", "/static/a", "/static/missing"]);
     (site, paths)
 }
 

@@ -104,6 +104,19 @@ fn one_edit_of_a_large_table_writes_no_segment_and_its_diff_reads_one() {
 }
 
 #[test]
+fn segments_are_small_while_there_are_few_and_grow_with_their_number() {
+    let [few, many] = [30, 1000].map(|files| {
+        let mut random = Rng::with_seed(1);
+        let store = Memory::default();
+        let mut builder = TableBuilder::new(&store, &Table::default()).unwrap();
+        (0..files).for_each(|n| builder.set(format!("/{n:012}"), Some(any_file(&mut random))).unwrap());
+        builder.finish().unwrap().segments.iter().map(|segment| segment.files).max().unwrap()
+    });
+    // A record takes about 80 bytes, and a segment may take from 256 to 1,024.
+    assert!(few <= 3 && (8..=12).contains(&many), "{few} and {many} files");
+}
+
+#[test]
 fn a_damaged_segment_never_panics_or_names_bytes_outside_its_pack() {
     let mut random = Rng::with_seed(2);
     let records: Vec<_> = (0..20).map(|n| (format!("/{n:02}"), Some(any_file(&mut random)))).collect();

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readFileSync, readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, globSync, readFileSync, readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import test from "node:test";
 import { parseEnv, promisify } from "node:util";
@@ -19,7 +19,7 @@ const npm = async (cwd, ...args) => (await promisify(execFile)("npm", args, { cw
 /** Packs the checkout's files, and gives the tarball's path. */
 async function pack(t) {
   const stage = folder(t, { "package.json": JSON.stringify({ ...manifest, scripts: {} }) });
-  const listed = manifest.files.filter((path) => path !== "bin" && existsSync(join(ROOT, path)));
+  const listed = globSync(manifest.files.filter((path) => path !== "bin"), { cwd: ROOT });
   for (const path of listed) cpSync(join(ROOT, path), join(stage, path), { recursive: true });
   cpSync(CLI, join(stage, BINARY));
   return join(stage, JSON.parse(await npm(stage, "pack", "--json"))[0].filename);
@@ -67,6 +67,16 @@ test("the npm package", async (t) => {
     assert.match(await run(2, ["nonsense"]), /unrecognized subcommand/);
     assert.match(await run(2, ["dev", "--port", "http"]), /--port must be a number/);
     assert.match(await run(1, ["dev", "dist"]), /Run `npx newsstand init` first/);
+  });
+
+  await t.test("every link in its manual leads to a file that it has", () => {
+    const installed = join(root, "node_modules/newsstand");
+    const targets = globSync(["*.md", "docs/*.md"], { cwd: installed }).flatMap((page) => {
+      const links = readFileSync(join(installed, page), "utf8").match(/(?<=\]\()(?!https?:)[^)#]+/g) ?? [];
+      return links.map((link) => join(dirname(page), link));
+    });
+    assert.ok(targets.includes("examples/wordpress.json"));
+    assert.deepEqual(targets.filter((target) => !existsSync(join(installed, target))), []);
   });
 
   await t.test("init writes its files once, and never again", async () => {

@@ -48,17 +48,23 @@ impl Recipe<'_> {
         headers
     }
 
-    /// Appends text that differs between any two recipes of one index whose headers differ, apart from a file's `ETag`
-    /// and what [`Self::copies_url`] tells of. So it must follow all that [`Self::headers`] reads of the path.
+    /// Appends text that differs between any two recipes of one index whose headers differ in more than a file's `ETag`.
+    /// So it must follow all that [`Self::headers`] reads of the path.
     pub fn write_key(&self, key: &mut String) {
         let Self { index, host, path, .. } = *self;
-        let mut number = |kind: &str, number: usize| key.extend([kind, &number.to_string()]);
-        index.headers.matching(host, path).for_each(|position| number("h", position));
-        if let Some(rules) = self.source_headers {
-            number("@", std::ptr::from_ref(rules).addr());
-            rules.matching(host, path).for_each(|position| number("h", position));
+        let mut copies_path = false;
+        for rules in [&index.headers].into_iter().chain(self.source_headers) {
+            for (position, copies) in rules.matching(host, path) {
+                key.extend([&std::ptr::from_ref(rules).addr().to_string(), ".", &position.to_string(), " "]);
+                copies_path |= copies;
+            }
         }
-        index.settings.routes.with_headers(path).for_each(|position| number("r", position));
+        if copies_path {
+            key.extend(["@", &path.len().to_string(), path]);
+        }
+        for position in index.settings.routes.with_headers(path) {
+            key.extend(["r", &position.to_string()]);
+        }
         let traits = [self.is_immutable(), self.is_app_fallback(), self.is_for_one_host()];
         key.extend(traits.map(|has_it| if has_it { '+' } else { '-' }));
         key.push_str(host);
@@ -67,12 +73,6 @@ impl Recipe<'_> {
         }
         key.push('\n');
         self.description.write_key(key);
-    }
-
-    /// Whether a rule of `_headers` may copy part of the requested URL into the headers.
-    pub fn copies_url(&self) -> bool {
-        let mut rules = [&self.index.headers].into_iter().chain(self.source_headers);
-        rules.any(|rules| rules.copies_from(self.host, self.path))
     }
 
     fn routed_headers(&self, audience: Audience) -> Headers {

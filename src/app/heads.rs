@@ -28,8 +28,6 @@ struct Kept<P: Platform> {
     /// The index's revision, and how many scheduled releases had been applied to it.
     edition: (Revision, u32),
     provenance: Provenance,
-    /// The one path that it is for, if a rule may have copied part of the URL into it.
-    only_at: Option<String>,
     /// The key has this representation's address, which nothing else can take while this is held.
     _built: Option<Weak<Representation>>,
     /// Whether its `ETag` is a file's own, and so must be replaced for another file.
@@ -65,7 +63,6 @@ impl<P: Platform> Heads<P> {
         if let Some(kept) = heads.get(&key)
             && kept.edition == edition
             && kept.provenance == recipe.provenance
-            && kept.only_at.as_ref().is_none_or(|path| path == recipe.path)
         {
             return Some(kept.head_with(file_etag));
         }
@@ -74,7 +71,6 @@ impl<P: Platform> Heads<P> {
         let kept = Kept {
             edition,
             provenance: recipe.provenance,
-            only_at: recipe.copies_url().then(|| recipe.path.into()),
             _built: built,
             has_file_etag: file_etag.is_some() && file_etag.as_deref() == headers.get("etag"),
             head: P::prepare(recipe.status, &headers),

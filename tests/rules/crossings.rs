@@ -83,6 +83,18 @@ fn a_commit_with_settings_warns_of_what_a_schedule_will_undo_under_those_setting
 }
 
 #[test]
+fn a_commit_whose_file_and_settings_each_call_for_a_warning_gives_it_once() {
+    let site = Site::new();
+    site.set_settings(members());
+    site.draft(&[("/members/pay.txt", "secret")], json!({ "name": "launch" }));
+    site.must("POST", "drafts/launch/commit", json!({ "at": site.now_s() + 3_600 }));
+    site.set_settings(json!({}));
+    let newer = site.draft(&[("/members/pay.txt", "newer")], json!({}));
+    let committed = site.commit(&newer, json!({ "settings": members().to_string() })).json();
+    assert_eq!(committed["warnings"].to_string().matches("will undo newer work on /members/pay.txt").count(), 1);
+}
+
+#[test]
 fn a_link_that_passes_to_another_sources_draft_shows_neither_until_that_is_previewed() {
     let site = Site::new();
     site.draft(&[("/a.txt", "site")], json!({ "name": "launch" }));

@@ -101,17 +101,12 @@ impl HeaderRules {
         self.0.iter().flat_map(|rule| &rule.set).any(|(name, _)| name == BASIC_AUTH)
     }
 
-    /// The positions of the rules that match a request to `host` for `path`.
-    pub fn matching<'a>(&'a self, host: &'a str, path: &'a str) -> impl Iterator<Item = usize> {
+    /// The position of each rule that matches a request to `host` for `path`, and whether it copies part of that URL
+    /// into a header.
+    pub fn matching<'a>(&'a self, host: &'a str, path: &'a str) -> impl Iterator<Item = (usize, bool)> {
         let requested = Requested::new(Url { host, ..Url::default() }, path);
-        let rules = self.0.iter().enumerate();
-        rules.filter_map(move |(position, rule)| requested.captures(&rule.path).map(|_| position))
-    }
-
-    /// Whether one of those has a placeholder in a header's value.
-    pub fn copies_from(&self, host: &str, path: &str) -> bool {
-        let mut rules = self.matching(host, path).filter_map(|position| self.0.get(position));
-        rules.any(|rule| rule.set.iter().any(|(_, value)| rule.path.uses_in(value) > 0))
+        let matched = self.0.iter().enumerate().filter(move |(_, rule)| requested.captures(&rule.path).is_some());
+        matched.map(|(position, rule)| (position, rule.set.iter().any(|(_, value)| rule.path.uses_in(value) > 0)))
     }
 
     /// Edits `headers`, whose names are in lower case, for a request to `host` for `path`, in normal form.

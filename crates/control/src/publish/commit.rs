@@ -51,7 +51,9 @@ pub fn commit(tx: &Tx, new: &NewRelease) -> Result<Made> {
     waiting::follow_source(tx, &new.source.name)?;
     waiting::follow_withholding_previews(tx, &new.source.name)?;
     warnings.extend(put_settings(tx, new)?);
-    warnings.extend(waiting::undo_warnings(tx, &new.source.name, &new.source.table, new.table)?);
+    let mut undone = waiting::undo_warnings(tx, &new.source.name, &new.source.table, new.table)?;
+    undone.retain(|warning| !warnings.contains(warning));
+    warnings.append(&mut undone);
     room::after_change(tx)?;
     Ok(Made { release, counts, warnings })
 }

@@ -93,3 +93,26 @@ fn a_release_that_kv_never_accepted_is_not_the_only_one_to_fall_back_on() {
         assert_eq!(site.kv_json("index")["layers"][0]["fallbacks"].items().len(), fallbacks);
     }
 }
+
+#[test]
+fn a_release_that_kv_accepts_hours_late_has_its_fallbacks_and_settles_only_from_then() {
+    let site = Site::new();
+    let fallbacks = || site.kv_json("index")["layers"][0]["fallbacks"].as_array().map_or(0, Vec::len);
+    site.must("PUT", "files/a.txt", "first");
+    site.advance(PAST_WINDOW);
+    site.fail_kv(|call| call == "put index");
+    site.must("PUT", "files/a.txt", "second");
+    site.advance(2 * HOUR);
+    site.world.restart_writer();
+    site.mend_kv();
+    let stuck = site.kv_text("index");
+    while site.kv_text("index") == stuck {
+        site.advance(SECOND);
+    }
+    assert_eq!(fallbacks(), 1);
+    site.must("PUT", "files/a.txt", "third");
+    assert_eq!(fallbacks(), 2);
+    site.advance(PAST_WINDOW);
+    site.must("PUT", "files/a.txt", "fourth");
+    assert_eq!(fallbacks(), 1);
+}

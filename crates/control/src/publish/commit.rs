@@ -3,9 +3,8 @@
 
 use crate::publish::effects::{self, Effects, NewRelease};
 use crate::publish::{compaction, reconfigure, takedown, waiting};
-use crate::store::mutable_key::MutableKey;
 use crate::store::sources::{self, LiveSource, Source};
-use crate::store::{Tx, audit, outbox, releases, segments, tables};
+use crate::store::{Tx, audit, releases, segments, tables};
 use crate::sync::{budget, room, writes};
 use kv_patterns::versioned::Previous;
 use newsstand_model::api::Note;
@@ -14,8 +13,7 @@ use newsstand_model::error::{Code, Result};
 use newsstand_model::format::file::File;
 use newsstand_model::format::guard::{Guard, Protection};
 use newsstand_model::format::table::{Table, TableBuilder};
-use newsstand_model::limits::{CLOCK_SKEW, KV_LAG};
-use newsstand_model::units::{Millis, ReleaseId};
+use newsstand_model::units::ReleaseId;
 
 /// The outcome of a commit.
 pub struct Made {
@@ -73,12 +71,14 @@ fn switch_table(tx: &Tx, release: ReleaseId, new: &NewRelease, effects: &Effects
     // The old table keeps the protection that it is under now, whatever becomes of the routes.
     tables::save_guard(tx, old.release, &Guard::of(&Protection::of(&*tx.settings()?)))?;
 
-    let replaced = (old.release > ReleaseId(0)).then_some(Previous { id: old.release, since: old.since.0 });
-    let settled_by = settled_by(tx)?;
+    // A release's segments go to KV with the index. One that is replaced before that may never reach any location.
+    let since = if old.awaits_kv { u64::MAX } else { old.since.0 };
+    let replaced = (old.release > ReleaseId(0)).then_some(Previous { id: old.release, since });
     let mut state = Source {
         release,
         since: tx.seconds(),
-        previous: replaced.map(|replaced| replaced.followed_by(&old.previous, settled_by)).unwrap_or_default(),
+        awaits_kv: new.kind != ReleaseKind::Adopt,
+        previous: replaced.map(|replaced| replaced.followed_by(&old.previous, tx.now)).unwrap_or_default(),
         modified: old.modified.max(new.modified),
         files: effects.files,
         bytes: tables::save(tx, release, name, new.table)?,
@@ -89,14 +89,6 @@ fn switch_table(tx: &Tx, release: ReleaseId, new: &NewRelease, effects: &Effects
         compaction::find_sparse(tx, &mut state, new.table)?;
     }
     sources::save(tx, name, &state)
-}
-
-/// The time by which to judge whether a release has reached every location. A release's segments go to KV with the
-/// index, so one that is newer than the last index that KV accepted has reached none, however old it is.
-fn settled_by(tx: &Tx) -> Result<Millis> {
-    let index = outbox::get(tx, &MutableKey::Index)?;
-    let is_waiting = index.flushed < index.revision;
-    Ok(if is_waiting { tx.now.min(index.flushed.0 + KV_LAG + 2 * CLOCK_SKEW) } else { tx.now })
 }
 
 fn record(tx: &Tx, release: ReleaseId, new: &NewRelease, effects: Effects) -> Result<()> {

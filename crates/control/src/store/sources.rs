@@ -15,9 +15,11 @@ use std::collections::BTreeSet;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Source {
-    /// The release whose table is live, and when it went live.
+    /// The release whose table is live.
     pub release: ReleaseId,
+    /// When KV accepted the first index that has it. While it waits for that, this is when it was committed.
     pub since: Seconds,
+    pub awaits_kv: bool,
     /// The releases to fall back on, newest first.
     pub previous: Vec<Previous<ReleaseId>>,
     /// As in a `Layer`.
@@ -55,6 +57,13 @@ pub fn get(tx: &Tx, name: &str) -> Result<LiveSource> {
 
 pub fn save(tx: &Tx, name: &str, state: &Source) -> Result<()> {
     tx.db.run("INSERT OR REPLACE INTO sources VALUES (?, ?)", args![name, json::write(state)])
+}
+
+/// Notes that KV has accepted an index that has every release up to `newest`.
+pub fn note_in_kv(tx: &Tx, newest: ReleaseId) -> Result<()> {
+    let sql = "UPDATE sources SET state = json_set(state, '$.awaits_kv', json('false'), '$.since', json(?))
+               WHERE json_extract(state, '$.awaits_kv') AND json_extract(state, '$.release') <= ?";
+    tx.db.run(sql, args![json::write(&tx.seconds()), newest])
 }
 
 /// The file that is served at a path, and its source.

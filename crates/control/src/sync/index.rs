@@ -91,7 +91,7 @@ fn index_with(tx: &Tx, scheduled: Vec<Scheduled>) -> Result<Index> {
 fn layer_of(tx: &Tx, LiveSource { name, state, table }: LiveSource, room: &mut u64) -> Result<Layer> {
     let protection = Protection::of(&*tx.settings()?);
     let mut fallbacks = Vec::new();
-    let recent = state.previous.iter().filter(|_| tx.now < state.since.millis() + FALLBACK_LIFE);
+    let recent = state.previous.iter().filter(|_| state.awaits_kv || tx.now < state.since.millis() + FALLBACK_LIFE);
     for old in recent.rev() {
         let Some(old_table) = tables::get(tx, old.id)? else { continue };
         let guard = tables::guard(tx, old.id)?.beyond(&protection);

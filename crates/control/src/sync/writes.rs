@@ -5,11 +5,11 @@
 
 use crate::store::mutable_key::MutableKey;
 use crate::store::outbox::{self, Progress, WRITE_INTERVAL};
-use crate::store::{Tx, counts, edge_purges};
+use crate::store::{Tx, counts, edge_purges, releases, sources};
 use newsstand_model::error::{Fault, Result};
 use newsstand_model::format::purge::Scope;
 use newsstand_model::limits::{KV_TIMEOUT, MINUTE, WINDOW};
-use newsstand_model::units::Millis;
+use newsstand_model::units::{Millis, ReleaseId};
 use newsstand_model::usage::PUBLISHING;
 use newsstand_model::wire::Outcome;
 
@@ -21,6 +21,8 @@ const LONGEST_BACKOFF: Millis = 5 * MINUTE;
 pub struct Attempt {
     before: Progress,
     began: Millis,
+    /// If it is a write of the index, the newest release in it.
+    release: Option<ReleaseId>,
 }
 
 /// Gives the index a new revision. Rewrites, aliases and fallback pages let any file change any URL, so a cache in
@@ -45,15 +47,18 @@ pub fn begin(tx: &Tx, key: &MutableKey) -> Result<Option<Attempt>> {
     let rewrite_at = Some(tx.now + LEASE + WINDOW);
     outbox::save(tx, key, &Progress { not_before, rewrite_at, ..before.clone() })?;
     counts::add(tx, tx.now, &before.cause, 1)?;
-    Ok(Some(Attempt { before, began: tx.now }))
+    let release = (*key == MutableKey::Index).then(|| releases::newest(tx)).transpose()?;
+    Ok(Some(Attempt { before, began: tx.now, release }))
 }
 
-pub fn end(tx: &Tx, key: &MutableKey, Attempt { before, began }: Attempt, written: Result<(), Fault>) -> Result<()> {
+pub fn end(tx: &Tx, key: &MutableKey, attempt: Attempt, written: Result<(), Fault>) -> Result<()> {
+    let Attempt { before, began, release } = attempt;
     let mut progress = Progress { not_before: tx.now + WRITE_INTERVAL, ..outbox::get(tx, key)? };
     match Outcome::of(&written) {
         Outcome::Landed => {
             progress.flushed = before.revision;
             progress.accepted = tx.now;
+            release.map_or(Ok(()), |newest| sources::note_in_kv(tx, newest))?;
             progress.rewrite_at = before.rewrite_at.filter(|rewrite_at| began < *rewrite_at);
             // An older value may have stood in KV for a while, and been taken up by a cache in front.
             if progress.rewrite_at != before.rewrite_at {

@@ -323,8 +323,12 @@ consoleTest("usage shows the traffic, and the writes that publishing has left", 
     await served(site, "/missing");
     await site.settle();
   }
-  const page = await open("usage", { locale: "en-GB", timezoneId: "UTC" });
-  const { today, quota } = await site.must("GET", "usage");
+  const page = await open("flags", { locale: "en-GB", timezoneId: "UTC" });
+  // Any request may be sampled, the console's own included, so it is given the very report that it is compared with.
+  const usage = await site.must("GET", "usage");
+  await page.route(/usage$/, (route) => route.fulfill({ json: usage }));
+  await goTo(page, "Usage");
+  const { today, quota } = usage;
   const { writes_left } = await site.must("GET", "status");
   const figure = (term) => page.locator(`dt:text-is("${term}") + dd`).textContent();
   const number = (n) => n.toLocaleString("en");

@@ -1,6 +1,7 @@
 //! The Writer keeps KV under `budget.storage`, and clean-up frees room even when KV is full.
 
 use super::site::*;
+use crate::weather::Outage;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -115,4 +116,20 @@ fn a_release_that_kv_accepts_hours_late_has_its_fallbacks_and_settles_only_from_
     site.advance(PAST_WINDOW);
     site.must("PUT", "files/a.txt", "fourth");
     assert_eq!(fallbacks(), 1);
+}
+
+#[test]
+fn writes_that_hang_leave_the_writer_a_connection_to_read_a_late_file_with() {
+    let site = Site::new();
+    site.set_settings(json!({ "routes": [{ "path": "/prices.txt", "strict": true }] }));
+    site.advance(PAST_WINDOW);
+    site.set_lag(MINUTE);
+    site.must("PUT", "files/prices.txt", "new");
+    site.world.weather.borrow_mut().odds.hang = 1.0;
+    site.world.weather.borrow_mut().add(Outage::WritesFail, site.now(), site.now() + MINUTE);
+    for n in 0..8 {
+        site.start(api("POST", "sessions", json!({ "subject": format!("reader {n}") })));
+    }
+    site.sleep(SECOND);
+    assert_eq!(site.isolate_at(1).start(Request::get("/prices.txt")).wait().text, "new");
 }

@@ -45,7 +45,7 @@ pub async fn login<P: Platform>(
     let began = writer.platform.now();
     writer.transact(|tx| budget::afford_login(tx).and_then(|()| counts::add(tx, began, SESSIONS, 1)))?;
     let rendered = records::render_session(&writer.view(), &record, LOGIN_REVISION, Seconds(session.expires));
-    let connection = kv::connect(writer, Traffic::Prompt).await;
+    let connection = kv::connect(writer, Traffic::Write).await;
     let written = connection.put(&keys::session(id), rendered.value, &rendered.metadata, rendered.expires).await;
     if Outcome::of(&written) == Outcome::Refused {
         counts::add(&writer.view(), began, SESSIONS, -1)?;

@@ -100,7 +100,7 @@ async fn flush<P: Platform>(writer: &Writer<P>, key: &MutableKey) -> Result<()> 
     if *key == MutableKey::Index && !prepare_index(writer).await? {
         return Ok(());
     }
-    let connection = kv::connect(writer, Traffic::Prompt).await;
+    let connection = kv::connect(writer, Traffic::Write).await;
     // A change that was committed during that wait may have segments of its own to go first.
     if *key == MutableKey::Index && !segments::queued(&writer.view())?.is_empty() {
         return Ok(());
@@ -139,7 +139,7 @@ async fn prepare_index<P: Platform>(writer: &Writer<P>) -> Result<bool> {
 }
 
 async fn put_segment<P: Platform>(writer: &Writer<P>, BodyRow { name, number, key, .. }: &BodyRow) -> Result<()> {
-    let connection = kv::connect(writer, Traffic::Prompt).await;
+    let connection = kv::connect(writer, Traffic::Write).await;
     let began = writer.platform.now();
     let segment = segments::get(&writer.view(), key)?.unwrap_or_default();
     counts::add(&writer.view(), began, PUBLISHING, 1)?;

@@ -17,6 +17,8 @@ use newsstand_model::usage::{LISTS, READS};
 use std::rc::Rc;
 
 const CONNECTIONS: u64 = 6;
+/// Writes that hang must not hold up a read, which a visitor may be waiting for.
+const WRITE_CONNECTIONS: u64 = 5;
 /// Uploads and deletes come in crowds and may be slow. They leave two connections to the rest.
 const BULK_CONNECTIONS: u64 = 4;
 const UPLOAD_TIMEOUT: Millis = 2 * MINUTE;
@@ -25,8 +27,9 @@ const SUBJECT: &str = "a connection";
 
 #[derive(Clone, Copy)]
 pub enum Traffic {
-    /// A read, or a write that an acknowledged change is waiting for.
-    Prompt,
+    Read,
+    /// A write that an acknowledged change is waiting for.
+    Write,
     Upload,
     Delete,
 }
@@ -40,7 +43,8 @@ pub struct Connection<'a, P: Platform> {
 
 pub async fn connect<P: Platform>(writer: &Writer<P>, traffic: Traffic) -> Connection<'_, P> {
     let (limit, timeout) = match traffic {
-        Traffic::Prompt => (CONNECTIONS, KV_TIMEOUT),
+        Traffic::Read => (CONNECTIONS, KV_TIMEOUT),
+        Traffic::Write => (WRITE_CONNECTIONS, KV_TIMEOUT),
         Traffic::Upload => (BULK_CONNECTIONS, UPLOAD_TIMEOUT),
         Traffic::Delete => (BULK_CONNECTIONS, KV_TIMEOUT),
     };
@@ -69,7 +73,7 @@ pub async fn list_keys<P: Platform>(writer: &Writer<P>, prefix: &str) -> Result<
     let mut cursor = None;
     loop {
         counts::add(&writer.view(), writer.platform.now(), LISTS, 1)?;
-        let _connection = connect(writer, Traffic::Prompt).await;
+        let _connection = connect(writer, Traffic::Read).await;
         let page = within(&writer.platform, KV_TIMEOUT, writer.platform.kv_list(prefix, cursor.as_deref())).await?;
         let is_wanted =
             |key: &String| !prefix.is_empty() || !(key.starts_with("cache:") || key.starts_with(keys::SESSION_PREFIX));
@@ -83,7 +87,7 @@ pub async fn list_keys<P: Platform>(writer: &Writer<P>, prefix: &str) -> Result<
 
 pub async fn read<P: Platform>(writer: &Writer<P>, key: &str) -> Result<Option<Stored<P::Stream>>> {
     counts::add(&writer.view(), writer.platform.now(), READS, 1)?;
-    let _connection = connect(writer, Traffic::Prompt).await;
+    let _connection = connect(writer, Traffic::Read).await;
     let stored = within(&writer.platform, KV_TIMEOUT, writer.platform.kv_get(key, SHORT_CACHE_TTL_S)).await?;
     stored.iter().try_for_each(|stored| check_metadata(stored.metadata.as_deref()))?;
     Ok(stored)

@@ -9,15 +9,21 @@ import recording from "./rehearsal.json" with { type: "json" };
 const ignore = () => {};
 const refuse = () => Promise.reject(new Error("the rehearsal has no network"));
 
+/** @type {WeakMap<ReadableStream, Uint8Array<ArrayBuffer>>} */
+const contents = new WeakMap();
+
 /** @param {Uint8Array<ArrayBuffer>} bytes */
-const streamOf = (bytes) =>
-  new ReadableStream({
+function streamOf(bytes) {
+  const stream = new ReadableStream({
     type: "bytes",
     start(controller) {
-      controller.enqueue(bytes);
+      controller.enqueue(bytes.slice());
       controller.close();
     },
   });
+  contents.set(stream, bytes);
+  return stream;
+}
 
 /** The runtime's own `Response` cannot hold or read bytes during start-up. */
 class ResponseStandIn {
@@ -32,9 +38,8 @@ class ResponseStandIn {
   }
 
   async arrayBuffer() {
-    const reader = this.body.getReader();
-    // Every body here comes from `streamOf`, and so is one chunk.
-    return (await reader.read()).value.slice().buffer;
+    // Every body here comes from `streamOf`.
+    return contents.get(this.body)?.buffer;
   }
 }
 
@@ -64,11 +69,24 @@ const globalsAt = (now, cache = locationCacheStandIn()) => ({
   console: { warn: ignore, error: ignore },
 });
 
+/**
+ * The recorded index, with as many rules as a large site has. Reading it has V8 optimise the parser, and leaves the wasm
+ * heap with room for a real index or a segment.
+ * @param {Uint8Array} recorded
+ */
+function enlarged(recorded) {
+  const index = JSON.parse(new TextDecoder().decode(recorded));
+  index.settings.routes.push(...Array(100).fill({ path: "/unused/*", headers: { "x-unused": "1" } }));
+  index.redirects.sorted += "301 /guide/ /unused\x7f".repeat(6000);
+  return new TextEncoder().encode(JSON.stringify(index));
+}
+
 /** @param {string} key */
 async function getWithMetadata(key) {
   const stored = recording.kv.find((stored) => stored.key === key);
   if (!stored) return { value: null, metadata: null };
-  return { value: streamOf(Uint8Array.fromBase64(stored.base64)), metadata: stored.metadata };
+  const bytes = Uint8Array.fromBase64(stored.base64);
+  return { value: streamOf(key === "index" ? enlarged(bytes) : bytes), metadata: stored.metadata };
 }
 
 /** The runtime sets up each of its APIs on first use, and the stand-ins have kept the rehearsal from these. */

@@ -39,7 +39,7 @@ class ResponseStandIn {
 
   async arrayBuffer() {
     // Every body here comes from `streamOf`.
-    return contents.get(this.body)?.buffer;
+    return contents.get(this.body)?.buffer ?? new ArrayBuffer(0);
   }
 }
 

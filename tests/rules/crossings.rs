@@ -58,24 +58,26 @@ fn the_file_that_stands_in_for_a_withheld_one_follows_the_live_site() {
     assert_eq!(previewed(&site, &reviewer, "/members/pay.txt"), "404");
 }
 
-#[test]
-fn settings_that_let_a_schedule_serve_a_withheld_file_warn_of_the_work_that_it_will_undo() {
+/// `launch` goes live in an hour. It withholds /members/pay.txt, whose private route has been lifted.
+fn with_a_withholding_schedule() -> Site {
     let site = Site::new();
     site.set_settings(members());
     site.draft(&[("/members/pay.txt", "secret")], json!({ "name": "launch" }));
     site.must("POST", "drafts/launch/commit", json!({ "at": site.now_s() + 3_600 }));
     site.set_settings(json!({}));
+    site
+}
+
+#[test]
+fn settings_that_let_a_schedule_serve_a_withheld_file_warn_of_the_work_that_it_will_undo() {
+    let site = with_a_withholding_schedule();
     assert_eq!(site.must("PUT", "files/members/pay.txt", "newer").get("warnings"), None);
     assert_contains(&site.set_settings(members())["warnings"].to_string(), "will undo newer work on /members/pay.txt");
 }
 
 #[test]
 fn a_commit_with_settings_warns_of_what_a_schedule_will_undo_under_those_settings() {
-    let site = Site::new();
-    site.set_settings(members());
-    site.draft(&[("/members/pay.txt", "secret")], json!({ "name": "launch" }));
-    site.must("POST", "drafts/launch/commit", json!({ "at": site.now_s() + 3_600 }));
-    site.set_settings(json!({}));
+    let site = with_a_withholding_schedule();
     site.publish(&[("/members/pay.txt", "newer")]);
     let removal = site.draft(&[("/a.txt", "a")], json!({}));
     let committed = site.commit(&removal, json!({ "settings": members().to_string() })).json();
@@ -84,11 +86,7 @@ fn a_commit_with_settings_warns_of_what_a_schedule_will_undo_under_those_setting
 
 #[test]
 fn a_commit_whose_file_and_settings_each_call_for_a_warning_gives_it_once() {
-    let site = Site::new();
-    site.set_settings(members());
-    site.draft(&[("/members/pay.txt", "secret")], json!({ "name": "launch" }));
-    site.must("POST", "drafts/launch/commit", json!({ "at": site.now_s() + 3_600 }));
-    site.set_settings(json!({}));
+    let site = with_a_withholding_schedule();
     let newer = site.draft(&[("/members/pay.txt", "newer")], json!({}));
     let committed = site.commit(&newer, json!({ "settings": members().to_string() })).json();
     assert_eq!(committed["warnings"].to_string().matches("will undo newer work on /members/pay.txt").count(), 1);
